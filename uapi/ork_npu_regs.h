@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR MIT) */
+/*
+ * The RK3588 NPU's register vocabulary. A program word is
+ * target << 48 | value << 16 | register offset.
+ */
+#ifndef ORK_NPU_REGS_H
+#define ORK_NPU_REGS_H
+
+#define ORK_TARGET_PC				0x0101
+#define ORK_TARGET_CNA				0x0201
+#define ORK_TARGET_CORE				0x0801
+#define ORK_TARGET_DPU				0x1001
+#define ORK_TARGET_MARKER			0x0041
+#define ORK_TARGET_ENABLE			0x0081
+
+#define ORK_PC_BASE_ADDRESS			0x0010
+#define ORK_PC_REGISTER_AMOUNTS			0x0014
+#define ORK_PC_OPERATION_ENABLE			0x0008
+
+#define ORK_CNA_CONV_CON1			0x100c
+#define ORK_CNA_CONV_CON2			0x1010
+#define ORK_CNA_CONV_CON3			0x1014
+#define ORK_CNA_DATA_SIZE0			0x1020
+#define ORK_CNA_DATA_SIZE1			0x1024
+#define ORK_CNA_DATA_SIZE2			0x1028
+#define ORK_CNA_DATA_SIZE3			0x102c
+#define ORK_CNA_WEIGHT_SIZE0			0x1030
+#define ORK_CNA_WEIGHT_SIZE1			0x1034
+#define ORK_CNA_WEIGHT_SIZE2			0x1038
+#define ORK_CNA_CBUF_CON0			0x1040
+#define ORK_CNA_CBUF_CON1			0x1044
+#define ORK_CNA_CVT_CON0			0x104c
+#define ORK_CNA_CVT_CON1			0x1050
+#define ORK_CNA_FC_CON0				0x1060
+#define ORK_CNA_FEATURE_DATA_ADDR		0x1070
+#define ORK_CNA_FC_CON2				0x1074
+#define ORK_CNA_DMA_CON0			0x1078
+#define ORK_CNA_DMA_CON1			0x107c
+#define ORK_CNA_DMA_CON2			0x1080
+#define ORK_CNA_FC_DATA_SIZE0			0x1084
+#define ORK_CNA_FC_DATA_SIZE1			0x1088
+#define ORK_CNA_DCOMP_CTRL			0x1100
+#define ORK_CNA_DCOMP_REGNUM			0x1104
+#define ORK_CNA_DCOMP_ADDR0			0x1110
+#define ORK_CNA_DCOMP_AMOUNT0			0x1140
+#define ORK_CNA_CVT_CON5			0x1180
+
+#define ORK_CORE_MISC_CFG			0x3010
+#define ORK_CORE_DATAOUT_SIZE_0			0x3014
+#define ORK_CORE_DATAOUT_SIZE_1			0x3018
+#define ORK_CORE_CLIP_TRUNCATE			0x301c
+#define ORK_CORE_3030				0x3030
+
+#define ORK_DPU_S_POINTER			0x4004
+#define ORK_DPU_FEATURE_MODE_CFG		0x400c
+#define ORK_DPU_DATA_FORMAT			0x4010
+#define ORK_DPU_OFFSET_PEND			0x4014
+#define ORK_DPU_DST_BASE_ADDR			0x4020
+#define ORK_DPU_DST_SURF_STRIDE			0x4024
+#define ORK_DPU_DATA_CUBE_WIDTH			0x4030
+#define ORK_DPU_DATA_CUBE_HEIGHT		0x4034
+#define ORK_DPU_DATA_CUBE_NOTCH_ADDR		0x4038
+#define ORK_DPU_DATA_CUBE_CHANNEL		0x403c
+#define ORK_DPU_BS_CFG				0x4040
+#define ORK_DPU_BS_ALU_CFG			0x4044
+#define ORK_DPU_BS_OW_CFG			0x4050
+#define ORK_DPU_BS_OW_OP			0x4054
+#define ORK_DPU_WDMA_SIZE_0			0x4058
+#define ORK_DPU_WDMA_SIZE_1			0x405c
+#define ORK_DPU_BN_CFG				0x4060
+#define ORK_DPU_BN_ALU_CFG			0x4064
+#define ORK_DPU_EW_CFG				0x4070
+#define ORK_DPU_EW_CVT_OFFSET_VALUE		0x4074
+#define ORK_DPU_EW_CVT_SCALE_VALUE		0x4078
+#define ORK_DPU_EW_RELUX_CMP_VALUE		0x407c
+#define ORK_DPU_OUT_CVT_OFFSET			0x4080
+#define ORK_DPU_OUT_CVT_SCALE			0x4084
+#define ORK_DPU_OUT_CVT_SHIFT			0x4088
+#define ORK_DPU_EW_OP_VALUE_0			0x4090
+#define ORK_DPU_SURFACE_ADD			0x40c0
+#define ORK_DPU_40C4				0x40c4
+#define ORK_DPU_LUT_ACCESS_CFG			0x4100
+
+/* CNA, CORE and DPU: the blocks that a matmul starts. */
+#define ORK_ENABLE_MATMUL			0x0d
+
+/* The on-chip buffer, which CNA_CBUF_CON0 splits between data and weights. */
+#define ORK_CBUF_BANKS				12
+#define ORK_CBUF_BANK_BYTES			32768
+#define ORK_CBUF_ENTRY_BYTES			64
+#define ORK_CBUF_WEIGHT_REUSE			(1U << 13)
+
+/* The unit in which the NPU reads and writes memory. */
+#define ORK_ATOM_BYTES				16
+
+#endif /* ORK_NPU_REGS_H */
