@@ -4,8 +4,27 @@ LIBORK_OBJECTS := $(call objects,$(wildcard libork/src/*.c libork/src/*/*.c))
 # For the project's own programs: link $(LIBORK) $(LIBORK_LIBS).
 LIBORK := $(O)/libork.a
 LIBORK_LIBS := $(DRM_LIBS) -lm
+LIBORK_SONAME := libork.so.1
+
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
 
 $(LIBORK): $(LIBORK_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
 
-PRODUCT += $(LIBORK)
+$(O)/$(LIBORK_SONAME): $(LIBORK_OBJECTS) libork/libork.map
+	$(LINK) -shared -Wl,-soname,$(@F),--version-script,libork/libork.map \
+		$(LIBORK_OBJECTS) $(LIBORK_LIBS)
+
+$(O)/libork.so: $(O)/$(LIBORK_SONAME)
+	ln -sf $(<F) $@
+
+# Always remade, since the directories come from the command line.
+.PHONY: $(O)/libork.pc
+$(O)/libork.pc: libork/libork.pc.in
+	@mkdir -p $(@D) && rm -f $@
+	@sed -e '/^#/d' -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' \
+		-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' $< > $@
+
+PRODUCT += $(LIBORK) $(O)/libork.so $(O)/libork.pc
