@@ -7,6 +7,8 @@ VERSION := 1.0.0
 # Where everything built goes.
 O ?= build
 PKG_CONFIG ?= pkg-config
+# The kernel that `make module` builds for.
+KDIR ?= /lib/modules/$(shell uname -r)/build
 
 CFLAGS ?= -O2 -g
 # CI passes WERROR=1, and SANITIZE=address,undefined for a second build.
@@ -28,6 +30,10 @@ SELFTESTS :=
 # Programs that need no device, and programs that run under ork-emulate. Both print TAP.
 UNIT_TESTS :=
 EMULATED_TESTS :=
+# Long runs under ork-emulate, for `make soak`. They print TAP.
+SOAK_TESTS :=
+# What the VM has on its PATH besides PRODUCT and SELFTESTS.
+VM_PROGRAMS :=
 # libFuzzer programs, which need CC=clang.
 FUZZERS :=
 
@@ -35,14 +41,20 @@ FUZZERS :=
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-include libork/build.mk
-include $(filter-out libork/build.mk,$(wildcard */build.mk */*/build.mk))
+# The first ones set variables that the others use.
+SHARED_RULES := libork/build.mk selftests/build.mk selftests/lib/build.mk
+include $(SHARED_RULES)
+include $(filter-out $(SHARED_RULES) $(O)/%,$(wildcard */build.mk */*/build.mk))
+include $(wildcard scripts/*.mk)
 
-.PHONY: all selftests tests fuzzers clean
+.PHONY: all selftests tests fuzzers module clean
 all: $(PRODUCT)
 selftests: $(SELFTESTS)
 tests: all $(UNIT_TESTS) $(EMULATED_TESTS)
 fuzzers: $(FUZZERS)
+
+module:
+	scripts/kbuild $(KDIR) $(O)/module . $(if $(WERROR),KCFLAGS=-Werror)
 
 $(O)/obj/%.o: %.c
 	@mkdir -p $(@D)

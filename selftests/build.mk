@@ -1,0 +1,10 @@
+# SPDX-License-Identifier: MIT
+
+# A directory with the kernel's kselftest_harness.h: by default a copy from the distribution's
+# kernel source package, or else tools/testing/selftests of any kernel tree.
+KSELFTEST_INCLUDE ?= $(O)/kselftest-include
+KSELFTEST_HARNESS := $(KSELFTEST_INCLUDE)/kselftest_harness.h
+
+$(O)/kselftest-include/kselftest_harness.h:
+	@mkdir -p $(@D)
+	dir=$$(scripts/kselftest-files) && cp -r "$$dir"/* $(@D)
