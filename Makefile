@@ -16,10 +16,13 @@ ORK_CFLAGS := -std=gnu11 -fPIC -pthread -ffp-contract=off -Wall -Wextra -Wshadow
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 ORK_CPPFLAGS := -D_GNU_SOURCE -DORK_VERSION='"$(VERSION)"' -Iuapi -Ilibork/include \
-	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libdrm))
-DRM_LIBS := $(shell $(PKG_CONFIG) --libs libdrm)
+	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libdrm 2>/dev/null))
+DRM_LIBS := $(shell $(PKG_CONFIG) --libs libdrm 2>/dev/null)
 
 COMPILE = $(CC) $(ORK_CPPFLAGS) $(CPPFLAGS) $(ORK_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+ifeq ($(DRM_LIBS),)
+COMPILE = $(error pkg-config does not find libdrm; "scripts/need build" installs both)
+endif
 LINK = $(CC) $(ORK_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@
 objects = $(patsubst %.c,$(O)/obj/%.o,$(1))
 
@@ -30,9 +33,13 @@ SELFTESTS :=
 # Programs that need no device, and programs that run under ork-emulate. Both print TAP.
 UNIT_TESTS :=
 EMULATED_TESTS :=
-# Long runs under ork-emulate, for `make soak`. They print TAP.
+# More that print TAP. `make check` runs VM_TESTS in the VM; `make soak` runs SOAK_TESTS under
+# ork-emulate and VM_SOAK_TESTS in the VM; `make fuzz` runs VM_FUZZ_TESTS on the debug kernel.
+VM_TESTS :=
 SOAK_TESTS :=
-# What the VM has on its PATH besides PRODUCT and SELFTESTS.
+VM_SOAK_TESTS :=
+VM_FUZZ_TESTS :=
+# What else the VM has on its PATH.
 VM_PROGRAMS :=
 # libFuzzer programs, which need CC=clang.
 FUZZERS :=
@@ -50,7 +57,7 @@ include $(wildcard scripts/*.mk)
 .PHONY: all selftests tests fuzzers module clean
 all: $(PRODUCT)
 selftests: $(SELFTESTS)
-tests: all $(UNIT_TESTS) $(EMULATED_TESTS)
+tests: all selftests $(UNIT_TESTS) $(EMULATED_TESTS)
 fuzzers: $(FUZZERS)
 
 module:

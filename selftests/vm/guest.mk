@@ -2,7 +2,7 @@
 # Read after the Makefile by selftests/vm/run, with the cross compiler: puts our programs in $(ROOT).
 
 GUEST_FILES := $(filter-out %.a %.pc %/ork-emulate %/libork-emulate.so, \
-	$(sort $(PRODUCT) $(SELFTESTS) $(VM_PROGRAMS)))
+	$(sort $(PRODUCT) $(SELFTESTS) $(VM_TESTS) $(VM_SOAK_TESTS) $(VM_FUZZ_TESTS) $(VM_PROGRAMS)))
 GUEST_LIBRARIES := $(foreach file,$(GUEST_FILES),$(if $(findstring .so,$(file)),$(file)))
 
 .PHONY: guest

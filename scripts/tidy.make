@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: MIT
+# Read after the Makefile by scripts/lint. Makes clang-tidy the compiler, so that it sees each
+# file with the flags that build it. Headers are checked through the files that include them.
+
+TIDY_FLAGS = $(ORK_CPPFLAGS) $(CPPFLAGS) $(ORK_CFLAGS)
+TIDY = clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+COMPILE = $(TIDY) && { ! grep -q __aarch64__ $< || $(TIDY) --target=aarch64-linux-gnu; } && \
+	clang $(TIDY_FLAGS) -M -MP -MT $@ -MF $(@:.o=.d) $< && touch $@
+
+TIDY_STAMPS := $(call objects,$(filter %.c,$(FILES)))
+$(TIDY_STAMPS): .clang-tidy
+
+.PHONY: tidy
+tidy: $(TIDY_STAMPS)
