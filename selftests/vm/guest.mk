@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# Read after the Makefile by selftests/vm/run, with the cross compiler: puts our programs in $(ROOT).
+# Read after the Makefile by selftests/vm/run, with the cross compiler. Copies our programs to
+# /ork in $(ROOT), under the names that they have in the build or, for scripts, in the source.
 
 GUEST_FILES := $(filter-out %.a %.pc %/ork-emulate %/libork-emulate.so, \
 	$(sort $(PRODUCT) $(SELFTESTS) $(VM_TESTS) $(VM_SOAK_TESTS) $(VM_FUZZ_TESTS) $(VM_PROGRAMS)))
-GUEST_LIBRARIES := $(foreach file,$(GUEST_FILES),$(if $(findstring .so,$(file)),$(file)))
+GUEST_COPIES := $(addprefix $(ROOT)/ork/,$(patsubst %.so,%.so.1,$(GUEST_FILES:$(O)/%=%)))
 
 .PHONY: guest
-guest: $(GUEST_FILES) $(O)/dts/ork-sim-npu.dtbo
-	for file in $(filter-out $(GUEST_LIBRARIES),$(GUEST_FILES)); do \
-		cp $$file $(ROOT)/usr/bin || exit; done
-	$(if $(GUEST_LIBRARIES),cp $(GUEST_LIBRARIES) $(ROOT)/lib)
+guest: $(GUEST_COPIES) $(O)/dts/ork-sim-npu.dtbo
+
+$(ROOT)/ork/%: $(O)/%
+	install -D $< $@
+
+$(ROOT)/ork/%: %
+	install -D $< $@
