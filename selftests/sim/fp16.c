@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * fp16 dot products without floating point. Every finite fp16 is a multiple of
+ * 2^-24 below 2^16, so 128 bits hold any sum of products exactly.
+ */
+#include "model.h"
+
+#define INFINITE (1LL << 41)
+#define NOT_A_NUMBER (1LL << 42)
+
+#define FP32_SIGN 0x80000000U
+#define FP32_INFINITY 0x7f800000U
+#define FP32_NAN 0x7fc00000U
+
+s64 sim_fp16_to_fixed(u16 half)
+{
+	u32 exponent = half >> 10 & 0x1f;
+	s64 value = half & 0x3ff;
+
+	if (exponent == 0x1f)
+		value = value ? NOT_A_NUMBER : INFINITE;
+	else if (exponent)
+		value = (value | 0x400) << (exponent - 1);
+	return half & 0x8000 ? -value : value;
+}
+
+static s64 magnitude(s64 value)
+{
+	return value < 0 ? -value : value;
+}
+
+u32 sim_fp16_dot_special(const s64 *a, const s64 *b, u32 k)
+{
+	u32 sum = 0, i;
+
+	for (i = 0; i < k; i++) {
+		u64 larger = sim_max(magnitude(a[i]), magnitude(b[i]));
+		u32 term = FP32_INFINITY | ((a[i] < 0) != (b[i] < 0) ? FP32_SIGN : 0);
+
+		if (larger < INFINITE)
+			continue;
+		if (larger == NOT_A_NUMBER || !a[i] || !b[i] || (sum && sum != term))
+			return FP32_NAN;
+		sum = term;
+	}
+	return sum;
+}
+
+/* @sum counts 2^-48, which is far above fp32's subnormals. Ties go to even. */
+static u32 round_to_fp32(__int128 sum)
+{
+	unsigned __int128 size = sum < 0 ? -sum : sum;
+	u64 high = size >> 64, low = size, rest;
+	u32 zeros, bits;
+
+	if (!size)
+		return 0;
+	zeros = high ? __builtin_clzll(high) : 64 + __builtin_clzll(low);
+	size <<= zeros;
+	high = size >> 64;
+	rest = high << 24 | ((u64)size != 0);
+	/* The leading one adds the last 1 to the exponent, and a carry another. */
+	bits = ((127 - zeros - 48 + 126) << 23) + (u32)(high >> 40);
+	bits += rest > 1ULL << 63 || (rest == 1ULL << 63 && bits & 1);
+	return sum < 0 ? bits | FP32_SIGN : bits;
+}
+
+u32 sim_fp16_dot_finite(const s64 *a, const s64 *b, u32 k)
+{
+	__int128 sum = 0;
+	u32 i;
+
+	for (i = 0; i < k; i += 4) {
+		sum += (__int128)a[i] * b[i] + (__int128)a[i + 1] * b[i + 1] +
+		       (__int128)a[i + 2] * b[i + 2] + (__int128)a[i + 3] * b[i + 3];
+	}
+	return round_to_fp32(sum);
+}

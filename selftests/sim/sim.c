@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The simulator's life, its commands and its statistics. */
+#include "device.h"
+
+#define COMMAND_BYTES 256
+#define MAX_SPACE_MIB 4096
+
+struct sim *sim_create(const struct sim_config *config)
+{
+	static const struct sim_config healthy = { .cores = 3, .version = 908, .iommu = 1 };
+	struct sim *sim = sim_host_alloc(sizeof(*sim));
+	bool complete;
+	u32 c;
+
+	if (!sim)
+		return NULL;
+	sim->config = config ? *config : healthy;
+	sim->board = sim_board_find("ideal");
+	sim->window = (u64)MAX_SPACE_MIB << 20;
+	sim->power_deadline = SIM_NEVER;
+	sim->reset_end = SIM_NEVER;
+	sim->foreign_reset = SIM_NEVER;
+
+	sim->scratch = sim_host_alloc(SIM_SCRATCH_BYTES);
+	complete = sim->scratch;
+	for (c = 0; c < SIM_CORES; c++) {
+		sim->cores[c].tasks = sim_host_alloc(SIM_KICK_TASKS * sizeof(struct sim_task));
+		sim->cores[c].weights = sim_host_alloc(SIM_MAX_WEIGHT_WINDOW);
+		complete &= sim->cores[c].tasks && sim->cores[c].weights;
+	}
+	if (complete)
+		return sim;
+	sim_destroy(sim);
+	return NULL;
+}
+
+void sim_destroy(struct sim *sim)
+{
+	u32 i;
+
+	sim_flights_drop(sim);
+	for (i = 0; i < SIM_DOMAINS; i++) {
+		while (sim->objects[i])
+			sim_memory_unmap(sim, sim->objects[i]);
+	}
+	for (i = 0; i < SIM_CORES; i++) {
+		sim_host_free(sim->cores[i].tasks);
+		sim_host_free(sim->cores[i].weights);
+	}
+	sim_host_free(sim->scratch);
+	sim_host_free(sim);
+}
+
+void sim_violation(struct sim *sim, const char *format, ...)
+{
+	char line[160] = "VIOLATION: ";
+	size_t used = strlen(line);
+	va_list args;
+
+	va_start(args, format);
+	(void)vsnprintf(line + used, sizeof(line) - used, format, args);
+	va_end(args);
+	sim->stats.violations++;
+	sim_host_log(line);
+}
+
+u64 sim_violations(struct sim *sim)
+{
+	sim_catch_up(sim);
+	return sim->stats.violations;
+}
+
+bool sim_parse_number(const char *text, u64 most, u64 *value)
+{
+	u64 sum = 0;
+
+	do {
+		if (*text < '0' || *text > '9' || __builtin_mul_overflow(sum, 10, &sum) ||
+		    __builtin_add_overflow(sum, *text - '0', &sum) || sum > most)
+			return false;
+	} while (*++text);
+	*value = sum;
+	return true;
+}
+
+int sim_command(struct sim *sim, const char *command)
+{
+	size_t length = strnlen(command, COMMAND_BYTES);
+	char text[COMMAND_BYTES], *rest = text;
+	const struct sim_board *board;
+	const char *verb;
+	u64 mib;
+
+	if (length == COMMAND_BYTES)
+		return -EINVAL;
+	if (length && command[length - 1] == '\n')
+		length--;
+	memcpy(text, command, length);
+	text[length] = '\0';
+
+	verb = strsep(&rest, " ");
+	if (!rest) {
+		if (strcmp(verb, "clear") != 0)
+			return -EINVAL;
+		sim->fault_count = 0;
+		return 0;
+	}
+	if (!strcmp(verb, "fault"))
+		return sim_fault_arm(sim, rest);
+	board = sim_board_find(rest);
+	if (!strcmp(verb, "board") && board) {
+		sim->board = board;
+		return 0;
+	}
+	if (!strcmp(verb, "space-mib") && sim_parse_number(rest, MAX_SPACE_MIB, &mib) && mib) {
+		sim->window = mib << 20;
+		return 0;
+	}
+	return -EINVAL;
+}
+
+int sim_stats(struct sim *sim, char text[SIM_STATS_BYTES])
+{
+	sim_catch_up(sim);
+	return snprintf(text, SIM_STATS_BYTES,
+			"kicks %llu\ntasks %llu\nresets %llu\nfaults_fired %llu\nfaults_armed %u\n"
+			"violations %llu\nobjects %llu\nmapped_bytes %llu\ndomain_switches %llu\n"
+			"device_busy_ns %llu\ncache_bytes %llu\nclock_ns %llu\n",
+			sim->stats.kicks, sim->stats.tasks, sim->stats.resets,
+			sim->stats.faults_fired, sim_faults_armed(sim), sim->stats.violations,
+			sim->stats.objects, sim->stats.mapped_bytes, sim->stats.domain_switches,
+			sim->stats.device_busy_ns, sim->stats.cache_bytes, sim->now);
+}
