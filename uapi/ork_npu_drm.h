@@ -240,8 +240,9 @@ enum drm_ork_miss {
  *
  *   0                every task landed, and rknpu reported success
  *   EIO              the last attempt missed; the NPU has been reset
- *   ENOTRECOVERABLE  the device died before the job could run
- *   ENOMEM           the job could not be started
+ *   ENOTRECOVERABLE  the device is dead
+ *   ETIMEDOUT        another user of rknpu kept a different space busy for 6 s
+ *   ENODEV           rknpu was unbound
  *
  * These leave it to be drained again:
  *

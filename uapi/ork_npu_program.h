@@ -27,6 +27,13 @@
 #define ORK_WORD_OUTPUT		61
 #define ORK_WORD_NOTCH		65
 
+static inline __u32 ork_operand_word(enum drm_ork_operand operand)
+{
+	if (operand == DRM_ORK_OUTPUT)
+		return ORK_WORD_OUTPUT;
+	return operand == DRM_ORK_WEIGHT ? ORK_WORD_WEIGHT : ORK_WORD_ACTIVATION;
+}
+
 static inline __u64 ork_word(__u32 target, __u32 reg, __u32 value)
 {
 	return (__u64)target << 48 | (__u64)value << 16 | reg;

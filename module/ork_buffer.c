@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Clients' buffers: their share of an address space, and who may write them. */
+#include <linux/mm.h>
+#include <linux/slab.h>
+
+#include "ork_buffer.h"
+#include "ork_device.h"
+#include "ork_drain.h"
+#include "ork_health.h"
+
+static int ork_buffer_place(struct ork_device *odev, struct ork_buffer *buffer, u32 space)
+{
+	size_t size = PAGE_ALIGN(buffer->size + (buffer->output ? 0 : DRM_ORK_INPUT_GUARD));
+	int ret;
+
+	ret = mutex_lock_killable(&odev->hw_lock);
+	if (ret)
+		return ret;
+	ret = ork_health_error(odev);
+	if (!ret && odev->space_used[space] + size > odev->space_size)
+		ret = -ENOSPC;
+	if (!ret)
+		ret = ork_mem_init(odev, &buffer->mem, space, size,
+				   buffer->output ? ORK_MEM_OUTPUT : ORK_MEM_INPUT);
+	if (!ret)
+		WRITE_ONCE(odev->space_used[space], odev->space_used[space] + size);
+	mutex_unlock(&odev->hw_lock);
+	return ret;
+}
+
+void ork_buffer_free(struct drm_gem_object *gem)
+{
+	struct ork_device *odev = to_ork_device(gem->dev);
+	struct ork_buffer *buffer = to_ork_buffer(gem);
+	u64 *used = &odev->space_used[buffer->mem.space];
+
+	drm_gem_object_release(gem);
+	mutex_lock(&odev->hw_lock);
+	WRITE_ONCE(*used, *used - buffer->mem.size);
+	ork_mem_fini(&buffer->mem);
+	mutex_unlock(&odev->hw_lock);
+	kfree(buffer);
+}
+
+int ork_buffer_create(struct ork_device *odev, struct drm_file *file,
+		      struct drm_ork_buffer_create *args)
+{
+	struct ork_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
+	int ret;
+
+	if (!buffer)
+		return -ENOMEM;
+	buffer->size = args->size;
+	buffer->output = args->flags & DRM_ORK_BUFFER_OUTPUT;
+	INIT_LIST_HEAD(&buffer->claims);
+	ret = ork_buffer_place(odev, buffer, args->space);
+	if (ret) {
+		kfree(buffer);
+		return ret;
+	}
+
+	buffer->base.funcs = &ork_gem_funcs;
+	drm_gem_private_object_init(&odev->drm, &buffer->base, PAGE_ALIGN(args->size));
+	ret = drm_gem_create_mmap_offset(&buffer->base);
+	if (!ret) {
+		args->mmap_offset = drm_vma_node_offset_addr(&buffer->base.vma_node);
+		ret = drm_gem_handle_create(file, &buffer->base, &args->handle);
+	}
+	ork_buffer_put(buffer);
+	return ret;
+}
+
+struct ork_buffer *ork_buffer_lookup(struct drm_file *file, u32 handle)
+{
+	struct drm_gem_object *gem = drm_gem_object_lookup(file, handle);
+
+	return gem ? to_ork_buffer(gem) : NULL;
+}
+
+void ork_buffer_put(struct ork_buffer *buffer)
+{
+	drm_gem_object_put(&buffer->base);
+}
+
+const struct ork_claim *ork_buffer_find_claim(const struct ork_buffer *buffer,
+					      struct ork_span span)
+{
+	const struct ork_claim *claim;
+
+	list_for_each_entry(claim, &buffer->claims, node) {
+		if (claim->span.start < span.end && span.start < claim->span.end)
+			return claim;
+	}
+	return NULL;
+}
+
+int ork_buffer_seed(struct ork_buffer *buffer, struct ork_span span)
+{
+	if (ork_buffer_find_claim(buffer, span))
+		return -EBUSY;
+	buffer->seed = ork_seed_range(&buffer->mem, span.start, span.end - span.start);
+	buffer->seeded = span;
+	return 0;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef ORK_BUFFER_H
+#define ORK_BUFFER_H
+
+#include <linux/list.h>
+#include <linux/sizes.h>
+#include <linux/types.h>
+
+#include <drm/drm_gem.h>
+
+#include "ork_chain.h"
+#include "ork_mem.h"
+
+#define ORK_MAX_BUFFER_SIZE	SZ_2G
+
+/* A job's hold on part of an output buffer. */
+struct ork_claim {
+	struct list_head node;
+	struct ork_span span;
+	const void *owner;
+};
+
+/* A buffer never leaves the file that made it: nothing exports it. */
+struct ork_buffer {
+	struct drm_gem_object base;
+	struct ork_mem mem;
+	u64 size;			/* as asked for; mem is larger */
+	bool output;
+
+	/* Under the client's lock. */
+	struct list_head claims;
+	struct ork_span seeded;		/* ahead of the next submit */
+	u64 seed;
+};
+
+static inline struct ork_buffer *to_ork_buffer(struct drm_gem_object *gem)
+{
+	return container_of(gem, struct ork_buffer, base);
+}
+
+extern const struct drm_gem_object_funcs ork_gem_funcs;
+
+int ork_buffer_create(struct ork_device *odev, struct drm_file *file,
+		      struct drm_ork_buffer_create *args);
+void ork_buffer_free(struct drm_gem_object *gem);
+struct ork_buffer *ork_buffer_lookup(struct drm_file *file, u32 handle);
+void ork_buffer_put(struct ork_buffer *buffer);
+
+/* These need the client's lock. */
+const struct ork_claim *ork_buffer_find_claim(const struct ork_buffer *buffer,
+					      struct ork_span span);
+int ork_buffer_seed(struct ork_buffer *buffer, struct ork_span span);
+
+#endif /* ORK_BUFFER_H */

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef ORK_CLIENT_H
+#define ORK_CLIENT_H
+
+#include <linux/list.h>
+#include <linux/mutex.h>
+#include <linux/wait.h>
+#include <linux/xarray.h>
+
+#define ORK_MAX_CHAINS	4096
+#define ORK_MAX_JOBS	32
+
+struct drm_device;
+struct drm_file;
+struct ork_chain;
+
+/* One open file. */
+struct ork_client {
+	struct ork_device *odev;
+	struct drm_file *file;
+	u64 id;
+	struct xarray chains;
+
+	/* Guards @job_count, and the claims and seeds of the client's buffers. */
+	struct mutex lock;
+	unsigned int job_count;
+
+	/* Under the device's queue_lock. */
+	struct list_head turn;
+	struct list_head jobs;		/* uncollected, oldest first */
+	u64 last_job_id;
+	u64 device_ns;
+	wait_queue_head_t verdicts;
+};
+
+int ork_client_open(struct drm_device *drm, struct drm_file *file);
+void ork_client_close(struct drm_device *drm, struct drm_file *file);
+struct ork_chain *ork_client_get_chain(struct ork_client *client, u32 handle);
+
+#endif /* ORK_CLIENT_H */

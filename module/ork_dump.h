@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef ORK_DUMP_H
+#define ORK_DUMP_H
+
+struct ork_run;
+
+void ork_dump(struct ork_run *run);
+
+#endif /* ORK_DUMP_H */

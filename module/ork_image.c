@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A chain as the NPU runs it, in one address space: rknpu's task descriptors,
+ * then each core's linked programs. No client can map or bind this memory.
+ */
+#include <linux/mm.h>
+#include <linux/overflow.h>
+#include <linux/slab.h>
+
+#include "ork_image.h"
+#include "ork_npu_program.h"
+
+/* Both of the DPU's done bits: rknpu only recognises whole pairs. */
+#define ORK_INT_DPU_DONE	0x300
+#define ORK_INT_ALL		0x1ffff
+
+static u32 ork_image_stride(const struct ork_chain *chain)
+{
+	return ork_form_stride(ork_chain_form(chain)) * sizeof(u64);
+}
+
+static size_t ork_image_lay_out(struct ork_image *image, const struct ork_chain *chain)
+{
+	size_t size = chain->task_count * sizeof(struct ork_vendor_task);
+	u32 core;
+
+	for (core = 0; core < chain->cores; core++) {
+		image->list[core] = ALIGN(size, ORK_LINE_BYTES);
+		/* A job's first fetch runs four words past the program, into no-ops. */
+		size = image->list[core] + chain->count[core] * ork_image_stride(chain) +
+		       ORK_TRAILER_WORDS * sizeof(u64);
+	}
+	return size;
+}
+
+static void ork_image_write_list(struct ork_image *image, const struct ork_chain *chain, u32 core)
+{
+	struct ork_vendor_task *descriptor = image->mem.cpu;
+	const struct ork_task *task = &chain->tasks[chain->first[core]];
+	u32 form = ork_chain_form(chain), stride = ork_image_stride(chain);
+	u32 offset = image->list[core];
+	u32 i;
+
+	descriptor += chain->first[core];
+	for (i = 0; i < chain->count[core]; i++, task++, offset += stride) {
+		u32 address = image->mem.object.iova + offset;
+		u64 *words = image->mem.cpu + offset;
+		bool reuse = i && task->slot[DRM_ORK_WEIGHT] == task[-1].slot[DRM_ORK_WEIGHT] &&
+			     ork_program_reuses(&task->program, &task[-1].program);
+
+		ork_program_emit(&task->program, words);
+		ork_program_link(form, words, reuse, task->last ? 0 : address + stride);
+		descriptor[i] = (struct ork_vendor_task) {
+			.enable_mask = ORK_ENABLE_MATMUL,
+			.int_mask = ORK_INT_DPU_DONE,
+			.int_clear = ORK_INT_ALL,
+			/* The amounts that boards have run each form with. */
+			.regcfg_amount = form == ORK_FORM_I4_BATCH ? ORK_MAX_STRIDE_WORDS :
+								     ORK_PROGRAM_WORDS,
+			.regcmd_addr = address,
+		};
+	}
+}
+
+/* Makes the chain's image for @space, unless it has one. */
+int ork_image_prepare(struct ork_chain *chain, u32 space)
+{
+	struct ork_image *image;
+	size_t size;
+	u32 core;
+	int ret;
+
+	if (chain->images[space])
+		return 0;
+	image = kvzalloc(struct_size(image, base, chain->slot_count), GFP_KERNEL_ACCOUNT);
+	if (!image)
+		return -ENOMEM;
+	size = ork_image_lay_out(image, chain);
+	ret = ork_mem_init(chain->odev, &image->mem, space, PAGE_ALIGN(size), ORK_MEM_PROGRAMS);
+	if (ret) {
+		kvfree(image);
+		return ret;
+	}
+	for (core = 0; core < chain->cores; core++)
+		ork_image_write_list(image, chain, core);
+	ork_mem_clean(&image->mem, image->list[0], size - image->list[0]);
+	WRITE_ONCE(chain->images[space], image);
+	return 0;
+}
+
+void ork_image_destroy(struct ork_image *image)
+{
+	if (!image)
+		return;
+	ork_mem_fini(&image->mem);
+	kvfree(image);
+}
+
+static u32 ork_binding_address(const struct ork_binding *binding)
+{
+	return binding->mem ? binding->mem->object.iova + binding->offset : 0;
+}
+
+static void ork_image_bind_task(struct ork_image *image, const struct ork_task *task, u32 offset,
+				const struct ork_binding *bindings)
+{
+	u64 *words = image->mem.cpu + offset;
+	u32 operand;
+
+	for (operand = 0; operand < DRM_ORK_OPERANDS; operand++) {
+		u32 slot = task->slot[operand], word = ork_operand_word(operand);
+		u32 base = ork_binding_address(&bindings[slot]);
+
+		if (base == image->base[slot])
+			continue;
+		words[word] = ork_write(ork_operand_reg(operand),
+					base + task->program.offset[operand]);
+		ork_mem_clean(&image->mem, offset + word * sizeof(*words), sizeof(*words));
+	}
+}
+
+/* Rewrites the addresses that differ from the last job's. The NPU must be idle. */
+void ork_image_bind(struct ork_image *image, const struct ork_chain *chain,
+		    const struct ork_binding *bindings)
+{
+	u32 stride = ork_image_stride(chain);
+	u32 core, i;
+
+	for (core = 0; core < chain->cores; core++) {
+		for (i = 0; i < chain->count[core]; i++)
+			ork_image_bind_task(image, &chain->tasks[chain->first[core] + i],
+					    image->list[core] + i * stride, bindings);
+	}
+	for (i = 0; i < chain->slot_count; i++)
+		image->base[i] = ork_binding_address(&bindings[i]);
+}

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The ioctls: vetting their arguments, and handing them on. */
+#include <linux/err.h>
+#include <linux/mm.h>
+
+#include <drm/drm_file.h>
+
+#include "ork_buffer.h"
+#include "ork_client.h"
+#include "ork_device.h"
+#include "ork_health.h"
+#include "ork_ioctl.h"
+#include "ork_job.h"
+#include "ork_queue.h"
+#include "ork_refusal.h"
+#include "ork_trace.h"
+
+#define ORK_SUBMIT_FLAGS (DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_RESET | DRM_ORK_SUBMIT_SERIAL)
+
+static bool ork_stride_valid(u32 stride, size_t size)
+{
+	return stride >= size && stride <= PAGE_SIZE;
+}
+
+static int ork_refused(struct ork_client *client, const struct drm_ork_refusal *why, int ret)
+{
+	if (why->reason) {
+		atomic64_inc(&client->odev->stats.refusals);
+		trace_ork_refusal(client->id, why);
+	}
+	return ret;
+}
+
+static int ork_query_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct ork_device *odev = to_ork_device(drm);
+	enum drm_ork_core_limit core_limit = READ_ONCE(odev->core_limit);
+	struct drm_ork_query *args = data;
+	u32 space;
+
+	*args = (struct drm_ork_query) {
+		.abi_version = DRM_ORK_ABI_VERSION,
+		.soc = core_limit == DRM_ORK_CORES_ABSENT ? 3583 : 3588,
+		.vendor_version = odev->vendor_version,
+		.health = READ_ONCE(odev->dead) ? DRM_ORK_DEAD : DRM_ORK_HEALTHY,
+		.core_count = READ_ONCE(odev->core_count),
+		.core_limit = core_limit,
+		.max_tasks = ORK_MAX_TASKS,
+		.max_slots = ORK_MAX_SLOTS,
+		.max_chains = ORK_MAX_CHAINS,
+		.max_jobs = ORK_MAX_JOBS,
+		.max_reruns = ORK_MAX_RERUNS,
+		.space_count = DRM_ORK_MAX_SPACES,
+		.max_buffer_size = ORK_MAX_BUFFER_SIZE,
+		.space_size = odev->space_size,
+		.jobs_pending = READ_ONCE(odev->jobs_pending),
+	};
+	for (space = 0; space < DRM_ORK_MAX_SPACES; space++)
+		args->space_used[space] = READ_ONCE(odev->space_used[space]);
+	return 0;
+}
+
+static int ork_buffer_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_ork_buffer_create *args = data;
+
+	if (!args->size || args->space >= DRM_ORK_MAX_SPACES ||
+	    args->flags & ~DRM_ORK_BUFFER_OUTPUT || args->pad)
+		return -EINVAL;
+	if (args->size > ORK_MAX_BUFFER_SIZE)
+		return -E2BIG;
+	return ork_buffer_create(to_ork_device(drm), file, args);
+}
+
+static int ork_buffer_sync(struct ork_client *client, struct ork_buffer *buffer,
+			   const struct drm_ork_buffer_sync *args)
+{
+	struct ork_span span = { args->offset, args->offset + args->size };
+	int ret;
+
+	if (args->offset > buffer->size || args->size > buffer->size - args->offset)
+		return -EOVERFLOW;
+	if (args->flags != (buffer->output ? DRM_ORK_SYNC_SEED : 0))
+		return -EINVAL;
+	if (!buffer->output) {
+		ork_mem_clean(&buffer->mem, args->offset, args->size);
+		return 0;
+	}
+
+	if (!IS_ALIGNED(args->offset | args->size, ORK_LINE_BYTES))
+		return -EINVAL;
+	mutex_lock(&client->lock);
+	ret = ork_buffer_seed(buffer, span);
+	mutex_unlock(&client->lock);
+	return ret;
+}
+
+static int ork_buffer_sync_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_ork_buffer_sync *args = data;
+	struct ork_buffer *buffer = ork_buffer_lookup(file, args->handle);
+	int ret;
+
+	if (!buffer)
+		return -ENOENT;
+	ret = ork_buffer_sync(file->driver_priv, buffer, args);
+	ork_buffer_put(buffer);
+	return ret;
+}
+
+static int ork_chain_create_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct ork_client *client = file->driver_priv;
+	struct drm_ork_chain_create *args = data;
+	struct ork_chain *chain;
+	int ret;
+
+	ork_refusal_init(&args->refusal);
+	if (args->flags || !ork_stride_valid(args->task_stride, sizeof(struct drm_ork_task)))
+		return -EINVAL;
+	ret = ork_health_error(client->odev);
+	if (ret)
+		return ret;
+	chain = ork_chain_from_user(client->odev, args);
+	if (IS_ERR(chain))
+		return ork_refused(client, &args->refusal, PTR_ERR(chain));
+
+	ret = xa_alloc(&client->chains, &args->handle, chain, XA_LIMIT(1, ORK_MAX_CHAINS),
+		       GFP_KERNEL);
+	if (ret)
+		ork_chain_free_locked(chain);
+	if (ret == -EBUSY)
+		ret = ork_refuse(&args->refusal, DRM_ORK_REFUSED_CHAINS, ORK_MAX_CHAINS + 1,
+				 ORK_MAX_CHAINS);
+	return ork_refused(client, &args->refusal, ret);
+}
+
+static int ork_chain_destroy_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct ork_client *client = file->driver_priv;
+	struct drm_ork_chain_destroy *args = data;
+	struct ork_chain *chain;
+
+	if (args->pad)
+		return -EINVAL;
+	chain = xa_erase(&client->chains, args->handle);
+	if (!chain)
+		return -ENOENT;
+	ork_chain_put(chain);
+	return 0;
+}
+
+static bool ork_drain_args_valid(const struct drm_ork_chain_drain *args)
+{
+	return !args->flags && !args->pad;
+}
+
+static int ork_chain_submit(struct ork_client *client, struct drm_ork_chain_submit *args)
+{
+	struct ork_job *job;
+	int ret;
+
+	ret = ork_health_error(client->odev);
+	if (ret)
+		return ret;
+	job = ork_job_create(client, args);
+	if (IS_ERR(job))
+		return ork_refused(client, &args->refusal, PTR_ERR(job));
+	args->drain.job = ork_queue_add(job, args->flags & DRM_ORK_SUBMIT_DRAIN &&
+					!args->drain.progress &&
+					args->drain.deadline_ns == DRM_ORK_FOREVER);
+	return 0;
+}
+
+/* drm_ioctl() copies the arguments back on failure too, so a restart sees the job's id. */
+static int ork_chain_submit_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	struct drm_ork_chain_submit *args = data;
+	int ret = 0;
+
+	ork_refusal_init(&args->refusal);
+	if (args->flags & ~ORK_SUBMIT_FLAGS || args->pad || !ork_drain_args_valid(&args->drain) ||
+	    !ork_stride_valid(args->binding_stride, sizeof(struct drm_ork_binding)))
+		return -EINVAL;
+	if (!args->drain.job)
+		ret = ork_chain_submit(file->driver_priv, args);
+	if (ret || !(args->flags & DRM_ORK_SUBMIT_DRAIN))
+		return ret;
+	return ork_queue_drain(file->driver_priv, &args->drain);
+}
+
+static int ork_chain_drain_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
+{
+	return ork_drain_args_valid(data) ? ork_queue_drain(file->driver_priv, data) : -EINVAL;
+}
+
+const struct drm_ioctl_desc ork_ioctls[ORK_IOCTL_COUNT] = {
+	DRM_IOCTL_DEF_DRV(ORK_QUERY, ork_query_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ORK_BUFFER_CREATE, ork_buffer_create_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ORK_BUFFER_SYNC, ork_buffer_sync_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ORK_CHAIN_CREATE, ork_chain_create_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ORK_CHAIN_DESTROY, ork_chain_destroy_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ORK_CHAIN_SUBMIT, ork_chain_submit_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ORK_CHAIN_DRAIN, ork_chain_drain_ioctl, DRM_RENDER_ALLOW),
+};

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef ORK_QUEUE_H
+#define ORK_QUEUE_H
+
+#include <linux/types.h>
+
+struct drm_ork_chain_drain;
+struct ork_client;
+struct ork_device;
+struct ork_job;
+
+/* For clients. */
+u64 ork_queue_add(struct ork_job *job, bool will_wait);
+int ork_queue_drain(struct ork_client *client, struct drm_ork_chain_drain *args);
+bool ork_queue_has_verdict(struct ork_client *client);
+void ork_queue_abandon(struct ork_client *client);
+
+/* For the worker. */
+struct ork_job *ork_queue_take(struct ork_device *odev);
+void ork_queue_run(struct ork_job *job);
+
+#endif /* ORK_QUEUE_H */

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The thread that blocks in rknpu on behalf of queued jobs, and waiting for it. */
+#include <linux/cpumask.h>
+#include <linux/freezer.h>
+#include <linux/kthread.h>
+#include <linux/sched.h>
+#include <linux/sched/topology.h>
+
+#include <drm/drm_managed.h>
+
+#include "ork_client.h"
+#include "ork_device.h"
+#include "ork_job.h"
+#include "ork_queue.h"
+#include "ork_worker.h"
+
+static bool ork_worker_has_work(struct ork_device *odev)
+{
+	return !READ_ONCE(odev->busy) && !list_empty(&odev->turns);
+}
+
+/* rknpu's suspend does not wait for jobs, but the freezer waits for this thread's. */
+static int ork_worker_main(void *data)
+{
+	struct ork_device *odev = data;
+
+	set_freezable();
+	while (!kthread_freezable_should_stop(NULL)) {
+		struct ork_job *job = ork_queue_take(odev);
+
+		if (job)
+			ork_queue_run(job);
+		else
+			wait_event_freezable(odev->worker_wait,
+					     ork_worker_has_work(odev) || kthread_should_stop());
+	}
+	return 0;
+}
+
+/* The NPU stands idle while this thread scans, which a little core does three times slower. */
+static int ork_worker_use_big_cores(struct task_struct *worker)
+{
+	cpumask_var_t big;
+	unsigned int cpu;
+
+	if (!zalloc_cpumask_var(&big, GFP_KERNEL))
+		return -ENOMEM;
+	for_each_possible_cpu(cpu) {
+		if (arch_scale_cpu_capacity(cpu) > SCHED_CAPACITY_SCALE * 3 / 4)
+			cpumask_set_cpu(cpu, big);
+	}
+	/* With all of them offline, it stays where it is. */
+	set_cpus_allowed_ptr(worker, big);
+	free_cpumask_var(big);
+	return 0;
+}
+
+static void ork_worker_stop(struct drm_device *drm, void *worker)
+{
+	kthread_stop(worker);
+}
+
+/* It lasts until the last file closes, to fail the jobs that an unbind left queued. */
+int ork_worker_init(struct ork_device *odev)
+{
+	struct task_struct *worker = kthread_run(ork_worker_main, odev, DRM_ORK_NAME);
+	int ret;
+
+	if (IS_ERR(worker))
+		return PTR_ERR(worker);
+	ret = drmm_add_action_or_reset(&odev->drm, ork_worker_stop, worker);
+	if (ret)
+		return ret;
+	/* A language model keeps every big core busy, and each wait for one idles the NPU. */
+	sched_set_fifo_low(worker);
+	return ork_worker_use_big_cores(worker);
+}
+
+void ork_worker_wake(struct ork_device *odev)
+{
+	wake_up(&odev->worker_wait);
+}
+
+int ork_worker_wait(struct ork_job *job, u64 ns)
+{
+	int ret = wait_event_interruptible_hrtimeout(job->client->verdicts,
+						     READ_ONCE(job->verdict) != ORK_RUNNING,
+						     ns_to_ktime(ns));
+
+	return ret == -ETIME ? 0 : ret;
+}
+
+void ork_worker_await(struct ork_job *job)
+{
+	wait_event(job->client->verdicts, READ_ONCE(job->verdict) != ORK_RUNNING);
+}
