@@ -8,3 +8,5 @@ KSELFTEST_HARNESS := $(KSELFTEST_INCLUDE)/kselftest_harness.h
 $(O)/kselftest-include/kselftest_harness.h:
 	@mkdir -p $(@D)
 	dir=$$(scripts/kselftest-files) && cp -r "$$dir"/* $(@D)
+
+UNIT_TESTS += selftests/test-tally
