@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# What the release tests share. They run from the top of the checkout.
+cd "$(dirname "$0")/../.." || exit
+# shellcheck source=scripts/tap.sh
+. scripts/tap.sh
+PATH=$PATH:/usr/sbin
+
+tmp=$(mktemp -d)
+trap 'rm -rf "$tmp"' EXIT
+
+# debian_headers META_PACKAGE prints a directory to build arm64 modules with.
+debian_headers() {
+	local root
+
+	root=$(scripts/arm64-root --headers "$1") && realpath "$root/build"
+}
+
+# use_library BINDIR builds programs outside the checkout with the flags that pkg-config gives,
+# and runs them under that ork-emulate.
+# shellcheck disable=SC2046 # flags
+use_library() (
+	local app
+
+	app=$(mktemp -d -p "$tmp")
+	cp libork/examples/matmul.c selftests/release/compat-app.c "$app"
+	cd "$app" || exit
+	export XDG_CACHE_HOME=$app
+	printf '%4d %4d %4d %4d\n' 1 2 3 600 -4 5 -6 -500 >expected
+
+	cc -Wall -Werror matmul.c $(pkg-config --cflags --libs libork) -o shared
+	readelf -d shared | grep -F '[libork.so.1]'
+	"$1/ork-emulate" ./shared | diff expected -
+
+	cc -Wall -Werror matmul.c $(pkg-config --static --cflags --libs libork |
+		sed 's/-lork\b/-l:libork.a/') -o static
+	"$1/ork-emulate" ./static | diff expected -
+
+	cc -Wall -Werror compat-app.c $(pkg-config --cflags --libs ork_npu) -o compat
+	"$1/ork-emulate" ./compat
+
+	"$1/ork-emulate" "$1/ork" info
+)
