@@ -12,7 +12,9 @@
 #define RUN 32
 
 /* The inner loops touch only the scratch memory, and sanitizers slow them thirtyfold. */
-#if defined(__x86_64__) && !defined(__clang__)
+#if defined(__KERNEL__)
+#define HOT
+#elif defined(__x86_64__) && !defined(__clang__)
 #define HOT __attribute__((no_sanitize("address", "undefined"), target_clones("avx2", "default")))
 #else
 #define HOT __attribute__((no_sanitize("address", "undefined"), noinline))

@@ -157,6 +157,11 @@ void sim_cache_invalidate(struct sim *sim, struct sim_object *object, u64 offset
 	}
 }
 
+u64 sim_cache_bytes(const struct sim *sim)
+{
+	return sim->stats.cache_bytes;
+}
+
 u8 *sim_memory_dram(const struct sim_range *range)
 {
 	u64 i, end = end_line(range);

@@ -69,9 +69,13 @@ int sim_mem_sync(struct sim *sim, const struct sim_mem_sync *args);
 
 /* Takes (1) or drops (-1) a runtime-PM reference on the vendor's device. */
 void sim_power_hold(struct sim *sim, int change);
+/* System suspend, or unbinding: the power goes whatever holds it. */
+void sim_power_cut(struct sim *sim);
 
 /* arm64's cache maintenance, on every 64-byte line that the range touches. Neither sleeps. */
 void sim_cache_clean(struct sim *sim, struct sim_object *object, __u64 offset, __u64 bytes);
 void sim_cache_invalidate(struct sim *sim, struct sim_object *object, __u64 offset, __u64 bytes);
+/* All that has been cleaned or invalidated. The host charges the time for it. */
+__u64 sim_cache_bytes(const struct sim *sim);
 
 #endif /* SIM_H */

@@ -18,6 +18,14 @@
 /* Beyond a board's contiguous pool, an allocation falls back to scattered pages. */
 #define CONTIGUOUS_BYTES (128 << 20)
 
+static void interfere(struct sim *sim, const char *event)
+{
+	if (!sim_npu_busy(sim))
+		return;
+	sim_violation(sim, "%s while the NPU is still writing", event);
+	sim_npu_halt(sim);
+}
+
 static void power_falls_due(struct sim *sim)
 {
 	u64 due = sim->power_deadline;
@@ -25,12 +33,10 @@ static void power_falls_due(struct sim *sim)
 	sim->power_deadline = SIM_NEVER;
 	if (sim->calls)
 		return;
-	if (sim->power_holds) {
+	if (sim->power_holds)
 		sim->power_deadline = due + POWER_DELAY_NS;
-	} else if (sim_npu_busy(sim)) {
-		sim_violation(sim, "the power goes off while the NPU is still writing");
-		sim_npu_halt(sim);
-	}
+	else
+		interfere(sim, "the power goes off");
 }
 
 /* Returns false, having done nothing, if a reset is under way. */
@@ -95,6 +101,12 @@ void sim_power_hold(struct sim *sim, int change)
 	}
 }
 
+void sim_power_cut(struct sim *sim)
+{
+	sim_catch_up(sim);
+	interfere(sim, "the power is cut");
+}
+
 /* Makes @domain the live one, waiting for any job in another. */
 static int select_domain(struct sim *sim, u32 domain)
 {
@@ -109,10 +121,7 @@ static int select_domain(struct sim *sim, u32 domain)
 	}
 	if (domain == sim->domain)
 		return 0;
-	if (sim_npu_busy(sim)) {
-		sim_violation(sim, "the IOMMU domain changes while the NPU is still writing");
-		sim_npu_halt(sim);
-	}
+	interfere(sim, "the IOMMU domain changes");
 	sim->domain = domain;
 	sim->stats.domain_switches++;
 	return 0;
