@@ -51,7 +51,7 @@ FUZZERS :=
 .SECONDARY:
 
 # The first ones set variables that the others use.
-SHARED_RULES := libork/build.mk selftests/build.mk selftests/lib/build.mk
+SHARED_RULES := libork/build.mk selftests/build.mk selftests/lib/build.mk selftests/sim/build.mk
 include $(SHARED_RULES)
 include $(filter-out $(SHARED_RULES) $(O)/%,$(wildcard */build.mk */*/build.mk))
 include $(wildcard scripts/*.mk)

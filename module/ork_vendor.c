@@ -26,8 +26,6 @@
 #include "ork_vendor.h"
 
 #define ORK_VENDOR_COMPATIBLE	"rockchip,rk3588-rknpu"
-/* Before this, another process can switch the IOMMU under a running job. */
-#define ORK_VENDOR_MIN_VERSION	908
 
 struct ork_vendor {
 	struct device *npu;

@@ -7,6 +7,9 @@
 
 #include "ork_npu_drm.h"
 
+/* Before this, another process can switch the IOMMU under a running job. */
+#define ORK_VENDOR_MIN_VERSION	908
+
 /* The most that rknpu starts in one kick. A longer range can leave a core dead. */
 #define ORK_MAX_TASKS		4095
 

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef EMULATOR_BOARD_H
+#define EMULATOR_BOARD_H
+
+/* The process's simulated board, with the module loaded on it. */
+
+struct ork_device;
+struct sim;
+
+/* Both switch it on at first use. */
+struct sim *board_sim(void);
+struct ork_device *board_device(void);
+
+/* Arms the command line's faults, once. */
+void board_arm_faults(void);
+/* Tells ork-emulate what has become of the faults. */
+void board_report_faults(void);
+
+#endif /* EMULATOR_BOARD_H */

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* In place of the module's ork_worker.c: its thread is the clock's coroutine. */
+#include "kernel.h"
+
+#include "ork_job.h"
+#include "ork_queue.h"
+#include "ork_worker.h"
+
+static struct ork_device *device;
+
+static void worker_main(void)
+{
+	for (;;) {
+		struct ork_job *job = ork_queue_take(device);
+
+		if (job)
+			ork_queue_run(job);
+		/* Between jobs too, so that a waiting client sees each verdict in time. */
+		clock_sleep_until(job ? clock_now() + NSEC_PER_USEC : CLOCK_NEVER, NULL);
+	}
+}
+
+int ork_worker_init(struct ork_device *odev)
+{
+	device = odev;
+	clock_spawn(worker_main);
+	return 0;
+}
+
+void ork_worker_wake(struct ork_device *odev)
+{
+	clock_wake();
+}
+
+int ork_worker_wait(struct ork_job *job, u64 ns)
+{
+	if (job->verdict == ORK_RUNNING)
+		clock_sleep_until(clock_now() + ns, &job->verdict);
+	return 0;
+}
+
+void ork_worker_await(struct ork_job *job)
+{
+	while (job->verdict == ORK_RUNNING)
+		ork_worker_wait(job, NSEC_PER_MSEC);
+}
