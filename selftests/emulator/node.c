@@ -92,7 +92,7 @@ void node_close(struct node *node)
 static void copy_field(char *to, __kernel_size_t *size, const char *text)
 {
 	if (to)
-		memcpy(to, text, min(*size, strlen(text)));
+		strncpy(to, text, *size);
 	*size = strlen(text);
 }
 
