@@ -72,7 +72,7 @@ static u32 batch_loss(const struct sim_board *board, const struct sim_program *p
 	const struct race *race = board->races;
 	u32 useful = p->rows / 4;
 
-	if (p->k >= board->long_k && p->k < 4096 && useful > 4)
+	if (p->n == 64 && p->k >= board->long_k && p->k < 4096 && useful > 4)
 		return 40;
 	if (p->reuses_weights) {
 		if (!board->loses_one_row_tails || useful > 1 || p->n == 64 || p->k < 512)

@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Each violation fires, and its nearest harmless neighbour does not. */
+#include "fixture.h"
+
+/* For what happens in the middle of a job. */
+static struct job *running;
+
+static struct job *small_job(void)
+{
+	return job_single(ORK_FORM_I8, 4, 64, 32);
+}
+
+static void expect_hang(struct job *job, const char *violation)
+{
+	assert_int_equal(job_submit(job), -ETIMEDOUT);
+	claim_violation(violation);
+}
+
+static void expect_refusal(struct job *job, const char *violation)
+{
+	assert_int_equal(job_submit(job), -EINVAL);
+	claim_violation(violation);
+}
+
+static void one_atom_beyond_any_buffer(void **state)
+{
+	static const char *const names[] = {
+		[DRM_ORK_ACTIVATION] = "its activation",
+		[DRM_ORK_WEIGHT] = "its weights",
+		[DRM_ORK_OUTPUT] = "its output",
+	};
+	u32 form, operand;
+
+	(void)state;
+	for (form = 0; form < ORK_FORM_COUNT; form++) {
+		for (operand = 0; operand < DRM_ORK_OPERANDS; operand++) {
+			/* Whole pages, so that the overrun is into a neighbour. */
+			struct job *job = job_single(form, 32, 256, 64);
+			struct task *task = &job->tasks[0][0];
+
+			task_set(task, ork_operand_reg(operand),
+				 task->program.offset[operand] + 16);
+			expect_hang(job, names[operand]);
+		}
+	}
+}
+
+static void buffers_in_another_domain(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	job->args.iommu_domain_id = 1;
+	expect_hang(job, "its program");
+}
+
+static void a_chain_that_ends_too_soon(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	job->args.subcore_task[0].count = 2;
+	((struct sim_task_descriptor *)job->descriptors.cpu)[1].int_mask = 0x300;
+	expect_hang(job, "task 1: no valid link");
+
+	job = small_job();
+	((struct sim_task_descriptor *)job->descriptors.cpu)->regcfg_amount = 106;
+	expect_hang(job, "never starts");
+}
+
+/* So no register can change the extents behind the model's back. */
+static void any_changed_word_is_unsafe_or_understood(void **state)
+{
+	u32 form, word, bit;
+
+	(void)state;
+	for (form = 0; form < ORK_FORM_COUNT; form++) {
+		u64 *words = job_single(form, 5, 256, 128)->tasks[0][0].words;
+		struct sim_program before, after;
+
+		assert_null(sim_decode(words, ORK_LINKED_WORDS, &before));
+		for (word = 0; word < ORK_PROGRAM_WORDS; word++) {
+			u32 reg = ork_word_reg(words[word]);
+
+			for (bit = 0; bit < 64; bit++) {
+				words[word] ^= 1ULL << bit;
+				if (!sim_decode(words, ORK_LINKED_WORDS, &after) && reg != 0x107c &&
+				    reg != 0x1080)
+					assert_memory_equal(after.extent, before.extent,
+							    sizeof(after.extent));
+				words[word] ^= 1ULL << bit;
+			}
+		}
+	}
+}
+
+static void programs_that_no_board_has_run(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	task_set(&job->tasks[0][0], 0x4034, 4);
+	expect_hang(job, "0x4034 disagrees");
+	job = small_job();
+	task_set(&job->tasks[0][0], 0x4070, 0x3c3);
+	expect_hang(job, "0x4070 has a value");
+	job = small_job();
+	job->tasks[0][0].words[ORK_WORD_OUTPUT] = 0;
+	expect_hang(job, "0x4020 is left");
+	job = small_job();
+	job->tasks[0][0].words[0] = ork_word(0x2001, 0x5018, 0);
+	expect_hang(job, "0x5018 is not part");
+}
+
+static void hanging_bank_splits(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	task_set(&job->tasks[0][0], 0x1040, 0x0c);
+	expect_hang(job, "no bank");
+	expect_hang(job_single(ORK_FORM_F16, 176, 1024, 16), "a single bank");
+}
+
+static void six_overfull_batched_jobs(void **state)
+{
+	struct job *job = job_single(ORK_FORM_I4_BATCH, 9, 2048, 64);
+	u32 i;
+
+	(void)state;
+	for (i = 0; i < 6; i++)
+		assert_int_equal(job_submit(job), 0);
+	claim_violation("six batched jobs");
+}
+
+static void fp16_again_on_several_cores_after_a_miss(void **state)
+{
+	struct job *job =
+		job_create((struct ork_program){ ORK_FORM_F16, 1, 32, 16, { 0 } }, 2, 1, false);
+
+	(void)state;
+	command("fault drop core=1 times=2");
+	assert_int_equal(job_submit(job), 0);
+	reset();
+	assert_int_equal(job_run(small_job()), 0);
+	assert_int_equal(job_submit(job), 0);
+	reset();
+	assert_int_equal(job_submit(job), 0);
+	claim_violation("fp16 is resubmitted");
+}
+
+static void free_weights(void)
+{
+	sim_object_destroy(sim, running->tasks[0][0].buffers[DRM_ORK_WEIGHT].object);
+}
+
+static void a_buffer_freed_under_a_job(void **state)
+{
+	(void)state;
+	running = small_job();
+	meanwhile = free_weights;
+	expect_hang(running, "freed under");
+}
+
+static void an_output_freed_under_trailing_writes(void **state)
+{
+	(void)state;
+	running = small_job();
+	command("fault late");
+	assert_int_equal(job_submit(running), 0);
+	free_weights();
+	sim_object_destroy(sim, running->tasks[0][0].buffers[DRM_ORK_OUTPUT].object);
+	claim_violation("freed under");
+}
+
+static void rewrite_programs(void)
+{
+	/* A clean with nothing new, and the bytes just after the program, are harmless. */
+	running->programs.cpu[ORK_LINKED_WORDS * sizeof(u64)]++;
+	buffer_clean(&running->programs);
+	assert_int_equal(sim_violations(sim), 0);
+	running->programs.cpu[ORK_LINKED_WORDS * sizeof(u64) - 1]++;
+	buffer_clean(&running->programs);
+}
+
+static void a_buffer_rewritten_under_a_job(void **state)
+{
+	(void)state;
+	running = small_job();
+	meanwhile = rewrite_programs;
+	assert_int_equal(job_submit(running), 0);
+	claim_violation("rewritten under");
+}
+
+static void a_reseed_under_trailing_writes(void **state)
+{
+	struct job *job = small_job();
+	const struct buffer *output = &job->tasks[0][0].buffers[DRM_ORK_OUTPUT];
+
+	(void)state;
+	command("fault late");
+	assert_int_equal(job_submit(job), 0);
+	memset(output->cpu, 1, output->args.size);
+	buffer_clean(output);
+	claim_violation("rewritten under");
+}
+
+static void a_domain_switch_or_suspend_under_trailing_writes(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	command("fault late times=2");
+	assert_int_equal(job_submit(job), 0);
+	buffer_create(1, CACHED, 1);
+	claim_violation("domain changes");
+	assert_int_equal(job_submit(job), 0);
+	sim_power_cut(sim);
+	claim_violation("power is cut");
+}
+
+static void submit_on_core_1(void)
+{
+	assert_int_equal(job_submit(running), -EINVAL);
+}
+
+static void a_job_for_a_high_core_during_a_reset(void **state)
+{
+	(void)state;
+	running = small_job();
+	meanwhile = submit_on_core_1;
+	reset();
+	running->args.core_mask = 2;
+	running->args.subcore_task[1] = running->args.subcore_task[0];
+	assert_int_equal(job_run(running), 0);
+	meanwhile = submit_on_core_1;
+	reset();
+	claim_violation("mask 2 is freed");
+	running->args.core_mask = 5;
+	expect_refusal(running, "mask 5");
+}
+
+static void an_interrupt_that_cannot_end_the_job(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	((struct sim_task_descriptor *)job->descriptors.cpu)->int_mask = 0x100;
+	expect_refusal(job, "interrupt mask");
+	job->args.subcore_task[0].count = 4096;
+	expect_refusal(job, "not one kick");
+	job->args.subcore_task[0].count = 0;
+	expect_refusal(job, "not one kick");
+}
+
+static void submit_in_domain_1(void)
+{
+	struct job other = *running;
+
+	other.args.iommu_domain_id = 1;
+	/* Choosing the domain first fails harmlessly. */
+	assert_int_equal(sim_action(sim, &(struct sim_action){ SIM_SET_DOMAIN, 1 }), -EINVAL);
+	assert_int_equal(sim_submit(sim, &other.args), -EINVAL);
+}
+
+static void a_domain_hold_released_once_too_often(void **state)
+{
+	(void)state;
+	running = small_job();
+	running->args.timeout = 0;
+	expect_hang(running, "ends during its abort");
+
+	running->args.timeout = 20000;
+	command("fault stall");
+	meanwhile = submit_in_domain_1;
+	expect_hang(running, "never held");
+}
+
+static void a_non_blocking_job(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	job->args.flags |= SIM_JOB_NONBLOCK;
+	expect_refusal(job, "non-blocking");
+}
+
+static void a_huge_contiguous_buffer(void **state)
+{
+	(void)state;
+	buffer_create(1 << 20, SIM_MEM_EXACT_IOVA, 0);
+	buffer_create(129 << 20, SIM_MEM_EXACT_IOVA, 0);
+	claim_violation("contiguous");
+}
+
+static void arguments_that_the_vendor_trusts(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	job->args.subcore_task[0].start = 4096 / sizeof(struct sim_task_descriptor);
+	expect_refusal(job, "in the array");
+	job->args.task_obj_addr = job->programs.args.obj_addr;
+	expect_refusal(job, "no kernel mapping");
+	job->args.task_obj_addr += 8;
+	expect_refusal(job, "no object");
+	job->args.flags = 0;
+	expect_refusal(job, "PC flag");
+	assert_int_equal(sim_mem_sync(sim, &(struct sim_mem_sync){ .obj_addr = 8 }), -EINVAL);
+	claim_violation("no object");
+}
+
+static void mistakes_of_the_host(void **state)
+{
+	(void)state;
+	sim_cache_invalidate(sim, buffer_create(64, CACHED, 0).object, 1, 64);
+	claim_violation("cache maintenance");
+	sim_power_hold(sim, -1);
+	claim_violation("dropped twice");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SIM_TEST(one_atom_beyond_any_buffer),
+		SIM_TEST(buffers_in_another_domain),
+		SIM_TEST(a_chain_that_ends_too_soon),
+		SIM_TEST(any_changed_word_is_unsafe_or_understood),
+		SIM_TEST(programs_that_no_board_has_run),
+		SIM_TEST(hanging_bank_splits),
+		SIM_TEST(six_overfull_batched_jobs),
+		SIM_TEST(fp16_again_on_several_cores_after_a_miss),
+		SIM_TEST(a_buffer_freed_under_a_job),
+		SIM_TEST(an_output_freed_under_trailing_writes),
+		SIM_TEST(a_buffer_rewritten_under_a_job),
+		SIM_TEST(a_reseed_under_trailing_writes),
+		SIM_TEST(a_domain_switch_or_suspend_under_trailing_writes),
+		SIM_TEST(a_job_for_a_high_core_during_a_reset),
+		SIM_TEST(an_interrupt_that_cannot_end_the_job),
+		SIM_TEST(a_domain_hold_released_once_too_often),
+		SIM_TEST(a_non_blocking_job),
+		SIM_TEST(a_huge_contiguous_buffer),
+		SIM_TEST(arguments_that_the_vendor_trusts),
+		SIM_TEST(mistakes_of_the_host),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
