@@ -74,11 +74,12 @@ struct ork_device *ork_context_device(const struct ork_context *context);
 struct ork_memo_entry {
 	uint32_t k; /* of one slice */
 	uint32_t n;
-	uint32_t min_rows; /* the entry holds for this range of M */
+	uint32_t min_rows; /* the entry holds for this range of M, or of 2M in w4a8 */
 	uint32_t max_rows;
 	uint32_t rung; /* where runs start: 0 is unpadded, 1 to 4 batched from wide to safe */
 	uint32_t misses; /* recent ones on that rung */
-	uint32_t reserved[2];
+	uint32_t flags; /* ORK_OPTION_BATCH_FORM, if it holds for runs with that option */
+	uint32_t reserved;
 };
 
 /* Copies up to @capacity entries, and returns how many there are. */
@@ -125,6 +126,7 @@ void ork_weight_unpack(const struct ork_weight *weight, void *data);
 
 /* The version of the saved-weight format that this library writes. */
 #define ORK_SAVED_VERSION 1
+#define ORK_SAVED_HEADER_BYTES 32
 
 /* Writes saved_bytes to @saved, or fails with -ENOBUFS. */
 int ork_weight_save(const struct ork_weight *weight, void *saved, size_t capacity,
@@ -208,9 +210,9 @@ struct ork_report {
 int ork_matmul(struct ork_context *context, const struct ork_weight *weight, uint32_t m,
 	       const void *a, void *c, struct ork_error *err);
 /*
- * Independent matmuls, in as few chains as they fit. An A that several share is
- * staged once. Where two name the same C, the later one's result stands.
- * @hint and @report may be NULL.
+ * Independent matmuls. Neighbours of one type share a chain as far as they fit,
+ * and an A that several of them share is staged once. Where two name the same C,
+ * the later one's result stands. @hint and @report may be NULL.
  */
 int ork_matmul_batch(struct ork_context *context, const struct ork_op *ops, size_t count,
 		     const struct ork_hint *hint, struct ork_report *report,
