@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: MIT
+/* After a miss: resets, bounded reruns, probes and the dead device. */
+#include "fixture.h"
+
+TEST_F(form, a_stalled_job_is_rerun)
+{
+	struct rig *rig = dut_rig(self->shape, dut.cores, 2);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault stall core=%u", variant->form % dut.cores);
+	EXPECT_RUNS(rig);
+	EXPECT_EQ(1, rig->submit.drain.attempt);
+	EXPECT_EQ(DRM_ORK_MISS_TIMEOUT, rig->submit.drain.miss);
+}
+
+TEST_F(npu, a_lost_interrupt_is_rerun)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_F16], dut.cores, 2);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault noirq");
+	EXPECT_RUNS(rig);
+	EXPECT_EQ(1, rig->submit.drain.attempt);
+}
+
+/* The vendor's waiter may notice the reset or sleep through it, so try more than once. */
+TEST_F(npu, a_foreign_reset_is_survived)
+{
+	REQUIRE_SIMULATOR();
+	for (uint32_t form = 0; form < ORK_FORM_COUNT; form++) {
+		struct rig *rig = dut_rig(small[form], dut.cores, 4);
+
+		sim_command("fault reset core=%u task=%u", form % dut.cores, form);
+		EXPECT_RUNS(rig);
+		EXPECT_GE(rig->submit.drain.attempt, 1);
+	}
+}
+
+TEST_F(form, power_stays_on_until_the_last_write)
+{
+	struct rig *rig = dut_rig(self->shape, dut.cores, 3);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault poweroff task=2");
+	sim_command("fault late task=2");
+	EXPECT_RUNS(rig);
+	EXPECT_EQ(0, rig->submit.drain.attempt);
+}
+
+TEST_F(npu, a_rerun_takes_one_core)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_F16], dut.cores, 2);
+	uint64_t kicks = dut_stat("kicks");
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault drop core=1 times=always");
+	EXPECT_RUNS(rig);
+	EXPECT_EQ(1, rig->submit.drain.attempt);
+	EXPECT_EQ(kicks + 1 + dut.cores, sim_stat("kicks"));
+}
+
+TEST_F(npu, reruns_stop_at_the_callers_bound)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 3);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault drop task=1 times=2");
+	ASSERT_EQ(0, rig_run(rig, 2));
+	EXPECT_TRUE(rig_exact(rig));
+	EXPECT_EQ(2, rig->submit.drain.attempt);
+
+	sim_command("fault drop task=1 times=3");
+	EXPECT_EQ(-EIO, rig_run(rig, 2));
+	EXPECT_EQ(2, rig->submit.drain.attempt);
+}
+
+/* Probe jobs have one task, so a fault in the second spares them. */
+TEST_F(npu, reruns_stop_at_the_kernels_bound)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 3);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault drop task=1 times=always");
+	EXPECT_EQ(-EIO, rig_run(rig, RIG_ALL_RERUNS));
+	EXPECT_EQ(dut.limits.max_reruns, rig->submit.drain.attempt);
+	EXPECT_GE(rig->submit.drain.resets, dut.limits.max_reruns + 1);
+	EXPECT_EQ(DRM_ORK_HEALTHY, npu_query(dut.fd).health);
+}
+
+TEST_F(npu, the_third_timeout_ends_a_job)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault stall times=3");
+	EXPECT_EQ(-EIO, rig_run(rig, RIG_ALL_RERUNS));
+	EXPECT_EQ(2, rig->submit.drain.attempt);
+	EXPECT_EQ(DRM_ORK_MISS_TIMEOUT, rig->submit.drain.miss);
+	EXPECT_RUNS(rig);
+}
+
+/* Until a reset, the NPU computes wrong values and lands them all. */
+TEST_F(form, the_last_miss_ends_in_a_reset)
+{
+	struct rig *rig = dut_rig(self->shape, 1, 3);
+	uint64_t resets;
+
+	REQUIRE_SIMULATOR();
+	EXPECT_RUNS(rig);
+	resets = sim_stat("resets");
+	sim_command("fault drop task=1");
+	ASSERT_EQ(-EIO, rig_run(rig, 0));
+	EXPECT_EQ(1, rig->submit.drain.resets);
+	EXPECT_GT(sim_stat("resets"), resets);
+	EXPECT_RUNS(rig);
+}
+
+/* Opens another file, and returns what the device says of its health. */
+static uint32_t health_after_open(void)
+{
+	int fd = npu_open();
+	uint32_t health;
+
+	MUST(fd >= 0);
+	health = npu_query(fd).health;
+	close(fd);
+	return health;
+}
+
+TEST_F(npu, a_dead_device_fails_at_once_and_revives)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+	struct rig *queued = dut_rig(small[ORK_FORM_I8], 1, 2);
+	uint64_t kicks;
+	int ret;
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault drop times=always");
+	ASSERT_EQ(0, rig_submit(rig, 0, 0));
+	ret = rig_submit(queued, 0, 0);
+	EXPECT_EQ(-EIO, rig_wait(rig));
+	EXPECT_EQ(-ENOTRECOVERABLE, ret ? ret : rig_wait(queued));
+	EXPECT_EQ(DRM_ORK_DEAD, npu_query(dut.fd).health);
+
+	kicks = sim_stat("kicks");
+	EXPECT_EQ(-ENOTRECOVERABLE, rig_run(rig, RIG_ALL_RERUNS));
+	EXPECT_EQ(kicks, sim_stat("kicks"));
+
+	EXPECT_EQ(DRM_ORK_DEAD, health_after_open());
+	sim_command("clear");
+	EXPECT_EQ(DRM_ORK_DEAD, npu_query(dut.fd).health);
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
+	EXPECT_EQ(dut.cores, npu_query(dut.fd).core_count);
+	EXPECT_RUNS(rig);
+}
+
+TEST_F(npu, two_failed_probes_are_forgiven)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault drop times=3");
+	EXPECT_EQ(-EIO, rig_run(rig, 0));
+	EXPECT_RUNS(rig);
+	EXPECT_EQ(0, rig->submit.drain.attempt);
+}
+
+TEST_F(npu, a_probe_checks_its_values)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault drop task=1");
+	sim_command("fault corrupt times=always");
+	EXPECT_EQ(-EIO, rig_run(rig, 0));
+	EXPECT_EQ(-ENOTRECOVERABLE, rig_run(rig, 0));
+	sim_command("clear");
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
+}
+
+/* The cores are counted again when a dead device revives. */
+static void revive_with(struct __test_metadata *_metadata, struct rig *rig, const char *fault)
+{
+	sim_command("fault drop times=4");
+	ASSERT_EQ(-EIO, rig_run(rig, 0));
+	sim_command("clear");
+	sim_command("fault %s", fault);
+	ASSERT_EQ(DRM_ORK_HEALTHY, health_after_open());
+}
+
+TEST_F(npu, a_faulty_core_is_not_offered)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);
+	struct rig *later = dut_plan(small[ORK_FORM_I8], dut.cores, 2);
+
+	REQUIRE_SIMULATOR();
+	revive_with(_metadata, rig, "corrupt core=1 times=always");
+	EXPECT_EQ(1, npu_query(dut.fd).core_count);
+	EXPECT_EQ(DRM_ORK_CORES_FAULTY, npu_query(dut.fd).core_limit);
+	EXPECT_EQ(-EINVAL, rig_create_chain(later));
+	EXPECT_REFUSAL(later->create.refusal, CORES, dut.cores, 1);
+	/* A chain from before keeps off that core. */
+	EXPECT_RUNS(rig);
+
+	revive_with(_metadata, rig, "drop core=1");
+	EXPECT_EQ(dut.cores, npu_query(dut.fd).core_count);
+}
+
+TEST_HARNESS_MAIN
