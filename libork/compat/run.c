@@ -125,7 +125,7 @@ static int check_batch(const struct batch *batch, struct ork_async *job)
 	rc = ork_compat_check_device(call, batch->ctx) ?:
 		     ork_compat_check_size(call, "the number of tasks", batch->count) ?:
 		     ork_compat_check_pointer(call, "the task array", batch->tasks);
-	for (int i = 0; !rc && i < batch->count; i++) {
+	for (int i = 0; !rc && i < (int)job->count; i++) {
 		if (batch->count > 1) {
 			snprintf(task_call, sizeof(task_call), "%s: task %d", batch->call, i);
 			call = task_call;

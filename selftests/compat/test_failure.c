@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+/* A failure has its code, says why, and leaves a C that nobody could take for a result. */
+#include "harness.h"
+
+static void a_passing_fault_is_recovered_and_counted(void **state)
+{
+	long failures = ork_io_failures(), reruns = ork_io_expected_failures();
+
+	for (enum type type = 0; type < TYPES; type++) {
+		struct problem p = packed(type, 8, 128, 64);
+
+		sim_command("fault drop");
+		run_and_grade(ctx, &p);
+		assert_int_equal(sim_stat("faults_armed"), 0);
+	}
+	assert_int_equal(ork_io_expected_failures() - reruns, TYPES);
+	assert_int_equal(ork_io_failures(), failures);
+}
+
+static void a_permanent_fault_poisons_c(void **state)
+{
+	for (enum type type = 0; type < TYPES; type++) {
+		struct problem p = packed(type, 8, 128, 256);
+		long failures = ork_io_failures();
+
+		sim_command("fault drop times=always");
+		refuses(run(ctx, &p), -1, "_mm_run: ");
+		sim_command("clear");
+		assert_true(poisoned(&p));
+		assert_int_equal(ork_io_failures() - failures, 1);
+		ork_npu_free(ctx);
+		ctx = ork_npu_init();
+	}
+}
+
+static void a_failed_wait_poisons_every_c(void **state)
+{
+	struct problem p[] = { packed(I8, 8, 128, 64), packed(I8, 2, 64, 96) };
+	const ork_mm_task_i8 tasks[] = {
+		{ p[0].w, p[0].m, p[0].a, p[0].c, 0 },
+		{ p[1].w, p[1].m, p[1].a, p[1].c, 0 },
+	};
+
+	sim_command("fault drop times=always");
+	refuses(ork_async_wait(ork_i8_mm_run_chain_async(ctx, 2, tasks)), -1, "run_chain_async: ");
+	sim_command("clear");
+	assert_true(poisoned(&p[0]));
+	assert_true(poisoned(&p[1]));
+}
+
+static void a_failed_grouped_run_gives_nan(void **state)
+{
+	struct problem p = packed(I4, 2, 64, 64);
+	const float scales[64] = { 0 };
+
+	refuses(ork_i4_mm_run_grouped(ctx, p.w, p.m, p.a, scales, NULL, p.c), -2, "bScale is NULL");
+	p.type = F16;
+	assert_true(poisoned(&p));
+}
+
+static void bad_values_and_sums_fail(void **state)
+{
+	struct problem i4 = packed(I4, 2, 64, 64), wide = draw(I8, 1, 131072, 1);
+
+	((int8_t *)i4.a)[70] = 8;
+	refuses(run(ctx, &i4), -2, "ork_i4_mm_run: ");
+	assert_true(poisoned(&i4));
+	((int8_t *)i4.b)[70] = -9;
+	refuses(pack(ctx, &i4), 0, "-9");
+
+	memset(wide.a, -128, wide.k);
+	memset(wide.b, -128, wide.k);
+	wide.w = pack(ctx, &wide);
+	refuses(run(ctx, &wide), -1, "int32");
+	assert_true(poisoned(&wide));
+}
+
+static void bad_arguments_are_named(void **state)
+{
+	struct problem p = packed(I8, 2, 64, 32);
+
+	refuses(ork_i8_mm_pack(NULL, 64, 32, p.b), 0, "ork_i8_mm_pack: the context is NULL");
+	refuses(ork_i8_mm_pack(ctx, 0, 32, p.b), 0, "K is 0");
+	refuses(ork_i8_mm_pack(ctx, 64, -32, p.b), 0, "N is -32");
+	refuses(ork_i8_mm_pack(ctx, 64, 32, NULL), 0, "B is NULL");
+	refuses(ork_i8_mm_run(ctx, NULL, 2, p.a, p.c), -2, "the weight is NULL");
+	refuses(ork_i8_mm_run(ctx, p.w, -1, p.a, p.c), -2, "M is -1");
+	refuses(ork_i8_mm_run(ctx, p.w, 2, p.a, NULL), -2, "C is NULL");
+	refuses(ork_i8_mm_run_chain(ctx, 0, p.a), -2, "the number of tasks is 0");
+	refuses(ork_i8_mm_run_chain(ctx, 2, NULL), -2, "the task array is NULL");
+	refuses(ork_async_wait(NULL), -1, "never started");
+
+	refuses(ork_i8_mm_run(NULL, p.w, 2, p.a, p.c), -2, "the context is NULL");
+	assert_true(poisoned(&p));
+	refuses(ork_i8_mm_run(ctx, p.w, 2, NULL, p.c), -2, "A is NULL");
+	assert_true(poisoned(&p));
+	refuses(ork_i4_mm_run(ctx, p.w, 2, p.a, p.c), -2, "the weight is int8, not int4");
+	assert_true(poisoned(&p));
+	refuses(ork_async_wait(ork_i8_mm_run_async(ctx, p.w, 2, NULL, p.c)), -2, "A is NULL");
+	assert_true(poisoned(&p));
+	run_and_grade(ctx, &p);
+}
+
+static void a_short_cstride_is_refused(void **state)
+{
+	static const int strides[] = { 1, 31, -1, -32, INT32_MIN };
+	struct problem good = packed(I8, 2, 64, 32), bad = packed(I8, 3, 64, 32);
+
+	for (size_t i = 0; i < COUNT(strides); i++) {
+		const ork_mm_task_i8 tasks[] = {
+			{ good.w, 2, good.a, good.c, 32 },
+			{ bad.w, 3, bad.a, bad.c, strides[i] },
+		};
+
+		refuses(ork_i8_mm_run_chain(ctx, 2, tasks), -2, "task 1: cstride is");
+		assert_true(poisoned(&good));
+		assert_true(poisoned(&bad));
+	}
+}
+
+static void poison_keeps_between_strided_rows(void **state)
+{
+	struct problem p = packed(I8, 2, 32, 32);
+	int32_t c[2][40] = { 0 };
+
+	refuses(ork_i8_mm_run_chain(ctx, 1, &(ork_mm_task_i8){ p.w, 2, NULL, c[0], 40 }), -2,
+		"A is NULL");
+	for (int i = 0; i < 2 * 40; i++)
+		assert_int_equal(c[i / 40][i % 40], i % 40 < 32 ? INT32_MIN : 0);
+}
+
+/* A is 16 words long, and moves word by word across a C of 64. */
+static void a_overlapping_c_gives_minus_one_and_survives(void **state)
+{
+	struct problem p = packed(I8, 2, 32, 32);
+	const void *a = p.a;
+	int32_t memory[16 + 64 + 16];
+
+	p.c = &memory[16];
+	for (int at = 0; at <= 16 + 64; at++) {
+		p.a = memcpy(&memory[at], a, 64);
+		if (at == 0 || at == 16 + 64) {
+			run_and_grade(ctx, &p);
+			continue;
+		}
+		refuses(run(ctx, &p), -1, "C overlaps an A");
+		assert_memory_equal(p.a, a, 64);
+		for (int i = 16; i < 16 + 64; i++)
+			assert_true(memory[i] == INT32_MIN || (i >= at && i < at + 16));
+	}
+}
+
+static void one_tasks_c_may_not_be_anothers_a(void **state)
+{
+	struct problem first = packed(I8, 1, 128, 32), second = packed(I8, 1, 128, 32);
+	const ork_mm_task_i8 tasks[] = {
+		{ first.w, 1, first.a, first.c, 0 },
+		{ second.w, 1, second.a, first.a, 0 },
+	};
+	int8_t a[128];
+
+	memcpy(a, first.a, sizeof(a));
+	refuses(ork_i8_mm_run_chain(ctx, 2, tasks), -1, "task 1: C overlaps an A");
+	assert_true(poisoned(&first));
+	assert_memory_equal(first.a, a, sizeof(a));
+}
+
+static void stream_pools_are_unsupported(void **state)
+{
+	refuses(ork_i8_stream_pool_add(NULL, 32, 32, NULL, 0), 0, "unsupported");
+	refuses(ork_stream_pool_map(NULL, NULL), -3, "unsupported");
+	refuses(ork_stream_pool_run(NULL, NULL, 1, NULL, NULL), -3, "unsupported");
+	assert_int_equal(ork_stream_entry_bytes(NULL), 0);
+	assert_int_equal(ork_stream_entry_mapped(NULL), 0);
+	ork_stream_pool_unmap(NULL, NULL);
+	ork_stream_pool_remove(NULL, NULL);
+	ork_stream_pool_free(NULL);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_passing_fault_is_recovered_and_counted),
+		TEST(a_permanent_fault_poisons_c),
+		TEST(a_failed_wait_poisons_every_c),
+		TEST(a_failed_grouped_run_gives_nan),
+		TEST(bad_values_and_sums_fail),
+		TEST(bad_arguments_are_named),
+		TEST(a_short_cstride_is_refused),
+		TEST(poison_keeps_between_strided_rows),
+		TEST(a_overlapping_c_gives_minus_one_and_survives),
+		TEST(one_tasks_c_may_not_be_anothers_a),
+		TEST(stream_pools_are_unsupported),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
