@@ -4,4 +4,4 @@
 SIM_OBJECTS := $(call objects,$(wildcard selftests/sim/*.c))
 
 # The sums need the vectoriser, whatever CFLAGS says.
-$(call objects,selftests/sim/compute.c): override CFLAGS += -O3
+$(call objects,selftests/sim/sums.c): override CFLAGS += -O3

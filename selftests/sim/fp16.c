@@ -65,14 +65,26 @@ static u32 round_to_fp32(__int128 sum)
 	return sum < 0 ? bits | FP32_SIGN : bits;
 }
 
+static s64 rough(s64 a, s64 b)
+{
+	return (s64)((__int128)(a * (1 << 23)) * b >> 64);
+}
+
 u32 sim_fp16_dot_finite(const s64 *a, const s64 *b, u32 k)
 {
-	__int128 sum = 0;
+	u64 low = 0;
+	s64 high = 0;
 	u32 i;
 
+	/*
+	 * Carries are slow under emulation, so the low 64 bits are summed exactly
+	 * and the bits from 41 up roughly. The first then corrects the second.
+	 */
 	for (i = 0; i < k; i += 4) {
-		sum += (__int128)a[i] * b[i] + (__int128)a[i + 1] * b[i + 1] +
-		       (__int128)a[i + 2] * b[i + 2] + (__int128)a[i + 3] * b[i + 3];
+		low += (u64)a[i] * b[i] + (u64)a[i + 1] * b[i + 1] + (u64)a[i + 2] * b[i + 2] +
+		       (u64)a[i + 3] * b[i + 3];
+		high += rough(a[i], b[i]) + rough(a[i + 1], b[i + 1]) + rough(a[i + 2], b[i + 2]) +
+			rough(a[i + 3], b[i + 3]);
 	}
-	return round_to_fp32(sum);
+	return round_to_fp32((__int128)high * (1LL << 41) + (s64)(low - ((u64)high << 41)));
 }

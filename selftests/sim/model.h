@@ -63,7 +63,7 @@ static inline u64 sim_cell(const struct sim_program *p, u32 row, u32 column)
 	       (u64)(byte / SIM_ATOM) * p->store_atom_step + byte % SIM_ATOM;
 }
 
-#define SIM_SCRATCH_BYTES (4 << 20)
+#define SIM_SCRATCH_BYTES ((4 << 20) + 64)
 
 /* Fills the output's whole extent. */
 void sim_compute(const struct sim_program *p, const u8 *activation, const u8 *weight, u8 *output,
@@ -71,6 +71,18 @@ void sim_compute(const struct sim_program *p, const u8 *activation, const u8 *we
 
 /* Makes the cell at @cell clearly wrong. */
 void sim_falsify(const struct sim_program *p, u8 *cell, u64 chance);
+
+/*
+ * The inner loops, in sums.c for user space and in standin/sums.c for the kernel. Each widens
+ * elements to a type of its own, and may reorder those of an atom.
+ */
+size_t sim_wide_bytes(enum sim_type type, u32 elements);
+/* Widens @count pieces of @atoms each, @step bytes apart. Returns false if any may not be finite.
+ */
+bool sim_widen(enum sim_type type, void *to, const u8 *from, u32 count, u32 atoms, u64 step);
+/* One row times each column of a group: int32, or the bits of fp32. */
+void sim_sums(const struct sim_program *p, u32 *sums, const void *row, const void *columns,
+	      bool finite);
 
 /* fp16 without floating point. The sums are the bits of an fp32, rounded once. */
 s64 sim_fp16_to_fixed(u16 half);

@@ -12,6 +12,9 @@
 
 #include "rknpu.h"
 
+#define SIM_ATTRIBUTE(...) __attribute__((__VA_ARGS__))
+#define SIM_PRINTF(text, values) SIM_ATTRIBUTE(format(printf, text, values))
+
 struct sim;
 struct sim_object;
 
@@ -51,7 +54,7 @@ __u64 sim_violations(struct sim *sim);
 /* The faults that are armed and have never fired. */
 __u32 sim_faults_armed(const struct sim *sim);
 /* Counts and logs a violation. */
-void sim_violation(struct sim *sim, const char *format, ...) __attribute__((format(printf, 2, 3)));
+SIM_PRINTF(2, 3) void sim_violation(struct sim *sim, const char *format, ...);
 
 /*
  * MEM_CREATE over @memory, which is the CPU's view: zeroed, and @args->size

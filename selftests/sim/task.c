@@ -16,9 +16,9 @@ struct sim_flight {
 	struct sim_flight *next;
 	struct sim_range range;
 	u64 start, wave_ns, shuffle;
-	u32 wave, hole;
 	bool batched, last;
-	u8 data[] __attribute__((aligned(SIM_ATOM)));
+	u32 wave, hole;
+	u8 data[];
 };
 
 static u32 wave_of(const struct sim_flight *flight, u32 atom)
@@ -152,7 +152,7 @@ static struct sim_flight *delay(struct sim *sim, const struct sim_core *core,
 		return NULL;
 	flight = sim_host_alloc(sizeof(*flight) + task->range[SIM_OUTPUT].bytes);
 	if (!flight) {
-		sim_host_log("no memory to delay a task's writes");
+		sim_host_log("no memory to hold back a task's writes");
 		return NULL;
 	}
 	flight->range = task->range[SIM_OUTPUT];

@@ -147,7 +147,7 @@ static struct platform_driver platform_driver = {
 	},
 };
 
-static int __init configure(const char *format, ...)
+static __printf(1, 2) int __init configure(const char *format, ...)
 {
 	char command[64];
 	va_list args;
