@@ -4,14 +4,13 @@
 #include "sim.h"
 
 /* They touch only ranges that the model has checked, and sanitizers slow them thirtyfold. */
-#define UNCHECKED SIM_ATTRIBUTE(no_sanitize("address", "undefined"))
 #if defined(__x86_64__) && !defined(__clang__)
-#define HOT UNCHECKED SIM_ATTRIBUTE(target_clones("avx2", "default"))
+#define HOT SIM_ATTRIBUTE(no_sanitize("address", "undefined"), target_clones("avx2", "default"))
 #else
-#define HOT UNCHECKED SIM_ATTRIBUTE(noinline)
+#define HOT SIM_ATTRIBUTE(no_sanitize("address", "undefined"), noinline)
 #endif
 
-#define VECTOR(type, lanes) type SIM_ATTRIBUTE(vector_size(sizeof(type) * (lanes)))
+#define VECTOR(type, lanes) __typeof__(type SIM_ATTRIBUTE(vector_size(sizeof(type) * (lanes))))
 #define CONVERT(vector, type, lanes) __builtin_convertvector(vector, VECTOR(type, lanes))
 
 size_t sim_wide_bytes(enum sim_type type, u32 elements)
