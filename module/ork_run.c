@@ -156,8 +156,11 @@ static int ork_run_recover(struct ork_run *run)
 	ret = ork_run_reset(run);
 	if (ret != ORK_RUNNING)
 		return ret;
-	if (run->drain.attempt >= READ_ONCE(run->reruns) || run->timeouts == ORK_MAX_TIMEOUTS)
+	if (run->drain.attempt >= READ_ONCE(run->reruns) || run->timeouts == ORK_MAX_TIMEOUTS) {
+		/* After a vendor error nothing has been drained, and the frontiers are reported. */
+		ork_drain_advance(&run->drain);
 		return -EIO;
+	}
 
 	/* Resubmitting fp16 on several cores has hung boards. */
 	run->flags |= DRM_ORK_SUBMIT_SERIAL;
