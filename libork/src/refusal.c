@@ -29,17 +29,24 @@ int ork_fail_errno(struct ork_error *err, int code, const char *action)
 			"again retries; if it stays dead, power-cycle the board";
 	else if (code == -ENODEV)
 		cause = "the device is gone, as ork_npu or rknpu was unbound. Open it again";
+	else if (code == -ETIMEDOUT)
+		cause = "another user of rknpu keeps a different address space busy. Try again";
 	return ork_fail(err, code, "cannot %s: %s", action, cause);
 }
 
 static void append_place(struct ork_error *err, const struct drm_ork_refusal *why)
 {
+	static const char *const operands[DRM_ORK_OPERANDS] = { "activation", "weight", "output" };
+
 	if (why->core != DRM_ORK_NOWHERE)
 		append(err, " core %u", why->core);
 	if (why->task != DRM_ORK_NOWHERE)
 		append(err, " task %u", why->task);
 	if (why->reg != DRM_ORK_NOWHERE)
 		append(err, " register 0x%04x", why->reg);
+	for (int i = 0; i < DRM_ORK_OPERANDS; i++)
+		if (why->reg == ork_operand_reg(i))
+			append(err, " (%s)", operands[i]);
 	if (why->slot != DRM_ORK_NOWHERE)
 		append(err, " slot %u", why->slot);
 	if ((why->core & why->task & why->reg & why->slot) != DRM_ORK_NOWHERE)
