@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: MIT
+
+# With libork inside it, the command runs from the build directory and reports on a broken install.
+$(O)/ork: $(call objects,$(wildcard libork/tools/*.c)) $(LIBORK)
+	$(LINK) $^ $(LIBORK_LIBS)
+
+PRODUCT += $(O)/ork

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+/* ork info: the device, its limits and the memo. */
+#include <stdbool.h>
+#include <stdlib.h>
+
+#include "cli.h"
+
+#define MIB(bytes) ((double)(bytes) / (1 << 20))
+
+struct info {
+	struct drm_ork_query query;
+	struct ork_memo_entry *memo;
+	size_t memo_count;
+};
+
+static const char *core_limit(const struct drm_ork_query *query)
+{
+	if (query->core_limit == DRM_ORK_CORES_ALL)
+		return "all";
+	return query->core_limit == DRM_ORK_CORES_ABSENT ? "absent" : "faulty";
+}
+
+static const char *rung_form(uint32_t rung)
+{
+	return ork_form_rules(rung ? ORK_FORM_I4_BATCH : ORK_FORM_I4)->name;
+}
+
+static void print_text(const struct info *info)
+{
+	const struct drm_ork_query *query = &info->query;
+
+	printf("libork:   %s\n", ork_version());
+	printf("ork_npu:  interface version %u\n", query->abi_version);
+	printf("rknpu:    " VENDOR_FORMAT "\n", VENDOR_PARTS(query->vendor_version));
+	printf("SoC:      RK%u\n", query->soc);
+	printf("cores:    %u", query->core_count);
+	if (query->core_limit != DRM_ORK_CORES_ALL)
+		printf(" (core %u is %s)", query->core_count, core_limit(query));
+	printf("\nhealth:   %s\n", query->health == DRM_ORK_HEALTHY ? "healthy" : "dead");
+	printf("jobs:     %u pending\n", query->jobs_pending);
+	printf("limits:   %u tasks a core, %u slots a chain, %u reruns a job\n", query->max_tasks,
+	       query->max_slots, query->max_reruns);
+	printf("          %u chains and %u uncollected jobs a client, %.0f MiB a buffer\n",
+	       query->max_chains, query->max_jobs, MIB(query->max_buffer_size));
+	printf("spaces:   %u of %.1f MiB\n", query->space_count, MIB(query->space_size));
+	for (uint32_t i = 0; i < query->space_count; i++)
+		if (query->space_used[i])
+			printf("          space %u has %.1f MiB in use\n", i,
+			       MIB(query->space_used[i]));
+
+	if (!info->memo_count) {
+		puts("memo:     empty");
+		return;
+	}
+	puts("memo:          K       N  M           rung  misses  form");
+	for (const struct ork_memo_entry *e = info->memo; e < info->memo + info->memo_count; e++) {
+		char rows[24];
+
+		snprintf(rows, sizeof(rows), e->max_rows == UINT32_MAX ? "%u up" : "%u-%u",
+			 e->min_rows, e->max_rows);
+		printf("%16u %7u  %-11s %4u %7u  %s%s\n", e->k, e->n, rows, e->rung, e->misses,
+		       rung_form(e->rung),
+		       e->flags & ORK_OPTION_BATCH_FORM ? " (with --form batch)" : "");
+	}
+}
+
+static void print_json(const struct info *info)
+{
+	const struct drm_ork_query *query = &info->query;
+
+	printf("{\n  \"version\": \"%s\",\n", ork_version());
+	printf("  \"abi_version\": %u,\n", query->abi_version);
+	printf("  \"vendor_version\": \"" VENDOR_FORMAT "\",\n",
+	       VENDOR_PARTS(query->vendor_version));
+	printf("  \"soc\": \"RK%u\",\n", query->soc);
+	printf("  \"cores\": %u,\n", query->core_count);
+	printf("  \"core_limit\": \"%s\",\n", core_limit(query));
+	printf("  \"healthy\": %s,\n", query->health == DRM_ORK_HEALTHY ? "true" : "false");
+	printf("  \"jobs_pending\": %u,\n", query->jobs_pending);
+	printf("  \"limits\": {\"tasks\": %u, \"slots\": %u, \"reruns\": %u, \"chains\": %u, "
+	       "\"jobs\": %u, \"buffer_bytes\": %llu},\n",
+	       query->max_tasks, query->max_slots, query->max_reruns, query->max_chains,
+	       query->max_jobs, query->max_buffer_size);
+	printf("  \"space_bytes\": %llu,\n  \"space_used\": [", query->space_size);
+	for (uint32_t i = 0; i < query->space_count; i++)
+		printf("%s%llu", i ? ", " : "", query->space_used[i]);
+	printf("],\n  \"memo\": [");
+	for (size_t i = 0; i < info->memo_count; i++) {
+		const struct ork_memo_entry *e = &info->memo[i];
+
+		printf("%s\n    {\"k\": %u, \"n\": %u, \"min_rows\": %u, \"max_rows\": %u, "
+		       "\"rung\": %u, \"misses\": %u, \"form\": \"%s\", \"batch_option\": %s}",
+		       i ? "," : "", e->k, e->n, e->min_rows, e->max_rows, e->rung, e->misses,
+		       rung_form(e->rung), e->flags & ORK_OPTION_BATCH_FORM ? "true" : "false");
+	}
+	printf("]\n}\n");
+}
+
+static int show(struct ork_context *context, bool json)
+{
+	struct info info = { .memo_count = ork_context_memo(context, NULL, 0) };
+	struct ork_error err;
+
+	if (ork_device_query(ork_context_device(context), &info.query, sizeof(info.query), &err))
+		return cli_fail("%s", err.message);
+	info.memo = calloc(info.memo_count + 1, sizeof(*info.memo));
+	if (!info.memo)
+		return cli_fail("out of memory");
+	ork_context_memo(context, info.memo, info.memo_count);
+	(json ? print_json : print_text)(&info);
+	free(info.memo);
+	return EXIT_SUCCESS;
+}
+
+static error_t parse(int key, char *arg __attribute__((unused)), struct argp_state *state)
+{
+	if (key != LONG_ONLY)
+		return ARGP_ERR_UNKNOWN;
+	*(bool *)state->input = true;
+	return 0;
+}
+
+int info_main(int argc, char **argv)
+{
+	static const struct argp_option options[] = {
+		{ "json", LONG_ONLY, NULL, 0, "Print one JSON object", 0 },
+		{ 0 },
+	};
+	static const struct argp argp = {
+		.options = options,
+		.parser = parse,
+		.doc = "Show the device, its limits, and the memo of int4 shapes that have missed.",
+	};
+	struct ork_context *context;
+	struct ork_error err;
+	bool json = false;
+	int status;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &json);
+	if (ork_context_create(NULL, &context, &err))
+		return cli_fail("%s", err.message);
+	status = show(context, json);
+	ork_context_destroy(context);
+	return status;
+}
