@@ -1,3 +1,28 @@
 # SPDX-License-Identifier: MIT
 
-UNIT_TESTS += selftests/tool/library.sh
+TOOL_OUT := $(O)/selftests/tool
+
+$(TOOL_OUT)/npy_test $(TOOL_OUT)/npy_fuzz: $(call objects,libork/tools/npy.c libork/tools/input.c)
+$(TOOL_OUT)/coredump_test $(TOOL_OUT)/coredump_fuzz: \
+	$(call objects,libork/tools/coredump.c libork/tools/input.c)
+$(TOOL_OUT)/envelope_test: $(call objects,libork/tools/envelope.c)
+
+$(TOOL_OUT)/%_test: $(O)/obj/selftests/tool/%_test.o $(TESTLIB) $(LIBORK)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBORK_LIBS) -lcmocka
+
+$(TOOL_OUT)/%_fuzz: $(O)/obj/selftests/tool/%_fuzz.o
+	@mkdir -p $(@D)
+	$(LINK) -fsanitize=fuzzer $^
+
+$(TOOL_OUT)/matrices: $(O)/obj/selftests/tool/matrices.o $(TESTLIB)
+	@mkdir -p $(@D)
+	$(LINK) $^ -lm
+
+tests: $(TOOL_OUT)/matrices
+
+UNIT_TESTS += $(addprefix $(TOOL_OUT)/,npy_test coredump_test envelope_test) \
+	$(addprefix selftests/tool/,library.sh command.sh emulated.sh)
+EMULATED_TESTS += $(TOOL_OUT)/chain_test
+RUNNER_TESTS += selftests/tool/diagnoses.sh
+FUZZERS += $(TOOL_OUT)/npy_fuzz $(TOOL_OUT)/coredump_fuzz
