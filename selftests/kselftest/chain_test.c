@@ -138,23 +138,10 @@ TEST_F(form, one_chain_serves_many_weights)
 TEST_F(form, weights_in_two_slots)
 {
 	struct rig *rig = dut_plan(self->shape, 1, 1);
-	struct drm_ork_binding bindings[DRM_ORK_OPERANDS + 1];
-	struct ork_program second;
 
 	rig_add(rig, 0, self->shape, false);
-	second = rig->tasks[1].program;
-	second.offset[DRM_ORK_WEIGHT] = 0;
-	ork_program_emit(&second, rig->tasks[1].words);
-	rig->descriptors[1].slots[DRM_ORK_WEIGHT] = DRM_ORK_OPERANDS;
-	rig_build(rig);
-	memcpy(bindings, rig->bindings, sizeof(rig->bindings));
-	bindings[DRM_ORK_OPERANDS] = bindings[DRM_ORK_WEIGHT];
-	bindings[DRM_ORK_OPERANDS].offset = rig->tasks[1].program.offset[DRM_ORK_WEIGHT];
-
-	rig_prepare(rig, 0, RIG_ALL_RERUNS)->bindings = (uintptr_t)bindings;
-	rig->submit.binding_count = ARRAY_SIZE(bindings);
-	ASSERT_EQ(0, npu_ioctl(dut.fd, DRM_IOCTL_ORK_CHAIN_SUBMIT, &rig->submit));
-	EXPECT_ENDS_WELL(rig);
+	rig_use_spare_slot(rig_build(rig), 1, DRM_ORK_WEIGHT);
+	EXPECT_RUNS(rig);
 }
 
 /* Every operand straddles a page, and the bytes around the output keep their zeros. */

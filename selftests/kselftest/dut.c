@@ -43,7 +43,7 @@ void dut_open(void)
 	/* A test ends in _exit(), which flushes nothing. */
 	MUST(!setvbuf(stdout, NULL, _IONBF, 0));
 	dut.simulated = sim_present();
-	dut.emulated = dut.simulated && access("/sys/module/" DRM_ORK_NAME, F_OK);
+	dut.emulated = sim_emulated();
 	dut.risky = dut.simulated || (risky && strcmp(risky, "1") == 0);
 	violations_before = dut_stat("violations");
 	objects_before = dut_stat("objects");

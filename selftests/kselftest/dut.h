@@ -17,7 +17,7 @@ struct dut {
 	uint32_t cores;
 	struct drm_ork_query limits;
 	bool simulated;
-	bool emulated; /* simulated, with no kernel: each process has its own device */
+	bool emulated;
 	bool risky; /* tests may unload, suspend or hang this machine */
 };
 

@@ -129,12 +129,10 @@ TEST_F(form, program_offsets_do_not_wrap)
 {
 	for (int i = 0; i < DRM_ORK_OPERANDS; i++) {
 		struct rig *rig = dut_plan(self->shape, 1, 1);
-		struct ork_program far = self->shape;
 
-		far.offset[i] = -64U;
-		ork_program_emit(&far, rig->tasks[0].words);
+		rig_set_offset(rig, 0, i, -64U);
 		rig_build(rig);
-		expect_short(_metadata, rig, i, far.offset[i] + rig->sizes[i], rig->sizes[i]);
+		expect_short(_metadata, rig, i, -64U + rig->sizes[i], rig->sizes[i]);
 	}
 }
 

@@ -19,8 +19,8 @@ static struct rig *plan_offset(enum drm_ork_operand operand, int32_t change)
 {
 	struct rig *rig = dut_plan(small[ORK_FORM_I8], 2, 3);
 
-	rig->tasks[ODD_TASK].program.offset[operand] += change;
-	ork_program_emit(&rig->tasks[ODD_TASK].program, rig->tasks[ODD_TASK].words);
+	rig_set_offset(rig, ODD_TASK, operand,
+		       rig->tasks[ODD_TASK].program.offset[operand] + change);
 	return rig;
 }
 
@@ -239,7 +239,7 @@ TEST_F(npu, alignment)
 
 		EXPECT_EQ(-EINVAL, rig_create_chain(rig));
 		EXPECT_REFUSAL(rig->create.refusal, ALIGNMENT, align,
-			       rig->tasks[ODD_TASK].program.offset[i]);
+			       rig->tasks[ODD_TASK].program.offset[i] + align / 2);
 		EXPECT_PLACE(rig->create.refusal, 1, 1);
 
 		bound->bindings[i].offset = align / 2;
@@ -267,35 +267,22 @@ TEST_F(npu, an_output_overlaps_padding)
 {
 	struct rig *rig = dut_plan(small[ORK_FORM_I4_BATCH], 1, 2);
 
-	rig->tasks[1].program.offset[DRM_ORK_OUTPUT] -= 64;
-	ork_program_emit(&rig->tasks[1].program, rig->tasks[1].words);
+	rig_set_offset(rig, 1, DRM_ORK_OUTPUT, rig->tasks[1].program.offset[DRM_ORK_OUTPUT] - 64);
 	EXPECT_EQ(-EINVAL, rig_create_chain(rig));
 	EXPECT_EQ(DRM_ORK_REFUSED_OVERLAP, rig->create.refusal.reason);
 }
 
 TEST_F(npu, outputs_overlap_through_their_bindings)
 {
-	struct rig *rig = dut_plan(tiny, 1, 2);
-	struct drm_ork_binding bindings[DRM_ORK_OPERANDS + 1];
-	struct ork_program second = rig->tasks[1].program;
+	struct rig *rig = dut_rig(tiny, 1, 2);
 
-	second.offset[DRM_ORK_OUTPUT] = 0;
-	ork_program_emit(&second, rig->tasks[1].words);
-	rig->descriptors[1].slots[DRM_ORK_OUTPUT] = DRM_ORK_OPERANDS;
-	rig_build(rig);
-	memcpy(bindings, rig->bindings, sizeof(rig->bindings));
-	bindings[DRM_ORK_OPERANDS] = bindings[DRM_ORK_OUTPUT];
-	rig_prepare(rig, 0, RIG_ALL_RERUNS)->bindings = (uintptr_t)bindings;
-	rig->submit.binding_count = ARRAY_SIZE(bindings);
-
-	bindings[DRM_ORK_OPERANDS].offset = 64;
-	EXPECT_EQ(-EINVAL, npu_ioctl(dut.fd, DRM_IOCTL_ORK_CHAIN_SUBMIT, &rig->submit));
+	rig_use_spare_slot(rig, 1, DRM_ORK_OUTPUT);
+	rig->bindings[RIG_SPARE_SLOT].offset -= 64;
+	EXPECT_EQ(-EINVAL, rig_submit(rig, 0, 0));
 	EXPECT_EQ(DRM_ORK_REFUSED_OVERLAP, rig->submit.refusal.reason);
-
-	bindings[DRM_ORK_OPERANDS].offset = 128;
-	ASSERT_EQ(0, npu_ioctl(dut.fd, DRM_IOCTL_ORK_CHAIN_SUBMIT, &rig->submit));
+	rig->bindings[RIG_SPARE_SLOT].offset += 64;
+	EXPECT_RUNS(rig);
 	EXPECT_EQ(DRM_ORK_REFUSED_NONE, rig->submit.refusal.reason);
-	EXPECT_ENDS_WELL(rig);
 }
 
 TEST_F(npu, binding_count)

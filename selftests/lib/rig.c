@@ -9,6 +9,7 @@ struct rig *rig_new(int fd, uint64_t seed)
 
 	rig->fd = fd;
 	rig->rng.state = seed;
+	rig->binding_count = DRM_ORK_OPERANDS;
 	return rig;
 }
 
@@ -76,6 +77,12 @@ struct rig *rig_plan(int fd, struct ork_program shape, uint32_t cores, uint32_t 
 	return rig;
 }
 
+void rig_set_offset(struct rig *rig, uint32_t task, enum drm_ork_operand operand, uint32_t offset)
+{
+	rig->tasks[task].words[ork_operand_word(operand)] =
+		ork_write(ork_operand_reg(operand), offset);
+}
+
 int rig_create_chain(struct rig *rig)
 {
 	return npu_ioctl(rig->fd, DRM_IOCTL_ORK_CHAIN_CREATE, &rig->create);
@@ -93,6 +100,17 @@ struct rig *rig_build(struct rig *rig)
 	rig_refresh(rig, DRM_ORK_ACTIVATION);
 	rig_refresh(rig, DRM_ORK_WEIGHT);
 	return rig;
+}
+
+void rig_use_spare_slot(struct rig *rig, uint32_t task, enum drm_ork_operand operand)
+{
+	rig_set_offset(rig, task, operand, 0);
+	rig->descriptors[task].slots[operand] = RIG_SPARE_SLOT;
+	rig->bindings[RIG_SPARE_SLOT] = rig->bindings[operand];
+	rig->bindings[RIG_SPARE_SLOT].offset += rig->tasks[task].program.offset[operand];
+	rig->binding_count = RIG_SPARE_SLOT + 1;
+	MUST(!npu_chain_destroy(rig->fd, rig->create.handle));
+	MUST(!rig_create_chain(rig));
 }
 
 void rig_free(struct rig *rig)
@@ -148,7 +166,7 @@ struct drm_ork_chain_submit *rig_prepare(struct rig *rig, uint32_t flags, uint32
 		.chain = rig->create.handle,
 		.flags = flags,
 		.bindings = (uintptr_t)rig->bindings,
-		.binding_count = DRM_ORK_OPERANDS,
+		.binding_count = rig->binding_count,
 		.binding_stride = sizeof(*rig->bindings),
 		.reruns = reruns,
 		.drain.deadline_ns = DRM_ORK_FOREVER,

@@ -13,6 +13,7 @@
 #include "npu.h"
 
 #define RIG_ALL_RERUNS UINT32_MAX
+#define RIG_SPARE_SLOT DRM_ORK_OPERANDS
 
 struct rig_task {
 	struct ork_program program;
@@ -34,7 +35,8 @@ struct rig {
 	/* The ioctls' arguments. */
 	struct drm_ork_task *descriptors;
 	struct drm_ork_chain_create create;
-	struct drm_ork_binding bindings[DRM_ORK_OPERANDS];
+	struct drm_ork_binding bindings[RIG_SPARE_SLOT + 1];
+	uint32_t binding_count;
 	struct drm_ork_chain_submit submit;
 	struct drm_ork_count *counts;
 };
@@ -44,9 +46,13 @@ struct rig *rig_new(int fd, uint64_t seed);
 void rig_add(struct rig *rig, uint32_t core, struct ork_program shape, bool share_weights);
 /* A new rig with @tasks tasks on each of @cores. Those of a core share weights in pairs. */
 struct rig *rig_plan(int fd, struct ork_program shape, uint32_t cores, uint32_t tasks);
+/* Moves a task's operand, in the programs alone. */
+void rig_set_offset(struct rig *rig, uint32_t task, enum drm_ork_operand operand, uint32_t offset);
 int rig_create_chain(struct rig *rig);
 /* Creates the chain and the buffers, and fills the inputs. A failure aborts the test. */
 struct rig *rig_build(struct rig *rig);
+/* Gives a built rig a new chain, in which one operand starts a slot of its own in its old place. */
+void rig_use_spare_slot(struct rig *rig, uint32_t task, enum drm_ork_operand operand);
 /* Frees the kernel's objects too, unless @fd is negative. */
 void rig_free(struct rig *rig);
 

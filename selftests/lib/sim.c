@@ -21,6 +21,11 @@ bool sim_present(void)
 	return true;
 }
 
+bool sim_emulated(void)
+{
+	return sim_present() && access("/sys/module/ork_sim", F_OK);
+}
+
 void sim_command(const char *format, ...)
 {
 	char *command;

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+PROGRAM_UNIT_TESTS := $(addprefix $(O)/selftests/unit/,checker_test program_test)
+UNIT_TESTS += $(PROGRAM_UNIT_TESTS)
+
+$(O)/selftests/unit/checker_test: $(ORACLE_OBJECTS)
+$(PROGRAM_UNIT_TESTS): $(O)/selftests/unit/%: $(O)/obj/selftests/unit/%.o $(TESTLIB)
+	@mkdir -p $(@D)
+	$(LINK) $(filter %.o,$^) $(TESTLIB) -lcmocka -lm
