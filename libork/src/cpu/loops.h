@@ -54,10 +54,15 @@ struct ork_loops {
 };
 
 extern const struct ork_loops ork_portable_loops;
+extern const struct ork_loops ork_neon_loops;
 
 static inline const struct ork_loops *ork_loops(void)
 {
+#ifdef __aarch64__
+	return &ork_neon_loops;
+#else
 	return &ork_portable_loops;
+#endif
 }
 
 static inline int ork_low_nibble(uint8_t byte)
