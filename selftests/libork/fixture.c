@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+#include "fixture.h"
+
+#include <ftw.h>
+
+struct ork_context *context;
+static char *cache;
+
+void reopen(const char *command)
+{
+	struct ork_error error;
+
+	ork_context_destroy(context);
+	if (command)
+		sim_command("%s", command);
+	if (ork_context_create(NULL, &context, &error))
+		printf("# %s\n", error.message);
+	MUST(context);
+}
+
+struct drm_ork_query query(void)
+{
+	struct drm_ork_query answer;
+
+	MUST(!ork_device_query(ork_context_device(context), &answer, sizeof(answer), NULL));
+	return answer;
+}
+
+int cache_setup(void **state)
+{
+	cache = strdup(P_tmpdir "/libork-test-XXXXXX");
+	MUST(cache && mkdtemp(cache));
+	return setenv("XDG_CACHE_HOME", cache, 1);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+{
+	return remove(path);
+}
+
+int cache_teardown(void **state)
+{
+	int ret = nftw(cache, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+
+	free(cache);
+	return ret;
+}
+
+int fixture_setup(void **state)
+{
+	MUST(!cache_setup(state));
+	sim_command("clear");
+	reopen("board ideal");
+	return 0;
+}
+
+int fixture_teardown(void **state)
+{
+	ork_context_destroy(context);
+	context = NULL;
+	return cache_teardown(state) || sim_stat("objects") || sim_stat("violations");
+}
+
+uint32_t log_uniform(struct rng *rng, uint32_t bits)
+{
+	return rng_range(rng, 1, 1U << rng_range(rng, 0, bits));
+}
+
+static struct trial random_trial(struct rng *rng)
+{
+	struct trial t = { .type = rng_range(rng, 0, 3), .seed = rng_next(rng) };
+
+	if (t.type == 3) {
+		t.type = ORK_I4;
+		t.flags = ORK_OP_W4A8;
+	}
+	do {
+		t.m = log_uniform(rng, 10);
+		t.k = log_uniform(rng, 14);
+		t.n = log_uniform(rng, 14);
+	} while ((uint64_t)(t.m + 8) * (t.k + 128) * (t.n + 64) > 60000000);
+	if (t.type != ORK_F16 && rng_range(rng, 0, 1))
+		t.flags |= ORK_OP_SCALED;
+	if (t.type != ORK_F16 && rng_range(rng, 0, 1))
+		t.group = 32 * log_uniform(rng, 7);
+	trial_fill(&t);
+	if (t.type == ORK_I4 && rng_range(rng, 0, 1))
+		trial_soften(&t);
+	return t;
+}
+
+void run_random(uint64_t seed, int count)
+{
+	struct rng rng = { seed };
+
+	while (count--) {
+		uint32_t form = rng_range(&rng, 0, 2) ? 0 : ORK_OPTION_BATCH_FORM;
+
+		configure(STRICT | form, .cores = rng_range(&rng, 0, 3));
+		assert_true(trial_passes(random_trial(&rng), context));
+	}
+}
+
+void assert_exact_again(struct trial *t, void **graded)
+{
+	size_t size = (size_t)t->m * t->n * sizeof(int32_t);
+
+	if (!*graded) {
+		assert_exact(t);
+		*graded = memcpy(must_alloc(size, 1), t->c, size);
+		return;
+	}
+	if (trial_run(t, context))
+		fail_msg("%s", t->error.message);
+	assert_true(!memcmp(t->c, *graded, size));
+}
+
+void run_under_faults(struct trial t)
+{
+	void *graded = NULL;
+	uint32_t reruns = 0;
+
+	configure(.check = ORK_CHECK_NEVER);
+	trial_pack(&t, context);
+	sim_command("fault random seed=%u rate=10 kinds=drop,hole,late", t.k);
+	for (int run = 0; run < 500 && reruns < 8; run++) {
+		assert_exact_again(&t, &graded);
+		reruns += t.report.reruns;
+	}
+	assert_true(reruns >= 8);
+	sim_command("clear");
+	free(graded);
+	trial_free(&t);
+}

@@ -1,0 +1,414 @@
+// SPDX-License-Identifier: MIT
+/* Batches, runs in flight, hints, device buffers, threads, and what a warm run costs. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "fixture.h"
+
+static atomic_uint ioctls, allocations;
+
+/* The build wraps these, so that libork's own calls are counted. */
+#define COUNTED(counter, type, name, parameters, arguments) \
+	type __real_##name parameters;                      \
+	type __wrap_##name parameters;                      \
+	type __wrap_##name parameters                       \
+	{                                                   \
+		(counter)++;                                \
+		return __real_##name arguments;             \
+	}
+COUNTED(ioctls, int, drmIoctl, (int fd, unsigned long request, void *args), (fd, request, args))
+COUNTED(allocations, void *, malloc, (size_t size), (size))
+COUNTED(allocations, void *, calloc, (size_t count, size_t size), (count, size))
+
+static struct ork_report run_batch(const struct ork_op *ops, size_t count,
+				   const struct ork_hint *hint)
+{
+	struct ork_report report;
+	struct ork_error error;
+
+	if (ork_matmul_batch(context, ops, count, hint, &report, &error))
+		fail_msg("%s", error.message);
+	return report;
+}
+
+static void grade_and_free(struct trial *trials, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		assert_int_equal(trial_wrong(&trials[i]), 0);
+		trial_free(&trials[i]);
+	}
+}
+
+static void experts_run_as_one_chain(void **state)
+{
+	struct trial experts[32];
+	struct ork_op ops[COUNT(experts)];
+
+	for (size_t i = 0; i < COUNT(experts); i++) {
+		experts[i] = TRIAL(ORK_I4, 16, 2048, 512, .seed = i);
+		trial_pack(&experts[i], context);
+		ops[i] = trial_op(&experts[i]);
+	}
+	assert_int_equal(run_batch(ops, COUNT(ops), NULL).submits, 1);
+	for (size_t i = 0; i < COUNT(experts); i++) {
+		assert_int_equal(trial_wrong(&experts[i]), 0);
+		ops[i] = trial_op(&experts[i]);
+	}
+	/* All of them have one shape, so a miss among them counts once. */
+	sim_command("fault stall");
+	assert_int_equal(run_batch(ops, COUNT(ops), NULL).form, ORK_FORM_I4);
+	grade_and_free(experts, COUNT(experts));
+}
+
+static void mixed_batches(void **state)
+{
+	struct trial *trials = must_alloc(700, sizeof(*trials));
+	struct ork_op *ops = must_alloc(700, sizeof(*ops));
+	struct rng rng = { 4 };
+
+	configure(STRICT);
+	for (uint32_t i = 0; i < 700; i++) {
+		uint32_t type = i < 300 ? ORK_I8 : i / 20 % 3;
+
+		trials[i] =
+			TRIAL(type, log_uniform(&rng, 5), log_uniform(&rng, 9),
+			      log_uniform(&rng, 8), .seed = i, .flags = type == ORK_I4 ? i % 4 : 0);
+		trial_pack(&trials[i], context);
+		ops[i] = trial_op(&trials[i]);
+	}
+	assert_int_equal(run_batch(ops, 0, NULL).submits, 0);
+	assert_int_equal(run_batch(ops, 300, NULL).submits, 2);
+	run_batch(ops + 300, 400, NULL);
+	grade_and_free(trials, 700);
+	free(trials);
+	free(ops);
+}
+
+static void a_shared_activation_is_staged_once(void **state)
+{
+	struct trial trials[16];
+	struct ork_op ops[COUNT(trials)];
+
+	for (size_t i = 0; i < COUNT(trials); i++) {
+		trials[i] = TRIAL(ORK_I8, 16, 4096, 32, .seed = i);
+		trial_pack(&trials[i], context);
+		memmove(trials[i].a, trials[0].a, (size_t)16 * 4096);
+		ops[i] = trial_op(&trials[i]);
+		ops[i].a = trials[0].a;
+	}
+	assert_int_equal(run_batch(ops, COUNT(ops), NULL).staging_bytes, 2 * 65536);
+	grade_and_free(trials, COUNT(trials));
+}
+
+/* The later matmul is the shorter, so its results land first. */
+static void the_later_of_two_results_stands(void **state)
+{
+	struct trial first = TRIAL(ORK_I8, 600, 4096, 32), second = TRIAL(ORK_I8, 600, 32, 32);
+	struct ork_op ops[2];
+
+	trial_pack(&first, context);
+	trial_pack(&second, context);
+	ops[0] = trial_op(&first);
+	ops[1] = trial_op(&second);
+	ops[0].c = second.c;
+	assert_int_equal(run_batch(ops, 2, NULL).submits, 1);
+	grade_and_free(&second, 1);
+	trial_free(&first);
+}
+
+static void strides_leave_the_gaps_alone(void **state)
+{
+	for (uint32_t i = 0; i < 4; i++) {
+		struct trial t = TRIAL(i % 3, 9, 70, 75, .flags = i == 3 ? ORK_OP_SCALED : 0);
+		size_t size = trial_value_bytes(&t);
+		char *a = memset(must_alloc(t.m, 100 * size), 0x7f, t.m * size * 100);
+		int32_t *c = must_alloc(t.m, 80 * sizeof(*c));
+		struct ork_op op;
+
+		trial_pack(&t, context);
+		op = trial_op(&t);
+		for (size_t row = 0; row < t.m; row++)
+			memcpy(a + row * 100 * size, (char *)t.a + row * t.k * size, t.k * size);
+		op.a = a;
+		op.a_stride = 100;
+		op.c = c;
+		op.c_stride = 80;
+		configure(STRICT);
+		run_batch(&op, 1, NULL);
+		for (size_t row = 0; row < t.m; row++) {
+			memcpy((int32_t *)t.c + row * t.n, c + row * 80, t.n * sizeof(*c));
+			assert_memory_equal(c + row * 80 + t.n, (int32_t[5]){ 0 }, 5 * sizeof(*c));
+		}
+		grade_and_free(&t, 1);
+		free(a);
+		free(c);
+	}
+}
+
+static struct ork_buffer *buffer_of(size_t size, uint32_t flags)
+{
+	struct ork_buffer *buffer;
+
+	MUST(!ork_buffer_create(ork_context_device(context), size, 0, flags, &buffer, NULL));
+	return buffer;
+}
+
+static void device_buffers_need_no_staging(void **state)
+{
+	struct trial trials[] = { TRIAL(ORK_I8, 300, 1024, 96), TRIAL(ORK_F16, 50, 256, 4096),
+				  TRIAL(ORK_I8, 1, 512, 9600) };
+	struct ork_buffer *a = buffer_of(MIB, 0), *c = buffer_of(MIB, DRM_ORK_BUFFER_OUTPUT);
+	struct ork_error error;
+	struct ork_op ops[2];
+
+	configure(STRICT);
+	for (struct trial *t = trials; t < trials + COUNT(trials); t++) {
+		trial_pack(t, context);
+		ops[1] = trial_op(t);
+		ops[1].a = memcpy((char *)ork_buffer_data(a) + 16, t->a,
+				  trial_value_bytes(t) * t->m * t->k);
+		ops[1].c = (char *)ork_buffer_data(c) + 64;
+		ops[1].a_buffer = a;
+		ops[1].c_buffer = c;
+		/* An earlier matmul on other data, into the same C, must not show. */
+		ops[0] = ops[1];
+		ops[0].a = (char *)ork_buffer_data(a) + MIB / 2;
+		assert_int_equal(run_batch(ops, 2, NULL).staging_bytes, 0);
+		memcpy(t->c, ops[1].c, sizeof(int32_t) * t->m * t->n);
+		assert_int_equal(trial_wrong(t), 0);
+	}
+	ops[1].c = (char *)ops[1].c + 4;
+	assert_refused(ork_matmul_batch(context, ops, 2, NULL, NULL, &error), -EINVAL, error,
+		       "matmul 1: the NPU cannot write C in place");
+	ops[1].c = (char *)ork_buffer_data(c) + MIB - 64;
+	assert_refused(ork_matmul_batch(context, ops, 2, NULL, NULL, &error), -EINVAL, error,
+		       "inside its buffer");
+
+	/* An A that is not aligned is copied. */
+	ops[0] = trial_op(&trials[2]);
+	ops[0].a = memcpy((char *)ork_buffer_data(a) + 1, trials[2].a, trials[2].k);
+	ops[0].a_buffer = a;
+	run_batch(ops, 1, NULL);
+	grade_and_free(trials, COUNT(trials));
+	ork_buffer_destroy(a);
+	ork_buffer_destroy(c);
+}
+
+static void runs_finish_in_any_order(void **state)
+{
+	struct trial trials[40];
+	struct ork_run *runs[COUNT(trials)];
+
+	for (uint32_t i = 0; i < COUNT(trials); i++) {
+		struct ork_op op;
+
+		trials[i] = TRIAL(i % 3, 1 + 3 * i, 200, 200, .seed = i);
+		trial_pack(&trials[i], context);
+		if (i == 2)
+			((int8_t *)trials[i].a)[207] = 8;
+		if (i == 1)
+			sim_command("fault drop times=2");
+		op = trial_op(&trials[i]);
+		assert_int_equal(ork_run_start(context, &op, 1, NULL, &runs[i], NULL), 0);
+	}
+	for (size_t i = 0; i < COUNT(trials); i++) {
+		size_t which = (i * 7 + 3) % COUNT(trials);
+		struct trial *t = &trials[which];
+
+		if (which == 2) {
+			assert_refused(ork_run_wait(runs[which], NULL, &t->error), -EINVAL,
+				       t->error, "A[1][7] is 8");
+			trial_free(t);
+			continue;
+		}
+		assert_int_equal(ork_run_wait(runs[which], NULL, NULL), 0);
+		grade_and_free(t, 1);
+	}
+}
+
+static void a_context_ends_its_runs_and_weights(void **state)
+{
+	struct trial t = TRIAL(ORK_I8, 64, 512, 512);
+	struct ork_run *run;
+	struct ork_op op;
+
+	trial_pack(&t, context);
+	op = trial_op(&t);
+	for (int i = 0; i < 6; i++)
+		assert_int_equal(ork_run_start(context, &op, 1, NULL, &run, NULL), 0);
+	ork_context_destroy(context);
+	context = NULL;
+	assert_int_equal(sim_stat("objects"), 0);
+	t.weight = NULL;
+	trial_free(&t);
+}
+
+static void *run_some(void *failures)
+{
+	for (uint32_t i = 0; i < 30; i++)
+		*(int *)failures += !trial_passes(
+			TRIAL(i % 3, 1 + 5 * i, 300, 130, .seed = (uintptr_t)failures % 64),
+			context);
+	return NULL;
+}
+
+static void threads_share_a_context(void **state)
+{
+	pthread_t threads[4];
+	int failures[COUNT(threads)] = { 0 };
+
+	for (size_t i = 0; i < COUNT(threads); i++)
+		MUST(!pthread_create(&threads[i], NULL, run_some, &failures[i]));
+	for (size_t i = 0; i < COUNT(threads); i++) {
+		MUST(!pthread_join(threads[i], NULL));
+		assert_int_equal(failures[i], 0);
+	}
+}
+
+static void a_warm_row_is_one_system_call(void **state)
+{
+	struct trial trials[] = {
+		TRIAL(ORK_I8, 1, 2048, 2048),
+		TRIAL(ORK_I8, 1, 64, 40000),
+		TRIAL(ORK_F16, 1, 2500, 100),
+		TRIAL(ORK_I4, 1, 2048, 512, .flags = ORK_OP_W4A8 | ORK_OP_SCALED),
+	};
+
+	for (struct trial *t = trials; t < trials + COUNT(trials); t++) {
+		trial_pack(t, context);
+		assert_exact(t);
+		/* The chain is the shape's, so another weight is warm too. */
+		ork_weight_destroy(t->weight);
+		trial_pack(t, context);
+		if (t->flags & ORK_OP_W4A8)
+			assert_exact(t);
+		ioctls = allocations = 0;
+		assert_int_equal(trial_run(t, context), 0);
+		assert_int_equal(ioctls, 1);
+		assert_int_equal(allocations, 0);
+	}
+	grade_and_free(trials, COUNT(trials));
+}
+
+static void a_hint_readies_the_next_chain(void **state)
+{
+	struct trial trials[] = { TRIAL(ORK_I8, 1, 512, 512), TRIAL(ORK_I8, 3, 256, 96) };
+	struct ork_hint hint = { .m = 3, .span = trials, .span_bytes = SIZE_MAX };
+	struct ork_op op;
+
+	trial_pack(&trials[0], context);
+	trial_pack(&trials[1], context);
+	hint.weight = trials[1].weight;
+	op = trial_op(&trials[0]);
+	run_batch(&op, 1, &hint);
+	ioctls = 0;
+	assert_int_equal(trial_run(&trials[1], context), 0);
+	assert_int_equal(ioctls, 1);
+
+	/* Nonsense changes nothing. */
+	hint = (struct ork_hint){ .weight = trials[1].weight, .flags = ~0U };
+	op = trial_op(&trials[0]);
+	run_batch(&op, 1, &hint);
+	grade_and_free(trials, COUNT(trials));
+}
+
+/* More shapes than the kernel allows chains. */
+static void the_chain_cache_evicts(void **state)
+{
+	for (uint32_t k = 1; k <= query().max_chains / 16 + 1; k++) {
+		struct trial t = TRIAL(ORK_I8, 16, k, 1);
+
+		trial_pack(&t, context);
+		for (; t.m; t.m--)
+			assert_exact(&t);
+		trial_free(&t);
+	}
+}
+
+static void bad_matmuls_are_refused(void **state)
+{
+	struct trial t = TRIAL(ORK_I8, 4, 64, 64);
+	struct ork_context *other;
+	struct ork_op good;
+
+	trial_pack(&t, context);
+	good = trial_op(&t);
+#define REFUSES(change, words)                                                                   \
+	do {                                                                                     \
+		struct ork_op op = good;                                                         \
+		op.change;                                                                       \
+		assert_refused(ork_matmul_batch(context, &op, 1, NULL, NULL, &t.error), -EINVAL, \
+			       t.error, words);                                                  \
+	} while (0)
+	REFUSES(m = 0, "M is 0");
+	REFUSES(m = UINT32_MAX, "M is 4294967295");
+	REFUSES(weight = NULL, "needs a weight");
+	REFUSES(flags = ORK_OP_W4A8, "int4 weight");
+	REFUSES(flags = 4, "unknown flags");
+	REFUSES(a_stride = 63, "stride");
+	REFUSES(c_stride = SIZE_MAX, "stride");
+	REFUSES(a_scales = t.a, "ORK_OP_SCALED");
+	REFUSES(a = (char *)t.c + 1023, "overlaps");
+	REFUSES(reserved[3] = 1, "reserved");
+	assert_int_equal(ork_context_create(NULL, &other, NULL), 0);
+	assert_refused(ork_matmul(other, t.weight, 4, t.a, t.c, &t.error), -EINVAL, t.error,
+		       "another context");
+	ork_context_destroy(other);
+	assert_int_equal(ork_context_create(&(struct ork_options){ .check = 3 }, &other, NULL),
+			 -EINVAL);
+	assert_exact(&t);
+	trial_free(&t);
+}
+
+static void repacking_replaces_everything(void **state)
+{
+	struct trial t = TRIAL(ORK_I4, 3, 1500, 70, .flags = ORK_OP_W4A8 | ORK_OP_SCALED), next = t;
+	struct ork_weight_source source;
+	int8_t *values = must_alloc(t.k, t.n);
+
+	configure(STRICT);
+	trial_pack(&t, context);
+	assert_exact(&t);
+	next.seed = 1;
+	trial_fill(&next);
+	source = trial_source(&next);
+	((int8_t *)next.b)[t.k * t.n - 1] = -9;
+	assert_refused(ork_weight_repack(t.weight, &source, &t.error), -EINVAL, t.error,
+		       "B[1499][69] is -9");
+	assert_exact(&t);
+
+	trial_soften(&next);
+	assert_int_equal(ork_weight_repack(t.weight, &source, NULL), 0);
+	next.weight = t.weight;
+	t.weight = NULL;
+	assert_exact(&next);
+	ork_weight_unpack(next.weight, values);
+	assert_memory_equal(values, next.b, (size_t)t.k * t.n);
+	source.n--;
+	assert_int_equal(ork_weight_repack(next.weight, &source, NULL), -EINVAL);
+	free(values);
+	trial_free(&t);
+	trial_free(&next);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		FIXTURE_TEST(experts_run_as_one_chain),
+		FIXTURE_TEST(mixed_batches),
+		FIXTURE_TEST(a_shared_activation_is_staged_once),
+		FIXTURE_TEST(the_later_of_two_results_stands),
+		FIXTURE_TEST(strides_leave_the_gaps_alone),
+		FIXTURE_TEST(device_buffers_need_no_staging),
+		FIXTURE_TEST(runs_finish_in_any_order),
+		FIXTURE_TEST(a_context_ends_its_runs_and_weights),
+		FIXTURE_TEST(threads_share_a_context),
+		FIXTURE_TEST(a_warm_row_is_one_system_call),
+		FIXTURE_TEST(a_hint_readies_the_next_chain),
+		FIXTURE_TEST(the_chain_cache_evicts),
+		FIXTURE_TEST(bad_matmuls_are_refused),
+		FIXTURE_TEST(repacking_replaces_everything),
+	};
+
+	return cmocka_run_group_tests_name("libork batches", tests, NULL, NULL);
+}
