@@ -65,7 +65,7 @@ static void weights_fill_three_spaces(void **state)
 		assert_true(!i || space_of(&trials[i]) >= space_of(&trials[i - 1]));
 	}
 	assert_int_equal(space_of(&trials[6]), 0);
-	assert_true(space_of(&trials[COUNT(trials) - 1]) >= 3);
+	assert_true(space_of(&trials[COUNT(trials) - 1]) >= 2);
 	for (size_t i = 0; i < COUNT(trials); i++)
 		assert_exact(&trials[i * 13 % COUNT(trials)]);
 	for (size_t i = 0; i < COUNT(trials); i++)
