@@ -138,6 +138,27 @@ static void a_full_window_refuses_more(void **state)
 	assert_int_equal(sim_object_create(sim, &args, line, &object), 0);
 }
 
+static void a_result_is_recalled_only_for_the_same_inputs(void **state)
+{
+	struct job *job = small_job();
+	const struct task *task = &job->tasks[0][0];
+
+	(void)state;
+	command("recall-mib 1");
+	for (int operand = DRM_ORK_ACTIVATION; operand <= DRM_ORK_WEIGHT; operand++) {
+		const struct buffer *input = &task->buffers[operand];
+
+		for (u64 byte = 0; byte < input->args.size; byte += 7) {
+			assert_int_equal(job_run(job), 0);
+			input->cpu[byte] ^= 0x80;
+			buffer_clean(input);
+			assert_int_not_equal(job_run(job), 0);
+			input->cpu[byte] ^= 0x80;
+			buffer_clean(input);
+		}
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -150,6 +171,7 @@ int main(void)
 		SIM_TEST(mem_sync_is_clamped_and_needs_a_cached_buffer),
 		SIM_TEST(addresses_go_downwards_with_no_gaps),
 		SIM_TEST(a_full_window_refuses_more),
+		SIM_TEST(a_result_is_recalled_only_for_the_same_inputs),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

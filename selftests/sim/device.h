@@ -82,6 +82,7 @@ struct sim_kick {
 
 struct sim_board;
 struct sim_flight;
+struct sim_result;
 
 struct sim {
 	struct sim_config config;
@@ -105,6 +106,11 @@ struct sim {
 	} residue; /* what only a reset clears */
 	u32 missed_fp16; /* an output address of the last job, if that was a multi-core miss */
 	u32 overfull_jobs; /* batched ones in a row */
+
+	struct {
+		u64 limit, used; /* bytes */
+		struct sim_result *lists[1024];
+	} recall;
 
 	/* The vendor driver. */
 	bool submitting;
@@ -160,6 +166,12 @@ static inline bool sim_ranges_overlap(const struct sim_range *a, const struct si
 	return a->object == b->object && a->offset < b->offset + b->bytes &&
 	       b->offset < a->offset + a->bytes;
 }
+
+/* recall.c */
+void sim_recall_or_compute(struct sim *sim, const struct sim_program *p, const u8 *activation,
+			   const u8 *weight, u8 *output);
+/* Forgets every result, and keeps up to @limit bytes of them from now on. */
+void sim_recall_restart(struct sim *sim, u64 limit);
 
 /* board.c */
 const struct sim_board *sim_board_find(const char *name);

@@ -39,6 +39,7 @@ void sim_destroy(struct sim *sim)
 	u32 i;
 
 	sim_flights_drop(sim);
+	sim_recall_restart(sim, 0);
 	for (i = 0; i < SIM_DOMAINS; i++) {
 		while (sim->objects[i])
 			sim_memory_unmap(sim, sim->objects[i]);
@@ -114,6 +115,10 @@ int sim_command(struct sim *sim, const char *command)
 	}
 	if (!strcmp(verb, "space-mib") && sim_parse_number(rest, MAX_SPACE_MIB, &mib) && mib) {
 		sim->window = mib << 20;
+		return 0;
+	}
+	if (!strcmp(verb, "recall-mib") && sim_parse_number(rest, MAX_SPACE_MIB, &mib)) {
+		sim_recall_restart(sim, mib << 20);
 		return 0;
 	}
 	return -EINVAL;

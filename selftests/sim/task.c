@@ -122,8 +122,8 @@ static void produce(struct sim *sim, struct sim_core *core, const struct sim_tas
 		memcpy(core->weights, weights, sim_min(bytes, window));
 	if (p->reuses_weights && bytes <= window)
 		weights = core->weights;
-	sim_compute(p, sim_memory_dram(&task->range[SIM_ACTIVATION]), weights, output,
-		    sim->scratch);
+	sim_recall_or_compute(sim, p, sim_memory_dram(&task->range[SIM_ACTIVATION]), weights,
+			      output);
 
 	if (task->wrong)
 		falsify(p, output, 0, p->n);
