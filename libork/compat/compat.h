@@ -91,6 +91,8 @@ struct view ork_compat_dense(const void *base, size_t element_bytes, int matrice
 struct view ork_compat_slice(const struct view *view, int first, int count);
 /* Between views of the same size. */
 void ork_compat_copy(const struct view *to, const struct view *from);
+/* The bytes from the lowest of @views to the highest. */
+struct view ork_compat_hull(const struct view *views, size_t count);
 /* Whether the bytes from @view's lowest to its highest meet those of any of @others. */
 bool ork_compat_overlaps(const struct view *view, const struct view *others, size_t count);
 /* Fills @c with @poison, sparing what belongs to @inputs. */

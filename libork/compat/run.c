@@ -118,6 +118,8 @@ static int check_task(const char *call, const struct batch *batch, int index, st
 
 static int check_batch(const struct batch *batch, struct ork_async *job)
 {
+	/* It spares most batches a comparison of every C with every A. */
+	struct view every_a = ork_compat_hull(job->views, job->count);
 	const char *call = batch->call;
 	char task_call[80];
 	int rc;
@@ -126,12 +128,15 @@ static int check_batch(const struct batch *batch, struct ork_async *job)
 		     ork_compat_check_size(call, "the number of tasks", batch->count) ?:
 		     ork_compat_check_pointer(call, "the task array", batch->tasks);
 	for (int i = 0; !rc && i < (int)job->count; i++) {
+		const struct view *c = &job->views[job->count + i];
+
 		if (batch->count > 1) {
 			snprintf(task_call, sizeof(task_call), "%s: task %d", batch->call, i);
 			call = task_call;
 		}
 		rc = check_task(call, batch, i, &job->ops[i]);
-		if (!rc && ork_compat_overlaps(&job->views[job->count + i], job->views, job->count))
+		if (!rc && ork_compat_overlaps(c, &every_a, 1) &&
+		    ork_compat_overlaps(c, job->views, job->count))
 			rc = ork_compat_fail(call, RC_FAILED, "C overlaps an A");
 	}
 	return rc;

@@ -152,17 +152,23 @@ static void a_overlapping_c_gives_minus_one_and_survives(void **state)
 
 static void one_tasks_c_may_not_be_anothers_a(void **state)
 {
-	struct problem first = packed(I8, 1, 128, 32), second = packed(I8, 1, 128, 32);
-	const ork_mm_task_i8 tasks[] = {
-		{ first.w, 1, first.a, first.c, 0 },
-		{ second.w, 1, second.a, first.a, 0 },
-	};
-	int8_t a[128];
+	struct problem p = packed(I8, 1, 128, 32);
+	int32_t a[3][32], copy[3][32], c[3][32];
 
-	memcpy(a, first.a, sizeof(a));
-	refuses(ork_i8_mm_run_chain(ctx, 2, tasks), -1, "task 1: C overlaps an A");
-	assert_true(poisoned(&first));
-	assert_memory_equal(first.a, a, sizeof(a));
+	fill_random(I8, a, sizeof(a));
+	memcpy(copy, a, sizeof(a));
+	for (int pair = 0; pair < 3 * 3; pair++) {
+		int writer = pair / 3, reader = pair % 3;
+		ork_mm_task_i8 tasks[3];
+
+		memset(c, 0, sizeof(c));
+		for (int i = 0; i < 3; i++)
+			tasks[i] = (ork_mm_task_i8){ p.w, 1, (int8_t *)a[i * 2 % 3], c[i], 0 };
+		tasks[writer].C = a[reader];
+		refuses(ork_i8_mm_run_chain(ctx, 3, tasks), -1, "C overlaps an A");
+		assert_memory_equal(a, copy, sizeof(a));
+		assert_int_equal(c[(writer + 1) % 3][31], INT32_MIN);
+	}
 }
 
 static void stream_pools_are_unsupported(void **state)
