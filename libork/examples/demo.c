@@ -173,8 +173,8 @@ static bool show_refusal(struct raw *raw, struct ork_device *device)
 	struct ork_buffer *buffer;
 	int ret;
 
-	puts("An output buffer one byte too short, which could hang the NPU:");
-	need(ork_buffer_create(device, sizeof(raw->want) - 1, 0, DRM_ORK_BUFFER_OUTPUT, &buffer,
+	puts("An output buffer one value too short, which could hang the NPU:");
+	need(ork_buffer_create(device, sizeof(raw->want) - 4, 0, DRM_ORK_BUFFER_OUTPUT, &buffer,
 			       &err));
 	output->handle = ork_buffer_handle(buffer);
 	ret = raw_run(raw, 0);
