@@ -173,6 +173,23 @@ static void an_output_freed_under_trailing_writes(void **state)
 	claim_violation("freed under");
 }
 
+static void nothing_trails_once_the_last_atom_has_landed(void **state)
+{
+	u32 i;
+
+	(void)state;
+	command("fault late times=always");
+	for (i = 0; i < 40; i++) {
+		struct job *job = job_single(i % ORK_FORM_COUNT, 1, 32, 64);
+
+		assert_int_equal(job_submit(job), 0);
+		while (task_missing(&job->tasks[0][0]))
+			now += SIM_MS;
+		sim_power_cut(sim);
+		assert_int_equal(sim_violations(sim), 0);
+	}
+}
+
 static void rewrite_programs(void)
 {
 	/* A clean with nothing new, and the bytes just after the program, are harmless. */
@@ -332,6 +349,7 @@ int main(void)
 		SIM_TEST(fp16_again_on_several_cores_after_a_miss),
 		SIM_TEST(a_buffer_freed_under_a_job),
 		SIM_TEST(an_output_freed_under_trailing_writes),
+		SIM_TEST(nothing_trails_once_the_last_atom_has_landed),
 		SIM_TEST(a_buffer_rewritten_under_a_job),
 		SIM_TEST(a_reseed_under_trailing_writes),
 		SIM_TEST(a_domain_switch_or_suspend_under_trailing_writes),

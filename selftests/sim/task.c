@@ -40,16 +40,18 @@ static u32 wave_of(const struct sim_flight *flight, u32 atom)
 static void land(struct sim_flight *flight, u32 wave)
 {
 	u8 *dram = sim_memory_dram(&flight->range);
+	bool more = false;
 	u64 atom;
 
 	for (atom = 0; atom < flight->range.bytes / SIM_ATOM; atom++) {
 		u32 own = wave_of(flight, atom);
 
+		more |= own > wave;
 		if (own >= flight->wave && own <= wave && atom != flight->hole)
 			memcpy(dram + atom * SIM_ATOM, flight->data + atom * SIM_ATOM, SIM_ATOM);
 	}
 	sim_memory_evict(&flight->range);
-	flight->wave = wave + 1;
+	flight->wave = more ? wave + 1 : WAVES + 1;
 }
 
 void sim_flights_land(struct sim *sim, u64 until)
