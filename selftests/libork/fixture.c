@@ -132,3 +132,25 @@ void run_under_faults(struct trial t)
 	free(graded);
 	trial_free(&t);
 }
+
+void run_on_every_board(struct trial t, bool soft, int runs)
+{
+	static const char *const boards[] = { "board ideal", "board lpddr4x", "board lpddr5",
+					      "board harsh" };
+	void *graded = NULL;
+
+	trial_fill(&t);
+	if (soft)
+		trial_soften(&t);
+	for (size_t i = 0; i < COUNT(boards); i++) {
+		reopen(boards[i]);
+		trial_pack(&t, context);
+		for (int run = 0; run < 2 * runs; run++) {
+			configure(.flags = run < runs ? 0 : ORK_OPTION_BATCH_FORM);
+			assert_exact_again(&t, &graded);
+		}
+		assert_int_equal(t.report.form, ORK_FORM_I4_BATCH);
+	}
+	free(graded);
+	trial_free(&t);
+}

@@ -37,6 +37,8 @@ struct drm_ork_query query(void);
 uint32_t log_uniform(struct rng *rng, uint32_t bits);
 /* Trials of every kind, shape and form. */
 void run_random(uint64_t seed, int count);
+/* An int4 trial, @runs times in each form. With @soft, its slices are as long as can be. */
+void run_on_every_board(struct trial t, bool soft, int runs);
 /* Repeats a trial, unchecked, until it has been exact through several reruns. */
 void run_under_faults(struct trial t);
 /* Runs a packed trial. The reference grades only the first result, kept in @graded. */

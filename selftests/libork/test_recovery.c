@@ -13,43 +13,14 @@ static uint32_t remembered_rung(void)
 	return rung;
 }
 
-static void run_on_every_board(struct trial t, bool soft)
+/* The soak test has these at full size, and five times running. */
+static void int4_on_every_board(void **state)
 {
-	static const char *const boards[] = { "board ideal", "board lpddr4x", "board lpddr5",
-					      "board harsh" };
-	void *graded = NULL;
+	static const uint32_t ks[] = { 32, 128, 160, 256, 512, 768, 1024, 1280, 2048, 2560 };
 
-	trial_fill(&t);
-	if (soft)
-		trial_soften(&t);
-	for (size_t i = 0; i < COUNT(boards); i++) {
-		reopen(boards[i]);
-		trial_pack(&t, context);
-		for (int run = 0; run < 10; run++) {
-			configure(.flags = run < 5 ? 0 : ORK_OPTION_BATCH_FORM);
-			assert_exact_again(&t, &graded);
-		}
-		assert_int_equal(t.report.form, ORK_FORM_I4_BATCH);
-	}
-	free(graded);
-	trial_free(&t);
-}
-
-static void wide_k_on_every_board(void **state)
-{
-	run_on_every_board(TRIAL(ORK_I4, 32, 18944, 1024), false);
-	run_on_every_board(TRIAL(ORK_I4, 32, 3072, 1024), false);
-	run_on_every_board(TRIAL(ORK_I4, 32, 3584, 1024), false);
-}
-
-static void row_table_on_every_board(void **state)
-{
-	static const uint32_t ks[] = { 32,   64,   96,	 128,  160,  192,  224,	 256,  512,
-				       768,  1024, 1280, 1536, 1792, 2048, 2304, 2560, 2816,
-				       3072, 3584, 4096, 4608, 5120, 6144, 8192 };
-
+	run_on_every_board(TRIAL(ORK_I4, 17, 18944, 128), false, 1);
 	for (size_t i = 0; i < COUNT(ks); i++)
-		run_on_every_board(TRIAL(ORK_I4, ks[i] <= 256 ? 129 : 33, ks[i], 384), true);
+		run_on_every_board(TRIAL(ORK_I4, 33, ks[i], 384), true, 2);
 }
 
 static void a_harsh_board_learns_once(void **state)
@@ -163,23 +134,22 @@ static void every_corrupt_integer_is_caught(void **state)
 		TRIAL(ORK_I8, 20, 1100, 900),
 		TRIAL(ORK_I8, 1, 64, 96, .flags = ORK_OP_SCALED, .group = 32),
 		TRIAL(ORK_I4, 20, 1100, 960),
-		TRIAL(ORK_I4, 9, 300, 200, .flags = ORK_OP_W4A8 | ORK_OP_SCALED, .group = 128),
+		TRIAL(ORK_I4, 9, 1000, 900, .flags = ORK_OP_W4A8 | ORK_OP_SCALED, .group = 512),
 	};
 
 	for (size_t i = 0; i < 2 * COUNT(trials); i++) {
 		struct trial t = trials[i / 2];
-		bool batched = i % 2 && t.type == ORK_I4;
+		uint32_t form = i % 2 ? ORK_OPTION_BATCH_FORM : 0;
 
-		configure(.check = ORK_CHECK_ALWAYS, .flags = batched ? ORK_OPTION_BATCH_FORM : 0);
+		configure(.check = ORK_CHECK_ALWAYS, .flags = form);
 		trial_pack(&t, context);
 		for (uint32_t j = 0; j < 30; j++) {
 			sim_command("fault corrupt core=%u task=%u", j % 3, j % 2);
 			assert_exact(&t);
-			if (!batched)
-				assert_true(t.report.failed_checks == 1 && t.report.resets);
+			assert_true(t.report.failed_checks == 1 && t.report.resets);
 		}
 		/* The control: unchecked, the same fault gets through. */
-		configure(.check = ORK_CHECK_NEVER);
+		configure(.check = ORK_CHECK_NEVER, .flags = form);
 		sim_command("fault corrupt");
 		assert_int_equal(trial_run(&t, context), 0);
 		assert_int_equal(trial_wrong(&t), 1);
@@ -227,6 +197,23 @@ static void the_automatic_check_comes_when_it_should(void **state)
 	trial_free(&t);
 }
 
+/* The first attempt's first tile is wrong, and is gathered long before the last one misses. */
+static void a_missed_attempt_leaves_no_trace(void **state)
+{
+	for (uint32_t type = ORK_I8; type <= ORK_I4; type++) {
+		struct trial t = TRIAL(type, 64, 1100, 2400);
+
+		configure(.check = ORK_CHECK_NEVER);
+		trial_pack(&t, context);
+		assert_int_equal(trial_run(&t, context), 0);
+		sim_command("fault corrupt");
+		sim_command("fault drop task=%u", (uint32_t)t.report.programs[0] - 1);
+		assert_exact(&t);
+		assert_int_equal(t.report.reruns, 1);
+		trial_free(&t);
+	}
+}
+
 static void early_results_are_gathered_again(void **state)
 {
 	run_under_faults(TRIAL(ORK_I8, 40, 2100, 600));
@@ -238,8 +225,7 @@ static void early_results_are_gathered_again(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		FIXTURE_TEST(wide_k_on_every_board),
-		FIXTURE_TEST(row_table_on_every_board),
+		FIXTURE_TEST(int4_on_every_board),
 		FIXTURE_TEST(a_harsh_board_learns_once),
 		FIXTURE_TEST(chance_misses_do_not_demote),
 		FIXTURE_TEST(an_erratic_rung_is_left),
@@ -248,6 +234,7 @@ int main(void)
 		FIXTURE_TEST(every_corrupt_integer_is_caught),
 		FIXTURE_TEST(a_corrupt_float_is_redone_on_one_core),
 		FIXTURE_TEST(the_automatic_check_comes_when_it_should),
+		FIXTURE_TEST(a_missed_attempt_leaves_no_trace),
 		FIXTURE_TEST(early_results_are_gathered_again),
 	};
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The shapes of real models, at full size. The reference grades a sample of the
+ * Real shapes at full size. In the largest, the reference grades a sample of the
  * rows, and the result check, which has its own tests, covers all of them.
  */
 #include <sys/param.h>
@@ -99,11 +99,28 @@ static void every_projection(void **state)
 	}
 }
 
+static void wide_k_on_every_board(void **state)
+{
+	run_on_every_board(TRIAL(ORK_I4, 32, 18944, 1024), false, 5);
+	run_on_every_board(TRIAL(ORK_I4, 32, 3072, 1024), false, 5);
+	run_on_every_board(TRIAL(ORK_I4, 32, 3584, 1024), false, 5);
+}
+
+static void row_table_on_every_board(void **state)
+{
+	static const uint32_t ks[] = { 32,   64,   96,	 128,  160,  192,  224,	 256,  512,
+				       768,  1024, 1280, 1536, 1792, 2048, 2304, 2560, 2816,
+				       3072, 3584, 4096, 4608, 5120, 6144, 8192 };
+
+	for (size_t i = 0; i < COUNT(ks); i++)
+		run_on_every_board(TRIAL(ORK_I4, ks[i] <= 256 ? 129 : 33, ks[i], 384), true, 5);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		FIXTURE_TEST(every_projection),
-		FIXTURE_TEST(vocabulary_as_k),
+		FIXTURE_TEST(wide_k_on_every_board), FIXTURE_TEST(row_table_on_every_board),
+		FIXTURE_TEST(every_projection),	     FIXTURE_TEST(vocabulary_as_k),
 		FIXTURE_TEST(vocabulary_as_m),
 	};
 
