@@ -203,10 +203,15 @@ static void examine_absent(struct report *report, const struct ork_error *err)
 	show_board(report);
 	fit = check_soc(report, &npu) && check_vendor(report, &npu) && fit;
 	report_begin(report, "module");
-	if (fit)
-		report_end(report, FAILED, "%s", err->message);
-	else
+	if (!fit)
 		report_end(report, SKIPPED, "ork_npu cannot run until that is mended");
+	else if (access("/sys/module/" DRM_ORK_NAME, F_OK))
+		report_end(
+			report, FAILED,
+			"not loaded: run `sudo modprobe ork_npu`. If that finds no module, install "
+			"ork-npu-dkms; if it is refused, `sudo dmesg | grep ork_npu` says why");
+	else
+		report_end(report, FAILED, "%s", err->message);
 }
 
 /* The node is there, so the module found nothing wrong below it. */

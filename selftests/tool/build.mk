@@ -9,7 +9,7 @@ $(TOOL_OUT)/envelope_test: $(call objects,libork/tools/envelope.c)
 
 $(TOOL_OUT)/%_test: $(O)/obj/selftests/tool/%_test.o $(TESTLIB) $(LIBORK)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(LIBORK_LIBS) -lcmocka
+	$(LINK) $^ $(LIBORK_LIBS) -lcmocka $(if $(filter chain,$*),-Xlinker --wrap=drmIoctl)
 
 $(TOOL_OUT)/%_fuzz: $(O)/obj/selftests/tool/%_fuzz.o
 	@mkdir -p $(@D)

@@ -33,6 +33,22 @@ static struct ork_error err;
 static struct ork_job job;
 static int8_t b[K * N];
 
+static unsigned int ioctls;
+static bool newer_module;
+
+int __real_drmIoctl(int fd, unsigned long request, void *args);
+int __wrap_drmIoctl(int fd, unsigned long request, void *args);
+
+int __wrap_drmIoctl(int fd, unsigned long request, void *args)
+{
+	int ret = __real_drmIoctl(fd, request, args);
+
+	ioctls++;
+	if (newer_module && request == DRM_IOCTL_ORK_QUERY)
+		((struct drm_ork_query *)args)->abi_version++;
+	return ret;
+}
+
 static void bind(int slot, size_t size)
 {
 	ork_buffer_destroy(buffers[slot]);
@@ -91,18 +107,17 @@ static void assert_exact(void)
 		assert_int_equal(counts[i].landed, C_BYTES / ORK_ATOM_BYTES);
 }
 
-static void a_job_can_be_run_again(void **state)
+static void a_run_is_one_call_and_can_be_repeated(void **state)
 {
-	uint64_t kicks = sim_stat("kicks");
-
 	(void)state;
+	ioctls = 0;
 	assert_int_equal(ork_chain_run(chain, &job, NULL), 0);
+	assert_int_equal(ioctls, 1);
 	assert_exact();
 	memset(ork_buffer_data(buffers[DRM_ORK_ACTIVATION]), -128, TASKS * A_BYTES);
 	assert_int_equal(ork_buffer_seed(buffers[DRM_ORK_OUTPUT], 0, TASKS * C_BYTES, &err), 0);
 	assert_int_equal(ork_chain_run(chain, &job, &err), 0);
 	assert_exact();
-	assert_int_equal(sim_stat("kicks"), kicks + 2);
 }
 
 static void a_queued_job_is_drained_once(void **state)
@@ -246,16 +261,32 @@ static void a_query_fills_the_size_given(void **state)
 	assert_int_equal(query[1].soc, 0);
 }
 
+static void an_incompatible_module_is_refused(void **state)
+{
+	struct ork_device *refused;
+
+	(void)state;
+	newer_module = true;
+	assert_fails(ork_device_open(&refused, &err), EPROTO, "version 2, but this libork needs 1");
+	newer_module = false;
+	assert_null(refused);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(a_job_can_be_run_again),	    TEST(a_queued_job_is_drained_once),
-		TEST(a_miss_names_its_task),	    TEST(a_short_buffer_says_how_short),
-		TEST(bad_bindings_name_their_slot), TEST(bad_programs_name_their_task),
-		TEST(bad_buffer_calls_say_why),	    TEST(every_reason_has_words),
+		TEST(a_run_is_one_call_and_can_be_repeated),
+		TEST(a_queued_job_is_drained_once),
+		TEST(a_miss_names_its_task),
+		TEST(a_short_buffer_says_how_short),
+		TEST(bad_bindings_name_their_slot),
+		TEST(bad_programs_name_their_task),
+		TEST(bad_buffer_calls_say_why),
+		TEST(every_reason_has_words),
 		TEST(a_query_fills_the_size_given),
+		TEST(an_incompatible_module_is_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

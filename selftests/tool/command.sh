@@ -9,7 +9,7 @@ every_option_is_in_the_manual() {
 
 	for command in doctor dump info matmul plan sweep; do
 		gives 0 "^  $command " -- ork --help
-		gives 0 "^Usage: ork $command " -- ork $command --help
+		gives 0 "^Usage: ork $command " -- ork "$command" --help
 		grep -oE -- '--[a-z0-9-]+' output | sort -u >options
 		while read -r option; do
 			grep -qF -- "${option//-/\\-}" "$top/libork/tools/ork.1" || { echo "$option" && false; }

@@ -80,5 +80,6 @@ mv /dev/all /dev/dri
 chmod 660 /dev/dri/renderD128
 
 until rmmod ork_npu 2>/dev/null; do usleep 50000; done
+record open-no-module nobody "ork info"
 doctor no-module
 doctor no-module-nobody nobody

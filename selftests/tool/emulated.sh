@@ -11,8 +11,8 @@ operands() {
 	local descr='|i1'
 
 	[ "$1" != f16 ] || descr='<f2'
-	{ npy $descr "$2, $3" && matrices a "$@"; } >a.npy
-	{ npy $descr "$3, $4" && matrices b "$@"; } >b.npy
+	{ npy "$descr" "$2, $3" && matrices a "$@"; } >a.npy
+	{ npy "$descr" "$3, $4" && matrices b "$@"; } >b.npy
 	rm -rf c.npy "$XDG_CACHE_HOME"
 }
 
@@ -30,7 +30,7 @@ multiplies() {
 	operands "${@:1:4}"
 	gives 0 "^form: +$5$" '^core 0: +([0-9]+) of \1 landed' '^reruns: +0$' \
 		-- ork-emulate ork matmul "${@:6}" a.npy b.npy -o c.npy
-	product $descr "$2, $4" "${@:1:4}"
+	product "$descr" "$2, $4" "${@:1:4}"
 }
 
 vectors() {
