@@ -2,8 +2,8 @@
 #include "dut.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -21,6 +21,12 @@ static struct rig *rigs[128];
 static size_t rig_count;
 static uint64_t violations_before, objects_before, mapped_before;
 static _Atomic unsigned int ticks;
+static struct {
+	pthread_t thread;
+	const pthread_t *targets;
+	unsigned int count, period_ms;
+	_Atomic bool running;
+} ticker;
 
 uint64_t dut_stat(const char *name)
 {
@@ -161,21 +167,35 @@ void sleep_ms(unsigned int ms)
 
 static void tick(int number)
 {
-	(void)number;
-	ticks++;
+	ticks += number == SIGUSR1;
 }
 
-void start_ticking(int sigaction_flags)
+static void *send_ticks(void *unused)
+{
+	for (unsigned int i = 0; ticker.running; i++) {
+		sleep_ms(ticker.period_ms);
+		pthread_kill(ticker.targets[i % ticker.count], SIGUSR1);
+	}
+	return unused;
+}
+
+/* From a thread, since an interval timer leaves a slow VM no time between two signals. */
+void start_ticking(const pthread_t *threads, unsigned int count, unsigned int period_ms,
+		   int sigaction_flags)
 {
 	struct sigaction action = { .sa_handler = tick, .sa_flags = sigaction_flags };
-	struct itimerval every_ms = { { 0, 1000 }, { 0, 1000 } };
 
-	MUST(!sigaction(SIGALRM, &action, NULL));
-	MUST(!setitimer(ITIMER_REAL, &every_ms, NULL));
+	MUST(!sigaction(SIGUSR1, &action, NULL));
+	ticker.targets = threads;
+	ticker.count = count;
+	ticker.period_ms = period_ms;
+	ticker.running = true;
+	MUST(!pthread_create(&ticker.thread, NULL, send_ticks, NULL));
 }
 
 unsigned int stop_ticking(void)
 {
-	MUST(!setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL));
-	return ticks;
+	ticker.running = false;
+	MUST(!pthread_join(ticker.thread, NULL));
+	return atomic_exchange(&ticks, 0);
 }

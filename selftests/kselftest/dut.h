@@ -3,6 +3,7 @@
 #ifndef SELFTESTS_DUT_H
 #define SELFTESTS_DUT_H
 
+#include <pthread.h>
 #include <sys/types.h>
 
 #include "../lib/must.h"
@@ -57,8 +58,10 @@ int dut_reap(pid_t child);
 
 int64_t now_ns(void);
 void sleep_ms(unsigned int ms);
-/* Sends this process a signal every millisecond, with a handler that only counts. */
-void start_ticking(int sigaction_flags);
+/* Signals each of @threads in turn, with a handler that only counts. */
+void start_ticking(const pthread_t *threads, unsigned int count, unsigned int period_ms,
+		   int sigaction_flags);
+/* Returns the count. */
 unsigned int stop_ticking(void);
 
 /* Whether @condition comes true within 20 s. */

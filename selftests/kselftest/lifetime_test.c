@@ -190,14 +190,22 @@ TEST_F(npu, vendor_unbind)
 	free(device);
 }
 
+/* The VM's shared directories would not survive their devices' suspend, so it only freezes. */
 TEST_F(npu, suspend)
 {
 	struct rig *rig;
+	uint64_t resets;
 
 	REQUIRE_OWN_MACHINE();
-	REQUIRE(text_write("/sys/power/pm_test", "devices"), "needs CONFIG_PM_DEBUG");
+	REQUIRE(text_write("/sys/power/pm_test", dut.simulated ? "freezer" : "devices"),
+		"needs CONFIG_PM_DEBUG");
+	EXPECT_TRUE(text_write("/sys/module/suspend/parameters/pm_test_delay", "0"));
+	resets = dut_stat("resets");
 	rig = get_busy();
 	EXPECT_TRUE(text_write("/sys/power/state", "freeze"));
+	/* The freezer has waited for the stalled job: rknpu's reset, and then ours. */
+	if (dut.simulated)
+		EXPECT_GE(sim_stat("resets"), resets + 2);
 	EXPECT_TRUE(text_write("/sys/power/pm_test", "none"));
 	EXPECT_ENDS_WELL(rig);
 	EXPECT_RUNS(rig);

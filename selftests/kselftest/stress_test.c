@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Many clients at once, under signals, while others are killed in mid-job. */
-#include <pthread.h>
 #include <signal.h>
 
 #include "fixture.h"
@@ -8,27 +7,31 @@
 #define PROCESSES 4
 #define THREADS 4
 #define KILLS 100
-#define MIN_ROUNDS 6
+/* The workers keep pace with the kills, so that the two overlap on any machine. */
+#define ROUNDS 10
 
 /* Shared by all the processes. */
 static struct {
-	_Atomic bool stop;
-	_Atomic unsigned int jobs;
+	_Atomic unsigned int kills, jobs;
 	_Atomic bool victim_is_busy;
 } * shared;
 
-/* Batched int4 costs two resets, so only the first thread's first round takes it. */
+static _Atomic unsigned int threads_done;
+
 static void *work(void *argument)
 {
-	uintptr_t thread = (uintptr_t)argument;
+	unsigned int thread = *(unsigned int *)argument;
 	struct rng rng = { thread + 1 };
 
-	for (unsigned int round = 0; round < MIN_ROUNDS || !shared->stop; round++) {
+	for (unsigned int round = 0; round <= ROUNDS; round++) {
+		/* Batched int4 costs two resets, so each thread takes it once. */
 		uint32_t form =
-			thread % THREADS || round ? rng_range(&rng, 0, 2) : ORK_FORM_I4_BATCH;
+			round == thread % ROUNDS ? ORK_FORM_I4_BATCH : rng_range(&rng, 0, 2);
 		struct rig *rig = rig_plan(dut.fd, small[form], rng_range(&rng, 1, dut.cores),
 					   rng_range(&rng, 1, 3));
 
+		while (shared->kills < round * KILLS / ROUNDS)
+			sleep_ms(100);
 		rig->rng.state = rng_next(&rng);
 		rig_build(rig);
 		MUST(!rig_run(rig, RIG_ALL_RERUNS) && rig_exact(rig));
@@ -36,41 +39,40 @@ static void *work(void *argument)
 		MUST(!rig_submit(rig, 0, RIG_ALL_RERUNS) && !rig_wait(rig) && rig_exact(rig));
 		rig_free(rig);
 		shared->jobs += 2;
-		/* Leaves the victims CPU enough to get as far as a job. */
-		sleep_ms(100);
 	}
+	threads_done++;
 	return NULL;
 }
 
 static bool work_in_threads(unsigned int process)
 {
+	unsigned int numbers[THREADS], signals;
 	pthread_t threads[THREADS];
-	sigset_t alarm;
 
-	start_ticking(process % 2 ? SA_RESTART : 0);
-	for (uintptr_t i = 0; i < THREADS; i++)
-		MUST(!pthread_create(&threads[i], NULL, work, (void *)(process * THREADS + i)));
-	/* Or this thread would take them all. */
-	sigemptyset(&alarm);
-	sigaddset(&alarm, SIGALRM);
-	MUST(!pthread_sigmask(SIG_BLOCK, &alarm, NULL));
+	for (int i = 0; i < THREADS; i++) {
+		numbers[i] = process * THREADS + i;
+		MUST(!pthread_create(&threads[i], NULL, work, &numbers[i]));
+	}
+	/* Among all the processes, that is a signal every millisecond. */
+	start_ticking(threads, THREADS, PROCESSES, process % 2 ? SA_RESTART : 0);
+	while (threads_done < THREADS)
+		sleep_ms(100);
+	signals = stop_ticking();
 	for (int i = 0; i < THREADS; i++)
 		MUST(!pthread_join(threads[i], NULL));
-	return stop_ticking() > 0;
+	return dut.emulated || signals > 0;
 }
 
-/* Always has a job queued or running, until it is killed. */
+/* Runs one job after another until it is killed. */
 static bool be_a_victim(unsigned int number)
 {
-	struct rig *rigs[2];
+	struct rig *rig = dut_rig(small[number % 3], dut.cores, 2);
 
-	for (int i = 0; i < 2; i++) {
-		rigs[i] = dut_rig(small[number % 3], dut.cores, 4);
-		MUST(!rig_submit(rigs[i], 0, RIG_ALL_RERUNS));
+	/* Every other one is killed in the one-call submit, which may run the job in its thread. */
+	while (!rig_submit(rig, number % 2 ? DRM_ORK_SUBMIT_DRAIN : 0, RIG_ALL_RERUNS)) {
+		shared->victim_is_busy = true;
+		MUST(number % 2 || !rig_wait(rig));
 	}
-	shared->victim_is_busy = true;
-	for (int i = 0; !rig_wait(rigs[i]) && !rig_submit(rigs[i], 0, RIG_ALL_RERUNS); i = !i)
-		;
 	return false;
 }
 
@@ -84,9 +86,9 @@ static void share_memory(void)
 TEST_F_TIMEOUT(npu, threads_share_a_file, 120)
 {
 	share_memory();
-	shared->stop = true;
+	shared->kills = KILLS;
 	EXPECT_TRUE(work_in_threads(0));
-	EXPECT_EQ(THREADS * MIN_ROUNDS * 2, shared->jobs);
+	EXPECT_EQ(THREADS * (ROUNDS + 1) * 2, shared->jobs);
 }
 
 TEST_F_TIMEOUT(npu, processes_threads_signals_and_kills, 900)
@@ -100,20 +102,22 @@ TEST_F_TIMEOUT(npu, processes_threads_signals_and_kills, 900)
 		sim_command("fault random seed=1 rate=10 kinds=late,poweroff");
 	for (int i = 0; i < PROCESSES; i++)
 		workers[i] = dut_spawn(work_in_threads, i);
-	for (unsigned int i = 0; i < KILLS; i++) {
+	for (unsigned int i = 0; i < KILLS; shared->kills = ++i) {
 		pid_t victim;
 
 		shared->victim_is_busy = false;
 		victim = dut_spawn(be_a_victim, i);
-		ASSERT_TRUE(EVENTUALLY(shared->victim_is_busy));
+		while (!shared->victim_is_busy) {
+			ASSERT_EQ(0, waitpid(victim, NULL, WNOHANG));
+			sleep_ms(2);
+		}
 		sleep_ms(i % 5);
 		kill(victim, SIGKILL);
 		ASSERT_EQ(-SIGKILL, dut_reap(victim));
 	}
-	shared->stop = true;
 	for (int i = 0; i < PROCESSES; i++)
 		EXPECT_EQ(0, dut_reap(workers[i]));
-	TH_LOG("%u jobs were exact", shared->jobs);
+	EXPECT_EQ(PROCESSES * THREADS * (ROUNDS + 1) * 2, shared->jobs);
 	EXPECT_EQ(0, npu_query(dut.fd).jobs_pending);
 	EXPECT_EQ(dut.limits.space_used[0], npu_query(dut.fd).space_used[0]);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Waiting for a job: progress, deadlines, poll and signals. None of them is a verdict. */
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 
 #include "fixture.h"
@@ -154,13 +153,14 @@ static unsigned int run_under_signals(struct __test_metadata *_metadata, int sig
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 3);
 	uint64_t kicks = sim_stat("kicks");
+	pthread_t waiter = pthread_self();
 	unsigned int interruptions = 0;
 	int ret;
 
 	sim_command("fault drop task=1 times=2");
 	/* With a deadline, the job goes to the queue and this thread sleeps. */
 	rig_prepare(rig, DRM_ORK_SUBMIT_DRAIN, 2)->drain.deadline_ns = DRM_ORK_FOREVER - 1;
-	start_ticking(sigaction_flags);
+	start_ticking(&waiter, 1, 1, sigaction_flags);
 	while ((ret = npu_ioctl_once(dut.fd, DRM_IOCTL_ORK_CHAIN_SUBMIT, &rig->submit)) == -EINTR)
 		interruptions++;
 	EXPECT_GT(stop_ticking(), 1);
@@ -182,10 +182,11 @@ TEST_F(npu, a_signal_never_submits_twice)
 TEST_F(npu, a_signal_shortens_no_wait_of_the_kernels)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 3);
+	pthread_t waiter = pthread_self();
 
 	REQUIRE_SIMULATOR();
 	REQUIRE_KERNEL();
-	start_ticking(0);
+	start_ticking(&waiter, 1, 1, 0);
 	sim_command("fault late task=1");
 	EXPECT_RUNS(rig);
 	EXPECT_EQ(0, rig->submit.drain.attempt);
