@@ -5,6 +5,8 @@
 #include "../lib/sim.h"
 #include "trial.h"
 
+/* The harness's checks end in an empty loop. NOLINTBEGIN(bugprone-suspicious-semicolon) */
+
 /* clang-format off */
 FIXTURE(npu) { struct ork_context *context; };
 /* clang-format on */
@@ -103,5 +105,7 @@ TEST_F(npu, recovery)
 		EXPECT_TRUE(trial_passes(TRIAL(i % 3, 90, 256, 200), self->context));
 	}
 }
+
+/* NOLINTEND(bugprone-suspicious-semicolon) */
 
 TEST_HARNESS_MAIN

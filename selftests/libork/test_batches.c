@@ -309,6 +309,8 @@ static void a_hint_readies_the_next_chain(void **state)
 	hint = (struct ork_hint){ .weight = trials[1].weight, .flags = ~0U };
 	op = trial_op(&trials[0]);
 	run_batch(&op, 1, &hint);
+	hint.reserved[0] = 1;
+	assert_int_equal(ork_matmul_batch(context, &op, 1, &hint, NULL, NULL), -EINVAL);
 	grade_and_free(trials, COUNT(trials));
 }
 

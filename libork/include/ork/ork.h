@@ -53,7 +53,7 @@ struct ork_options {
 	uint32_t flags; /* ORK_OPTION_* */
 	uint32_t cores; /* the most to use; 0 is all */
 	uint32_t check; /* enum ork_check */
-	/* To map a board's envelope: each program's most rows and columns. 0 plans them. */
+	/* To map a board's envelope: each program's rows and columns. 0 plans them. */
 	uint32_t tile_rows;
 	uint32_t tile_columns;
 	uint32_t reserved[11];

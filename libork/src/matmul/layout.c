@@ -103,7 +103,8 @@ struct ork_grid ork_grid_choose(const struct ork_layout *layout, size_t part_byt
 	grid.columns = MIN(stripes * ORK_STRIPE_COLUMNS, layout->n_padded);
 	if (column_bytes * grid.columns > part_bytes) {
 		grid.slices = MAX((uint32_t)(part_bytes / slice_bytes / grid.columns), 1);
-		if (grid.slices > layout->group_slices)
+		/* Between groups if possible, so that a scaled sum stays in one part. */
+		if (layout->group_slices > 1 && grid.slices > layout->group_slices)
 			grid.slices -= grid.slices % layout->group_slices;
 	}
 	grid.parts = (uint32_t)MIN((uint64_t)howmany(layout->slices, grid.slices) *

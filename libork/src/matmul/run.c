@@ -5,11 +5,13 @@
 
 #include "op.h"
 
-static int check_ops(const struct ork_context *context, const struct ork_op *ops, size_t count,
-		     struct ork_error *err)
+static int check_batch(const struct ork_context *context, const struct ork_op *ops, size_t count,
+		       const struct ork_hint *hint, struct ork_error *err)
 {
 	struct ork_error cause;
 
+	if (hint && RESERVED_USED(hint))
+		return ork_fail(err, -EINVAL, "the hint's reserved fields are not zero");
 	if (count && !ops)
 		return ork_fail(err, -EINVAL, "a batch of %zu has no matmuls", count);
 	for (size_t i = 0; i < count; i++) {
@@ -53,7 +55,7 @@ static int finish(struct ork_run *run, struct ork_report *report, struct ork_err
 int ork_matmul_batch(struct ork_context *context, const struct ork_op *ops, size_t count,
 		     const struct ork_hint *hint, struct ork_report *report, struct ork_error *err)
 {
-	int ret = check_ops(context, ops, count, err);
+	int ret = check_batch(context, ops, count, hint, err);
 	struct ork_run run;
 
 	if (report)
@@ -80,7 +82,7 @@ int ork_matmul(struct ork_context *context, const struct ork_weight *weight, uin
 int ork_run_start(struct ork_context *context, const struct ork_op *ops, size_t count,
 		  const struct ork_hint *hint, struct ork_run **run, struct ork_error *err)
 {
-	int ret = check_ops(context, ops, count, err);
+	int ret = check_batch(context, ops, count, hint, err);
 	struct ork_run *new;
 	struct ork_op *copy;
 

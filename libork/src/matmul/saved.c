@@ -74,9 +74,11 @@ int ork_saved_begin(struct ork_saved *saved, const struct ork_layout *layout, co
 		.flags = scales ? HAS_SCALES : 0,
 	};
 
-	if (!data || capacity < saved_bytes(layout, scales))
-		return ork_fail(err, -ENOBUFS, "the saved weight needs %zu bytes, but has %zu",
-				saved_bytes(layout, scales), data ? capacity : 0);
+	if (!data || capacity < saved_bytes(layout, scales)) {
+		ork_fail(err, -ENOBUFS, "the saved weight needs %zu bytes, but has %zu",
+			 saved_bytes(layout, scales), data ? capacity : 0);
+		return -ENOBUFS;
+	}
 	saved->layout = *layout;
 	locate(saved, data, scales);
 	memcpy(data, &header, sizeof(header));
