@@ -17,9 +17,10 @@ FIXTURE_VARIANT_ADD(board, harsh) { "harsh", true, true };
 
 FIXTURE_SETUP(board)
 {
-	dut_open();
-	if (dut.simulated)
+	/* First, so that a new device's probe jobs meet the board too. */
+	if (sim_present())
 		sim_command("board %s", variant->name);
+	dut_open();
 }
 
 FIXTURE_TEARDOWN(board)
