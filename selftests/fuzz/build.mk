@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 # The module's checker beside the simulator's model. The unit tests link this too.
-ORACLE_OBJECTS := $(call objects,selftests/fuzz/oracle.c module/ork_check.c \
-	$(addprefix selftests/sim/,board.c compute.c decode.c fp16.c))
+ORACLE := $(O)/liboracle.a
 
-$(O)/fuzz-checker: $(call objects,selftests/fuzz/checker.c) $(ORACLE_OBJECTS) $(TESTLIB)
+$(ORACLE): $(call objects,selftests/fuzz/oracle.c module/ork_check.c $(wildcard selftests/sim/*.c))
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(O)/fuzz-checker: $(call objects,selftests/fuzz/checker.c) $(ORACLE) $(TESTLIB)
 	$(LINK) -fsanitize=fuzzer $^ -lm
 
 $(O)/selftests/fuzz-ioctls: $(call objects,selftests/fuzz/ioctls.c) $(TESTLIB)

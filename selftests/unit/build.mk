@@ -3,7 +3,6 @@
 PROGRAM_UNIT_TESTS := $(addprefix $(O)/selftests/unit/,checker_test program_test)
 UNIT_TESTS += $(PROGRAM_UNIT_TESTS)
 
-$(O)/selftests/unit/checker_test: $(ORACLE_OBJECTS)
-$(PROGRAM_UNIT_TESTS): $(O)/selftests/unit/%: $(O)/obj/selftests/unit/%.o $(TESTLIB)
+$(PROGRAM_UNIT_TESTS): $(O)/selftests/unit/%: $(O)/obj/selftests/unit/%.o $(ORACLE) $(TESTLIB)
 	@mkdir -p $(@D)
-	$(LINK) $(filter %.o,$^) $(TESTLIB) -lcmocka -lm
+	$(LINK) $^ -lcmocka -lm
