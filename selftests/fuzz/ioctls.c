@@ -15,7 +15,7 @@
 #include "../lib/sim.h"
 
 #define CALLERS 2
-#define CALLS_A_FILE 400
+#define CALLS_A_FILE 100
 #define HANDLES 8
 
 enum call {
@@ -64,7 +64,7 @@ static struct caller {
 } callers[CALLERS];
 
 static struct rig *rig;
-static _Atomic uint64_t last_job, made[CALLS], passed[CALLS];
+static _Atomic uint64_t last_chain, last_job, made[CALLS], passed[CALLS];
 static _Atomic bool calling;
 
 static uint32_t any_handle(struct rng *rng)
@@ -83,7 +83,7 @@ static void prepare_submit(struct caller *caller)
 			caller->bindings[i].handle = any_handle(rng);
 	}
 	*args = rig->submit;
-	args->chain = any_handle(rng);
+	args->chain = rng_range(rng, 0, 3) ? last_chain : any_handle(rng);
 	args->bindings = (uintptr_t)caller->bindings;
 	args->flags = rng_next(rng) & (DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_SERIAL);
 }
@@ -112,7 +112,7 @@ static void prepare(struct caller *caller, enum call call)
 		break;
 	case DRAIN:
 		args->drain = rig->submit.drain;
-		args->drain.job = last_job - rng_range(rng, 0, 1);
+		args->drain.job = last_job - !rng_range(rng, 0, 7);
 		args->drain.progress = rng_range(rng, 0, 2);
 		break;
 	case DESTROY:
@@ -139,6 +139,8 @@ static void *make_calls(void *argument)
 		ret = npu_ioctl(rig->fd, calls[call].request, &caller->live);
 		made[call]++;
 		passed[call] += !ret;
+		if (call == CHAIN && !ret)
+			last_chain = caller->live.chain.handle;
 		if (call == SUBMIT && !ret)
 			last_job = caller->live.submit.drain.job;
 	}

@@ -7,6 +7,10 @@
 
 #include "dut.h"
 
+/* Seconds. A debug kernel in an emulated VM can be a hundred times slower than a board. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 300
+
 #define REQUIRE(condition, reason)            \
 	do {                                  \
 		if (!(condition))             \

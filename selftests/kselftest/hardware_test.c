@@ -40,13 +40,13 @@ static void expect_shape_works(struct __test_metadata *_metadata, struct ork_pro
 	rig_free(rig);
 }
 
-TEST_F_TIMEOUT(form, several_cores_need_no_rerun, 120)
+TEST_F(form, several_cores_need_no_rerun)
 {
 	for (uint32_t cores = 1; cores <= dut.cores; cores++)
 		expect_reliable(_metadata, dut_rig(self->shape, cores, 8), ON_BOARD(100, 2));
 }
 
-TEST_F_TIMEOUT(npu, unpadded_int4_with_the_low_nibble_first, 120)
+TEST_F(npu, unpadded_int4_with_the_low_nibble_first)
 {
 	static const uint32_t rows[] = { 1, 2, 3, 7, 32, 100, 128 };
 
@@ -55,7 +55,7 @@ TEST_F_TIMEOUT(npu, unpadded_int4_with_the_low_nibble_first, 120)
 	expect_shape_works(_metadata, SHAPE(I4, 128, 2048, ON_BOARD(1024, 64)));
 }
 
-TEST_F_TIMEOUT(form, rows_up_to_the_data_bank_law, 300)
+TEST_F(form, rows_up_to_the_data_bank_law)
 {
 	/* From K = 2048 on, boards lose batched programs that the law allows. */
 	uint32_t last_k =
@@ -72,7 +72,7 @@ TEST_F_TIMEOUT(form, rows_up_to_the_data_bank_law, 300)
 	}
 }
 
-TEST_F_TIMEOUT(npu, fp16_with_one_weight_bank, 120)
+TEST_F(npu, fp16_with_one_weight_bank)
 {
 	REQUIRE_RISKY();
 	/* Down from the width that is known to work, to the least that the checker accepts. */
@@ -93,7 +93,7 @@ TEST_F(form, the_widest_program_spoils_no_later_job)
 	expect_reliable(_metadata, after, 4);
 }
 
-TEST_F_TIMEOUT(npu, changes_of_type_need_no_reset, 120)
+TEST_F(npu, changes_of_type_need_no_reset)
 {
 	struct rng rng = { 1 };
 	struct rig *rigs[] = { dut_rig(SHAPE(I8, 16, 512, 64), dut.cores, 2),
@@ -104,7 +104,7 @@ TEST_F_TIMEOUT(npu, changes_of_type_need_no_reset, 120)
 		expect_reliable(_metadata, rigs[rng_range(&rng, 0, 2)], 1);
 }
 
-TEST_F_TIMEOUT(form, the_first_run_in_new_buffers_is_right, 120)
+TEST_F(form, the_first_run_in_new_buffers_is_right)
 {
 	for (int run = 0; run < ON_BOARD(100, 2); run++) {
 		struct rig *rig = rig_build(rig_plan(dut.fd, self->shape, 1, 4));
@@ -188,7 +188,7 @@ TEST_F(form, prefetch_ends_within_the_guard)
 	}
 }
 
-TEST_F_TIMEOUT(form, nothing_lands_after_the_verdict, 120)
+TEST_F(form, nothing_lands_after_the_verdict)
 {
 	struct rig *rig =
 		dut_rig((struct ork_program){ .form = variant->form, .rows = 32, .k = 32, .n = 64 },
@@ -207,7 +207,7 @@ TEST_F_TIMEOUT(form, nothing_lands_after_the_verdict, 120)
 }
 
 /* The counts of a failed job are read after its reset, so slower writes than 50 ms show in them. */
-TEST_F_TIMEOUT(npu, no_write_trails_by_50_ms, 300)
+TEST_F(npu, no_write_trails_by_50_ms)
 {
 	struct rig *rig = dut_rig(SHAPE(I4_BATCH, 64, 256, 256), dut.cores, 2);
 	unsigned int misses = 0, runs = ON_BOARD(2000, 2);
@@ -299,7 +299,7 @@ TEST_F(npu, fp16_weights_in_two_buffers)
 	npu_buffer_free(dut.fd, &copy);
 }
 
-TEST_F_TIMEOUT(form, the_longest_chain, 300)
+TEST_F(form, the_longest_chain)
 {
 	struct ork_program shape = { .form = variant->form, .rows = 2, .k = 32, .n = 64 };
 
@@ -309,7 +309,7 @@ TEST_F_TIMEOUT(form, the_longest_chain, 300)
 }
 
 /* Each core streams 32 MiB of weights for each task, which takes a board several seconds. */
-TEST_F_TIMEOUT(npu, a_slow_chain_does_not_time_out, 300)
+TEST_F(npu, a_slow_chain_does_not_time_out)
 {
 	struct ork_program shape = SHAPE(I8, 1, 4096, ON_BOARD(8192, 32));
 	struct rig *rig = dut_keep(rig_new(dut.fd, 1));
@@ -350,7 +350,7 @@ TEST_F(npu, a_reset_cures_a_miss)
 }
 
 /* A kernel without CONFIG_NO_GKI accepts the number of a space, and ignores it. */
-TEST_F_TIMEOUT(npu, each_space_has_addresses_of_its_own, 120)
+TEST_F(npu, each_space_has_addresses_of_its_own)
 {
 	struct npu_buffer buffers[6] = { 0 };
 	struct sysinfo memory;

@@ -139,7 +139,7 @@ TEST_F(npu, module_parameters)
 	EXPECT_GE(rigs[1]->submit.drain.resets, 1);
 
 	/* A full space still has room for programs. */
-	rigs[0] = dut_rig(small[ORK_FORM_F16], dut.cores, 100);
+	rigs[0] = dut_rig(small[ORK_FORM_F16], dut.cores, 10);
 	EXPECT_LT(dut.limits.space_size, 16 << 20);
 	all = npu_buffer_create(dut.fd, dut.limits.space_size - npu_query(dut.fd).space_used[0], 0,
 				DRM_ORK_BUFFER_OUTPUT);

@@ -131,7 +131,7 @@ TEST_F(npu, submit_fails_cleanly)
 }
 
 /* The dump and the probe job after a failure allocate too. */
-TEST_F_TIMEOUT(npu, a_failed_job_stays_failed, 120)
+TEST_F(npu, a_failed_job_stays_failed)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
 	bool more = true;
@@ -204,7 +204,7 @@ static bool pays_for_its_memory(unsigned int unused)
 	return EVENTUALLY(charged("kernel") - kernel > 30 * 4000 * 24);
 }
 
-TEST_F_TIMEOUT(npu, memory_is_charged_to_the_client, 120)
+TEST_F(npu, memory_is_charged_to_the_client)
 {
 	REQUIRE_KERNEL();
 	REQUIRE(text_write(CGROUPS "/cgroup.subtree_control", "+memory") && !mkdir(CGROUP, 0755),

@@ -83,7 +83,7 @@ static void share_memory(void)
 	MUST(shared != MAP_FAILED);
 }
 
-TEST_F_TIMEOUT(npu, threads_share_a_file, 120)
+TEST_F(npu, threads_share_a_file)
 {
 	share_memory();
 	shared->kills = KILLS;
