@@ -31,7 +31,7 @@ TEST_F(npu, empty_cores)
 							      { 1, 0, 1 } };
 	struct rig *rig = dut_plan(tiny, 1, 2);
 
-	for (uint32_t i = 0; i < dut.cores; i++) {
+	for (uint32_t i = 0; i < ARRAY_SIZE(counts) && i < dut.cores; i++) {
 		memcpy(rig->create.task_count, counts[i], sizeof(counts[i]));
 		EXPECT_EQ(-EINVAL, rig_create_chain(rig));
 		EXPECT_EQ(DRM_ORK_REFUSED_EMPTY_CORE, rig->create.refusal.reason);

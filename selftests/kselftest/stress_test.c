@@ -88,7 +88,7 @@ TEST_F(npu, threads_share_a_file)
 	share_memory();
 	shared->kills = KILLS;
 	EXPECT_TRUE(work_in_threads(0));
-	EXPECT_EQ(THREADS * (ROUNDS + 1) * 2, shared->jobs);
+	EXPECT_EQ(THREADS * (ROUNDS + 1) * 2, (unsigned int)shared->jobs);
 }
 
 TEST_F_TIMEOUT(npu, processes_threads_signals_and_kills, 900)
@@ -117,7 +117,7 @@ TEST_F_TIMEOUT(npu, processes_threads_signals_and_kills, 900)
 	}
 	for (int i = 0; i < PROCESSES; i++)
 		EXPECT_EQ(0, dut_reap(workers[i]));
-	EXPECT_EQ(PROCESSES * THREADS * (ROUNDS + 1) * 2, shared->jobs);
+	EXPECT_EQ(PROCESSES * THREADS * (ROUNDS + 1) * 2, (unsigned int)shared->jobs);
 	EXPECT_EQ(0, npu_query(dut.fd).jobs_pending);
 	EXPECT_EQ(dut.limits.space_used[0], npu_query(dut.fd).space_used[0]);
 }
