@@ -178,6 +178,38 @@ TEST_F(npu, a_probe_checks_its_values)
 	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
 }
 
+/* On the emulator's virtual clock, which no load on the host can disturb. */
+TEST_F(npu, recovery_takes_bounded_time)
+{
+	static const struct {
+		const char *fault;
+		int verdict;
+		uint64_t most_ms;
+	} cases[] = {
+		{ "drop task=1", 0, 500 },
+		{ "stall", 0, 1500 },
+		{ "drop times=always", -EIO, 5000 },
+		{ "stall times=always", -EIO, 5000 },
+	};
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 3);
+
+	REQUIRE(dut.emulated, "needs the emulator's virtual clock");
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(cases); i++) {
+		uint64_t start = sim_stat("clock_ns"), took_ms;
+		int ret;
+
+		sim_command("fault %s", cases[i / 2].fault);
+		ret = rig_submit(rig, i % 2 ? DRM_ORK_SUBMIT_DRAIN : 0, RIG_ALL_RERUNS);
+		EXPECT_EQ(cases[i / 2].verdict, i % 2 ? ret : rig_wait(rig));
+		took_ms = (sim_stat("clock_ns") - start) / MS;
+		TH_LOG("%s, %s: %ju ms", cases[i / 2].fault, i % 2 ? "in one call" : "queued",
+		       (uintmax_t)took_ms);
+		EXPECT_LE(took_ms, cases[i / 2].most_ms);
+		sim_command("clear");
+		ASSERT_EQ(DRM_ORK_HEALTHY, health_after_open());
+	}
+}
+
 /* The cores are counted again when a dead device revives. */
 static void revive_with(struct __test_metadata *_metadata, struct rig *rig, const char *fault)
 {
