@@ -16,31 +16,60 @@
 #include "ork_device.h"
 #include "ork_mem.h"
 
-/* Mapping cleans each page. rknpu does not, and its dirty zeroes could land on a result. */
-static int ork_mem_map_pages(struct ork_mem *mem)
+/* The most pages in one mapping, and so between two chances to reschedule. */
+#define ORK_RUN_PAGES	64
+
+/*
+ * The end of the mapping that holds page @first, or @limit if that comes sooner.
+ * Neighbouring pages share one, since each sync ends in a barrier.
+ */
+static size_t ork_mem_run_end(const struct ork_mem *mem, size_t first, size_t limit)
+{
+	size_t end = first + 1;
+
+	limit = min(limit, ALIGN(end, ORK_RUN_PAGES));
+	while (end < limit && page_to_pfn(mem->pages[end]) == page_to_pfn(mem->pages[end - 1]) + 1)
+		end++;
+	return end;
+}
+
+static int ork_mem_find_pages(struct ork_mem *mem)
 {
 	struct sg_table *table = ork_vendor_pages(&mem->object);
+	size_t found = 0, count = mem->size >> PAGE_SHIFT;
 	struct sg_page_iter iter;
 
 	if (IS_ERR(table))
 		return PTR_ERR(table);
 	for_each_sgtable_page(table, &iter, 0) {
-		struct page *page = sg_page_iter_page(&iter);
-		dma_addr_t dma = dma_map_page(mem->dev, page, 0, PAGE_SIZE, mem->direction);
-
-		if (dma_mapping_error(mem->dev, dma))
-			break;
-		/* Our reference keeps clients' mappings valid if rknpu unbinds. */
-		get_page(page);
-		mem->pages[mem->pages_mapped] = page;
-		mem->dma[mem->pages_mapped] = dma;
-		if (++mem->pages_mapped == mem->size >> PAGE_SHIFT)
-			break;
-		cond_resched();
+		if (found < count)
+			mem->pages[found++] = sg_page_iter_page(&iter);
 	}
 	sg_free_table(table);
 	kfree(table);
-	return mem->pages_mapped == mem->size >> PAGE_SHIFT ? 0 : -ENOMEM;
+	return found == count ? 0 : -ENOMEM;
+}
+
+/* Mapping cleans each page. rknpu does not, and its dirty zeroes could land on a result. */
+static int ork_mem_map_pages(struct ork_mem *mem)
+{
+	size_t count = mem->size >> PAGE_SHIFT;
+
+	while (mem->pages_mapped < count) {
+		size_t first = mem->pages_mapped, end = ork_mem_run_end(mem, first, count);
+		dma_addr_t dma = dma_map_page(mem->dev, mem->pages[first], 0,
+					      (end - first) * PAGE_SIZE, mem->direction);
+
+		if (dma_mapping_error(mem->dev, dma))
+			return -ENOMEM;
+		for (; mem->pages_mapped < end; mem->pages_mapped++, dma += PAGE_SIZE) {
+			/* Our reference keeps clients' mappings valid if rknpu unbinds. */
+			get_page(mem->pages[mem->pages_mapped]);
+			mem->dma[mem->pages_mapped] = dma;
+		}
+		cond_resched();
+	}
+	return 0;
 }
 
 int ork_mem_init(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t size,
@@ -60,6 +89,8 @@ int ork_mem_init(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t
 	if (mem->pages && mem->dma)
 		ret = ork_vendor_alloc(odev, &mem->object, space, size, use == ORK_MEM_PROGRAMS);
 	if (!ret)
+		ret = ork_mem_find_pages(mem);
+	if (!ret)
 		ret = ork_mem_map_pages(mem);
 	if (!ret && use != ORK_MEM_INPUT) {
 		mem->cpu = vmap(mem->pages, count, VM_MAP, PAGE_KERNEL);
@@ -73,13 +104,15 @@ int ork_mem_init(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t
 
 void ork_mem_fini(struct ork_mem *mem)
 {
-	size_t i;
+	size_t i = 0, end;
 
 	vunmap(mem->cpu);
-	for (i = 0; i < mem->pages_mapped; i++) {
-		dma_unmap_page_attrs(mem->dev, mem->dma[i], PAGE_SIZE, mem->direction,
+	while (i < mem->pages_mapped) {
+		end = ork_mem_run_end(mem, i, mem->pages_mapped);
+		dma_unmap_page_attrs(mem->dev, mem->dma[i], (end - i) * PAGE_SIZE, mem->direction,
 				     DMA_ATTR_SKIP_CPU_SYNC);
-		put_page(mem->pages[i]);
+		while (i < end)
+			put_page(mem->pages[i++]);
 		cond_resched();
 	}
 	ork_vendor_free(&mem->object);
@@ -90,7 +123,8 @@ void ork_mem_fini(struct ork_mem *mem)
 static void ork_mem_sync(const struct ork_mem *mem, size_t offset, size_t size, bool for_cpu)
 {
 	while (size) {
-		size_t part = min_t(size_t, size, PAGE_SIZE - offset_in_page(offset));
+		size_t end = ork_mem_run_end(mem, offset >> PAGE_SHIFT, PFN_UP(offset + size));
+		size_t part = min_t(size_t, size, end * PAGE_SIZE - offset);
 		dma_addr_t dma = mem->dma[offset >> PAGE_SHIFT] + offset_in_page(offset);
 
 		if (for_cpu)

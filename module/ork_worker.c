@@ -2,8 +2,9 @@
 /* The thread that blocks in rknpu on behalf of queued jobs, and waiting for it. */
 #include <linux/cpumask.h>
 #include <linux/freezer.h>
+#include <linux/hrtimer.h>
 #include <linux/kthread.h>
-#include <linux/sched.h>
+#include <linux/sched/signal.h>
 #include <linux/sched/topology.h>
 
 #include <drm/drm_managed.h>
@@ -81,13 +82,17 @@ void ork_worker_wake(struct ork_device *odev)
 	wake_up(&odev->worker_wait);
 }
 
+/* Not wait_event_hrtimeout(): it adds the task's timer slack, which outlasts a short poll. */
 int ork_worker_wait(struct ork_job *job, u64 ns)
 {
-	int ret = wait_event_interruptible_hrtimeout(job->client->verdicts,
-						     READ_ONCE(job->verdict) != ORK_RUNNING,
-						     ns_to_ktime(ns));
+	ktime_t timeout = ns_to_ktime(ns);
+	DEFINE_WAIT(wait);
 
-	return ret == -ETIME ? 0 : ret;
+	prepare_to_wait(&job->client->verdicts, &wait, TASK_INTERRUPTIBLE);
+	if (READ_ONCE(job->verdict) == ORK_RUNNING)
+		schedule_hrtimeout(&timeout, HRTIMER_MODE_REL);
+	finish_wait(&job->client->verdicts, &wait);
+	return READ_ONCE(job->verdict) == ORK_RUNNING && signal_pending(current) ? -ERESTARTSYS : 0;
 }
 
 void ork_worker_await(struct ork_job *job)
