@@ -17,13 +17,13 @@ static int ork_buffer_place(struct ork_device *odev, struct ork_buffer *buffer, 
 	if (ret)
 		return ret;
 	ret = ork_health_error(odev);
-	if (!ret && odev->space_used[space] + size > odev->space_size)
+	if (!ret && !ork_space_fits_buffer(&odev->spaces[space], size))
 		ret = -ENOSPC;
 	if (!ret)
 		ret = ork_mem_init(odev, &buffer->mem, space, size,
 				   buffer->output ? ORK_MEM_OUTPUT : ORK_MEM_INPUT);
 	if (!ret)
-		WRITE_ONCE(odev->space_used[space], odev->space_used[space] + size);
+		WRITE_ONCE(odev->spaces[space].buffers, odev->spaces[space].buffers + size);
 	mutex_unlock(&odev->hw_lock);
 	return ret;
 }
@@ -32,7 +32,7 @@ void ork_buffer_free(struct drm_gem_object *gem)
 {
 	struct ork_device *odev = to_ork_device(gem->dev);
 	struct ork_buffer *buffer = to_ork_buffer(gem);
-	u64 *used = &odev->space_used[buffer->mem.space];
+	u64 *used = &odev->spaces[buffer->mem.space].buffers;
 
 	drm_gem_object_release(gem);
 	mutex_lock(&odev->hw_lock);

@@ -72,7 +72,7 @@ void ork_chain_free_locked(struct ork_chain *chain)
 	u32 space;
 
 	for (space = 0; space < DRM_ORK_MAX_SPACES; space++)
-		ork_image_destroy(chain->images[space]);
+		ork_image_destroy(chain, space);
 	kvfree(chain->slots);
 	kvfree(chain);
 }

@@ -17,7 +17,7 @@ static u32 ork_decode_form(const u64 *words)
 	u32 form, found = ORK_FORM_COUNT;
 
 	for (form = 0; form < ORK_FORM_COUNT; form++) {
-		const struct ork_form_rules *rules = ork_form_rules(form);
+		const struct ork_rules *rules = ork_form_rules(form);
 
 		if (rules->conv_con1 == ork_word_value(words[ORK_WORD_PRECISION]) &&
 		    (found == ORK_FORM_COUNT || rules->side_by_side == side_by_side))

@@ -14,10 +14,12 @@
 
 static void ork_device_leave(struct ork_device *odev)
 {
-	if (--odev->client_count)
-		return;
-	ork_run_leave_npu(odev);
-	ork_vendor_close(odev);
+	if (odev->client_count == 1) {
+		ork_health_review(odev);
+		ork_run_leave_npu(odev);
+		ork_vendor_close(odev);
+	}
+	odev->client_count--;
 }
 
 /* A dead device still opens, so that QUERY can say what is wrong. */
@@ -32,6 +34,7 @@ static int ork_device_enter(struct ork_device *odev)
 	if (ret)
 		return ret;
 	odev->client_count++;
+	ork_health_review(odev);
 	if (!odev->core_count || odev->dead)
 		ret = ork_health_survey(odev);
 	if (ret)

@@ -11,6 +11,7 @@
 #include <drm/drm_device.h>
 
 #include "ork_npu_form.h"
+#include "ork_space.h"
 
 /* As @last_form: the NPU has run nothing of ours since its last reset. */
 #define ORK_FORM_NONE	ORK_FORM_COUNT
@@ -32,7 +33,6 @@ struct ork_stats {
 struct ork_device {
 	struct drm_device drm;
 	u32 vendor_version;
-	u64 space_size;			/* what buffers may take of each address space */
 	bool reset_on_type_change;
 
 	/*
@@ -45,11 +45,12 @@ struct ork_device {
 	struct ork_vendor *vendor;	/* NULL once rknpu is gone */
 	unsigned int client_count;
 	u64 last_client_id;
-	u64 space_used[DRM_ORK_MAX_SPACES];
+	struct ork_space spaces[DRM_ORK_MAX_SPACES];
 	u32 core_count;			/* 0 until probed */
 	enum drm_ork_core_limit core_limit;
 	u32 last_form;
 	bool needs_reset;
+	bool suspect;			/* a job has failed, and probe jobs are due */
 	bool dead;
 	struct ork_stats stats;
 
@@ -69,8 +70,10 @@ static inline struct ork_device *to_ork_device(struct drm_device *drm)
 
 static inline void ork_device_init(struct ork_device *odev, u64 window)
 {
-	/* The rest of the window is for the kernel's copies of the programs. */
-	odev->space_size = window - window / 16;
+	u32 i;
+
+	for (i = 0; i < DRM_ORK_MAX_SPACES; i++)
+		odev->spaces[i].size = window;
 	odev->last_form = ORK_FORM_NONE;
 	mutex_init(&odev->hw_lock);
 	spin_lock_init(&odev->queue_lock);

@@ -153,7 +153,7 @@ u64 ork_drain_advance(struct ork_drain *drain)
 	u32 core;
 
 	mutex_lock(&drain->lock);
-	for (core = 0; core < chain->cores; core++) {
+	for (core = 0; core < chain->cores && !drain->closed; core++) {
 		struct ork_cursor *cursor = &drain->cursors[core];
 
 		while (cursor->task < chain->count[core] &&
@@ -236,6 +236,17 @@ void ork_drain_restart(struct ork_drain *drain)
 	mutex_unlock(&drain->lock);
 }
 
+/*
+ * Ends all reading of the output, before another job may have it. A thread that
+ * still waits here could otherwise invalidate that job's seeds before their clean.
+ */
+void ork_drain_close(struct ork_drain *drain)
+{
+	mutex_lock(&drain->lock);
+	drain->closed = true;
+	mutex_unlock(&drain->lock);
+}
+
 /* Reports an attempt together with its own frontiers, and returns their sum. */
 u32 ork_drain_progress(struct ork_drain *drain, struct drm_ork_chain_drain *out)
 {
@@ -278,7 +289,7 @@ struct drm_ork_count ork_drain_count(struct ork_drain *drain, u32 task)
 	if (task - drain->chain->first[core] < drain->cursors[core].task)
 		count.landed = count.total;
 	else
-		count.landed = ork_region_count(&region);
+		count.landed = drain->closed ? 0 : ork_region_count(&region);
 	mutex_unlock(&drain->lock);
 	return count;
 }

@@ -24,6 +24,7 @@ struct ork_drain {
 	u32 retired;		/* cores whose vendor call has returned success */
 	struct ork_cursor cursors[DRM_ORK_MAX_CORES];
 	u64 landed_bytes;
+	bool closed;
 };
 
 u64 ork_seed_range(const struct ork_mem *mem, size_t offset, size_t size);
@@ -31,6 +32,7 @@ u64 ork_seed_range(const struct ork_mem *mem, size_t offset, size_t size);
 void ork_drain_init(struct ork_drain *drain, const struct ork_chain *chain,
 		    struct ork_binding *bindings);
 void ork_drain_restart(struct ork_drain *drain);
+void ork_drain_close(struct ork_drain *drain);
 void ork_drain_retire(struct ork_drain *drain, u32 cores);
 u64 ork_drain_advance(struct ork_drain *drain);
 bool ork_drain_landed(struct ork_drain *drain, u32 cores);

@@ -17,6 +17,7 @@
 #include "ork_gem.h"
 #include "ork_ioctl.h"
 #include "ork_queue.h"
+#include "ork_run.h"
 #include "ork_vendor.h"
 #include "ork_worker.h"
 
@@ -72,9 +73,14 @@ static const struct drm_driver ork_drm_driver = {
 	.major = DRM_ORK_ABI_VERSION,
 };
 
-static void ork_detach(void *odev)
+static void ork_detach(void *data)
 {
+	struct ork_device *odev = data;
+
+	mutex_lock(&odev->hw_lock);
+	ork_run_leave_npu(odev);
 	ork_vendor_detach(odev);
+	mutex_unlock(&odev->hw_lock);
 }
 
 static void ork_unplug(void *drm)
@@ -97,7 +103,9 @@ static int ork_bind(struct device *dev)
 	ork_device_init(odev, (u64)space_mib * SZ_1M);
 	odev->reset_on_type_change = reset_on_type_change;
 
+	mutex_lock(&odev->hw_lock);
 	ret = ork_vendor_attach(odev, ork_npu);
+	mutex_unlock(&odev->hw_lock);
 	if (!ret)
 		ret = devm_add_action_or_reset(dev, ork_detach, odev);
 	if (!ret)

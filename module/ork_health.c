@@ -102,7 +102,7 @@ static int ork_probe(struct ork_device *odev, u32 cores, unsigned int tries)
 		return -ENOMEM;
 	ret = ork_chain_seal(chain, &why);
 	if (!ret)
-		ret = ork_image_prepare(chain, 0);
+		ret = ork_image_prepare(chain, 0, true);
 	if (!ret)
 		ret = ork_mem_init(odev, &mem, 0, size, ORK_MEM_OUTPUT);
 	if (!ret) {
@@ -116,7 +116,7 @@ static int ork_probe(struct ork_device *odev, u32 cores, unsigned int tries)
 }
 
 /* Marks the device dead, or alive again. */
-int ork_health_check(struct ork_device *odev)
+static int ork_health_check(struct ork_device *odev)
 {
 	int ret = ork_probe(odev, 1, ORK_CORE0_TRIES);
 
@@ -129,7 +129,15 @@ int ork_health_check(struct ork_device *odev)
 	return 0;
 }
 
-/* Also counts the cores. rknpu can only run cores 0 to n, so the first bad one ends them. */
+/* Runs the probe jobs that are due. Short of memory it skips them until the next failure. */
+void ork_health_review(struct ork_device *odev)
+{
+	if (odev->suspect && !ork_health_error(odev))
+		ork_health_check(odev);
+	WRITE_ONCE(odev->suspect, false);
+}
+
+/* Checks core 0, and counts the cores. rknpu only runs cores 0 to n, so a bad one ends them. */
 int ork_health_survey(struct ork_device *odev)
 {
 	u32 cores = 1;

@@ -7,6 +7,7 @@
 #include <linux/overflow.h>
 #include <linux/slab.h>
 
+#include "ork_device.h"
 #include "ork_image.h"
 #include "ork_npu_program.h"
 
@@ -63,20 +64,22 @@ static void ork_image_write_list(struct ork_image *image, const struct ork_chain
 }
 
 /* Makes the chain's image for @space, unless it has one. */
-int ork_image_prepare(struct ork_chain *chain, u32 space)
+int ork_image_prepare(struct ork_chain *chain, u32 space, bool for_probe)
 {
+	struct ork_space *room = &chain->odev->spaces[space];
 	struct ork_image *image;
 	size_t size;
+	int ret = -ENOSPC;
 	u32 core;
-	int ret;
 
 	if (chain->images[space])
 		return 0;
 	image = kvzalloc(struct_size(image, base, chain->slot_count), GFP_KERNEL_ACCOUNT);
 	if (!image)
 		return -ENOMEM;
-	size = ork_image_lay_out(image, chain);
-	ret = ork_mem_init(chain->odev, &image->mem, space, PAGE_ALIGN(size), ORK_MEM_PROGRAMS);
+	size = PAGE_ALIGN(ork_image_lay_out(image, chain));
+	if (for_probe || ork_space_fits_programs(room, size))
+		ret = ork_mem_init(chain->odev, &image->mem, space, size, ORK_MEM_PROGRAMS);
 	if (ret) {
 		kvfree(image);
 		return ret;
@@ -84,14 +87,19 @@ int ork_image_prepare(struct ork_chain *chain, u32 space)
 	for (core = 0; core < chain->cores; core++)
 		ork_image_write_list(image, chain, core);
 	ork_mem_clean(&image->mem, image->list[0], size - image->list[0]);
+	WRITE_ONCE(room->programs, room->programs + size);
 	WRITE_ONCE(chain->images[space], image);
 	return 0;
 }
 
-void ork_image_destroy(struct ork_image *image)
+void ork_image_destroy(struct ork_chain *chain, u32 space)
 {
+	struct ork_space *room = &chain->odev->spaces[space];
+	struct ork_image *image = chain->images[space];
+
 	if (!image)
 		return;
+	WRITE_ONCE(room->programs, room->programs - image->mem.size);
 	ork_mem_fini(&image->mem);
 	kvfree(image);
 }

@@ -14,8 +14,8 @@ struct ork_image {
 };
 
 /* All need hw_lock. */
-int ork_image_prepare(struct ork_chain *chain, u32 space);
-void ork_image_destroy(struct ork_image *image);
+int ork_image_prepare(struct ork_chain *chain, u32 space, bool for_probe);
+void ork_image_destroy(struct ork_chain *chain, u32 space);
 void ork_image_bind(struct ork_image *image, const struct ork_chain *chain,
 		    const struct ork_binding *bindings);
 

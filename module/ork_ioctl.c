@@ -52,11 +52,11 @@ static int ork_query_ioctl(struct drm_device *drm, void *data, struct drm_file *
 		.max_reruns = ORK_MAX_RERUNS,
 		.space_count = DRM_ORK_MAX_SPACES,
 		.max_buffer_size = ORK_MAX_BUFFER_SIZE,
-		.space_size = odev->space_size,
+		.space_size = ork_space_budget(&odev->spaces[0]),
 		.jobs_pending = READ_ONCE(odev->jobs_pending),
 	};
 	for (space = 0; space < DRM_ORK_MAX_SPACES; space++)
-		args->space_used[space] = READ_ONCE(odev->space_used[space]);
+		args->space_used[space] = ork_space_used(&odev->spaces[space]);
 	return 0;
 }
 
@@ -152,7 +152,7 @@ static int ork_chain_destroy_ioctl(struct drm_device *drm, void *data, struct dr
 
 static bool ork_drain_args_valid(const struct drm_ork_chain_drain *args)
 {
-	return !args->flags && !args->pad;
+	return !args->flags && !args->pad && !args->pad2[0] && !args->pad2[1];
 }
 
 static int ork_chain_submit(struct ork_client *client, struct drm_ork_chain_submit *args)

@@ -118,7 +118,7 @@ static int ork_job_prepare_image(struct ork_job *job)
 		return ret;
 	ret = ork_health_error(odev);
 	if (!ret)
-		ret = ork_image_prepare(job->run.chain, job->run.space);
+		ret = ork_image_prepare(job->run.chain, job->run.space, false);
 	mutex_unlock(&odev->hw_lock);
 	return ret;
 }

@@ -37,7 +37,7 @@ static struct ork_job *ork_queue_first_waiting(struct ork_client *client)
 }
 
 /* The next job, for the caller to run; or NULL if there is none, or one is running. */
-struct ork_job *ork_queue_take(struct ork_device *odev)
+static struct ork_job *ork_queue_take(struct ork_device *odev)
 {
 	struct ork_client *client;
 	struct ork_job *job = NULL;
@@ -78,29 +78,29 @@ static void ork_queue_publish(struct ork_job *job, int verdict)
 	spin_unlock(&odev->queue_lock);
 }
 
-static void ork_queue_fail(struct ork_job *job)
+static void ork_queue_note_failure(struct ork_job *job)
 {
 	struct ork_device *odev = job->client->odev;
-	bool slow = job->run.timeouts;
 
 	dev_notice_ratelimited(odev->drm.dev, "a job failed after %u reruns; try `ork dump`\n",
 			       job->run.drain.attempt);
 	ork_dump(&job->run);
+	WRITE_ONCE(odev->suspect, true);
 
 	/* Probe jobs that time out as well would double the client's wait. */
-	if (slow)
-		ork_queue_publish(job, -EIO);
-	ork_health_check(odev);
-	if (!slow)
-		ork_queue_publish(job, -EIO);
+	if (job->run.timeouts)
+		ork_worker_wake(odev);
+	else
+		ork_health_review(odev);
 }
 
-void ork_queue_run(struct ork_job *job)
+static void ork_queue_run(struct ork_job *job)
 {
 	struct ork_device *odev = job->client->odev;
 	int verdict;
 
 	mutex_lock(&odev->hw_lock);
+	ork_health_review(odev);
 	verdict = ork_health_error(odev);
 	if (!verdict) {
 		/* A revived device may offer fewer cores than the chain was made for. */
@@ -109,9 +109,27 @@ void ork_queue_run(struct ork_job *job)
 		verdict = ork_run(&job->run);
 	}
 	if (verdict == -EIO)
-		ork_queue_fail(job);
-	else
-		ork_queue_publish(job, verdict);
+		ork_queue_note_failure(job);
+	ork_queue_publish(job, verdict);
+	mutex_unlock(&odev->hw_lock);
+}
+
+bool ork_queue_has_work(struct ork_device *odev)
+{
+	return READ_ONCE(odev->suspect) || (!READ_ONCE(odev->busy) && !list_empty(&odev->turns));
+}
+
+/* Runs the next job, or else the probe jobs that are due. */
+void ork_queue_work(struct ork_device *odev)
+{
+	struct ork_job *job = ork_queue_take(odev);
+
+	if (job) {
+		ork_queue_run(job);
+		return;
+	}
+	mutex_lock(&odev->hw_lock);
+	ork_health_review(odev);
 	mutex_unlock(&odev->hw_lock);
 }
 
@@ -175,6 +193,7 @@ static bool ork_queue_collect(struct ork_job *job)
 	list_del_init(&job->node);
 	spin_unlock(&odev->queue_lock);
 	if (first) {
+		ork_drain_close(&job->run.drain);
 		ork_job_unclaim(job);
 		ork_job_put(job);
 	}

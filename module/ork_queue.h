@@ -16,7 +16,7 @@ bool ork_queue_has_verdict(struct ork_client *client);
 void ork_queue_abandon(struct ork_client *client);
 
 /* For the worker. */
-struct ork_job *ork_queue_take(struct ork_device *odev);
-void ork_queue_run(struct ork_job *job);
+bool ork_queue_has_work(struct ork_device *odev);
+void ork_queue_work(struct ork_device *odev);
 
 #endif /* ORK_QUEUE_H */

@@ -22,6 +22,8 @@
 
 #define ORK_RESET_TRIES		50
 #define ORK_RESET_RETRY_MS	20
+/* Boards have only been recovered with this pause, and may lose a job that comes sooner. */
+#define ORK_RESET_SETTLE_US	1000
 
 static bool ork_vendor_slept(u64 since_ns)
 {
@@ -37,6 +39,7 @@ static int ork_reset(struct ork_device *odev)
 		u64 start = ktime_get_ns();
 
 		if (!ork_vendor_reset(odev) && ork_vendor_slept(start)) {
+			usleep_range(ORK_RESET_SETTLE_US, 2 * ORK_RESET_SETTLE_US);
 			trace_ork_reset(i + 1);
 			odev->stats.resets++;
 			odev->needs_reset = false;
@@ -73,7 +76,7 @@ static bool ork_form_needs_reset(const struct ork_device *odev, u32 form)
 /* Leaves the NPU fit for rknpu's other users, and for our next load. */
 void ork_run_leave_npu(struct ork_device *odev)
 {
-	if (odev->vendor && odev->last_form == ORK_FORM_I4_BATCH)
+	if (odev->vendor && odev->client_count && odev->last_form == ORK_FORM_I4_BATCH)
 		ork_reset(odev);
 }
 
@@ -90,7 +93,7 @@ static int ork_run_kick(struct ork_run *run)
 		.first = &chain->first[run->next_core],
 		.count = &chain->count[run->next_core],
 	};
-	u64 start;
+	u64 start, took;
 	int ret;
 
 	ret = ork_vendor_select(odev, run->space);
@@ -103,7 +106,13 @@ static int ork_run_kick(struct ork_run *run)
 	trace_ork_kick(odev->last_form, run->space, run->kicked, run->drain.attempt);
 	start = ktime_get_ns();
 	run->vendor_error = ork_vendor_submit(odev, &job);
-	WRITE_ONCE(run->device_ns, run->device_ns + ktime_get_ns() - start);
+	took = ktime_get_ns() - start;
+	WRITE_ONCE(run->device_ns, run->device_ns + took);
+	/* Behind a stuck job, rknpu waits out three timeouts and then says -EINVAL. */
+	if (run->vendor_error == -EINVAL)
+		run->waited_out = took / NSEC_PER_MSEC / job.timeout_ms;
+	else
+		run->waited_out = run->vendor_error == -ETIMEDOUT;
 
 	/* Only a core mask beyond the SoC's is turned down before rknpu queues the job. */
 	if (run->vendor_error == -EINVAL && job.cores > 1 && !ork_vendor_slept(start))
@@ -146,9 +155,9 @@ static int ork_run_recover(struct ork_run *run)
 	int ret;
 
 	if (run->vendor_error)
-		miss = run->vendor_error == -ETIMEDOUT ? DRM_ORK_MISS_TIMEOUT : DRM_ORK_MISS_VENDOR;
+		miss = run->waited_out ? DRM_ORK_MISS_TIMEOUT : DRM_ORK_MISS_VENDOR;
 	WRITE_ONCE(run->miss, miss);
-	run->timeouts += miss == DRM_ORK_MISS_TIMEOUT;
+	run->timeouts += run->waited_out;
 	odev->stats.misses++;
 	trace_ork_miss(miss, run->vendor_error, run->drain.attempt);
 
@@ -156,7 +165,7 @@ static int ork_run_recover(struct ork_run *run)
 	ret = ork_run_reset(run);
 	if (ret != ORK_RUNNING)
 		return ret;
-	if (run->drain.attempt >= READ_ONCE(run->reruns) || run->timeouts == ORK_MAX_TIMEOUTS) {
+	if (run->drain.attempt >= READ_ONCE(run->reruns) || run->timeouts >= ORK_MAX_TIMEOUTS) {
 		/* After a vendor error nothing has been drained, and the frontiers are reported. */
 		ork_drain_advance(&run->drain);
 		return -EIO;

@@ -25,6 +25,7 @@ struct ork_run {
 	u64 device_ns;
 
 	int vendor_error;
+	u32 waited_out;		/* timeouts that the last vendor call lasted, if it failed */
 	u32 timeouts;
 	u32 next_core;		/* of a serial attempt */
 	u32 kicked;		/* cores whose lists the last vendor call ran */

@@ -101,8 +101,9 @@ int ork_vendor_alloc(struct ork_device *odev, struct ork_vendor_object *object, 
 	if (ret)
 		return ret;
 	ret = ork_vendor_call(odev, RKNPU_MEM_CREATE, &args);
+	/* rknpu says -EFAULT for a full space, and shmem -ENOSPC when it has no memory. */
 	if (ret)
-		return ret == -EFAULT ? -ENOSPC : ret;
+		return ret == -EFAULT ? -ENOSPC : -ENOMEM;
 
 	/* The last put does all that MEM_DESTROY does, and needs no file. */
 	object->gem = drm_gem_object_lookup(file, args.handle);
@@ -225,12 +226,10 @@ static int ork_vendor_check_iommu(struct ork_device *odev)
 	struct rknpu_action args = { RKNPU_ACTION_IOMMU_ENABLED };
 	int ret;
 
-	mutex_lock(&odev->hw_lock);
 	ret = ork_vendor_open(odev);
 	if (!ret)
 		ret = ork_vendor_call(odev, RKNPU_ACTION, &args);
 	ork_vendor_close(odev);
-	mutex_unlock(&odev->hw_lock);
 	if (ret || args.value)
 		return ret;
 
@@ -273,11 +272,9 @@ void ork_vendor_detach(struct ork_device *odev)
 {
 	struct ork_vendor_object *object, *next;
 
-	mutex_lock(&odev->hw_lock);
 	list_for_each_entry_safe(object, next, &odev->vendor->objects, node)
 		ork_vendor_free(object);
 	ork_vendor_close(odev);
 	kfree(odev->vendor);
-	odev->vendor = NULL;
-	mutex_unlock(&odev->hw_lock);
+	WRITE_ONCE(odev->vendor, NULL);
 }

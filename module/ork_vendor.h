@@ -52,10 +52,10 @@ struct ork_vendor_job {
 };
 
 struct device *ork_vendor_find(void);
+
+/* All the rest need hw_lock. Only _close() and _free() may follow _detach(). */
 int ork_vendor_attach(struct ork_device *odev, struct device *npu);
 void ork_vendor_detach(struct ork_device *odev);
-
-/* All the rest need hw_lock. Only _close() and _free() may outlast rknpu. */
 int ork_vendor_open(struct ork_device *odev);
 void ork_vendor_close(struct ork_device *odev);
 int ork_vendor_alloc(struct ork_device *odev, struct ork_vendor_object *object, u32 space,

@@ -15,11 +15,6 @@
 #include "ork_queue.h"
 #include "ork_worker.h"
 
-static bool ork_worker_has_work(struct ork_device *odev)
-{
-	return !READ_ONCE(odev->busy) && !list_empty(&odev->turns);
-}
-
 /* rknpu's suspend does not wait for jobs, but the freezer waits for this thread's. */
 static int ork_worker_main(void *data)
 {
@@ -27,13 +22,11 @@ static int ork_worker_main(void *data)
 
 	set_freezable();
 	while (!kthread_freezable_should_stop(NULL)) {
-		struct ork_job *job = ork_queue_take(odev);
-
-		if (job)
-			ork_queue_run(job);
+		if (ork_queue_has_work(odev))
+			ork_queue_work(odev);
 		else
 			wait_event_freezable(odev->worker_wait,
-					     ork_worker_has_work(odev) || kthread_should_stop());
+					     ork_queue_has_work(odev) || kthread_should_stop());
 	}
 	return 0;
 }

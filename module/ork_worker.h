@@ -8,7 +8,7 @@ struct ork_device;
 struct ork_job;
 
 int ork_worker_init(struct ork_device *odev);
-/* Tells the worker that ork_queue_take() has a job. */
+/* Tells the worker that the queue has work. */
 void ork_worker_wake(struct ork_device *odev);
 /* Sleeps until the job's verdict, for @ns at most. Fails only for a signal. */
 int ork_worker_wait(struct ork_job *job, u64 ns);

@@ -3,7 +3,10 @@
  * The ioctls of ork_npu's render node.
  *
  * Fields are marked "in" or "out". Padding and unknown flags must be zero.
- * Structures only ever grow at their end.
+ *
+ * Structures grow only at their end, and those that another one embeds only
+ * into their padding. A new input comes with a flag, so that an older module
+ * refuses it. A new output reads as zero from an older module.
  */
 #ifndef ORK_NPU_DRM_H
 #define ORK_NPU_DRM_H
@@ -82,7 +85,8 @@ struct drm_ork_query {
 	/*
 	 * Bytes that buffers may take in each address space, and what all
 	 * clients have taken. A buffer takes its size, plus the guard if it is
-	 * an input, rounded up to pages.
+	 * an input, rounded up to pages. Programs have room of their own, and
+	 * count only where they outgrow it.
 	 */
 	__u64 space_size;
 	__u64 space_used[DRM_ORK_MAX_SPACES];
@@ -250,6 +254,8 @@ enum drm_ork_miss {
  *   ETIME            the deadline passed
  *   EINTR, EFAULT    a signal came, or @counts is not writable
  *
+ * @counts is filled in with a verdict and with ETIME.
+ *
  * Output behind a frontier may be read early, but is void unless the verdict
  * is 0 with the same @attempt. The file polls readable while a verdict waits.
  */
@@ -266,6 +272,7 @@ struct drm_ork_chain_drain {
 	__u32 frontier[DRM_ORK_MAX_CORES]; /* out: tasks before each core's first hole */
 	__u32 pad;
 	__u64 device_ns;		/* out: this attempt's time inside rknpu */
+	__u64 pad2[2];
 };
 
 /* Also drain, in the same call. */
@@ -278,6 +285,7 @@ struct drm_ork_chain_drain {
 /*
  * Binds a buffer to each slot, compares the extents and queues a job. A
  * client's jobs run in order. Its outputs stay held until it is collected.
+ * A chain's first job in a space fails with ENOSPC if its programs do not fit.
  *
  * Pass @drain.job as 0. Once the job is queued it comes back set, whatever the
  * call returns, and a call with it set submits nothing: restarting after a

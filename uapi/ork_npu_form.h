@@ -2,7 +2,7 @@
 /*
  * The program forms: which shapes each may take, and what memory a shape
  * touches. libork plans with these rules and the kernel checks with them.
- * They admit only what boards have run; docs/programs.md has the evidence.
+ * They refuse what has hung or miscomputed on boards; see docs/programs.md.
  */
 #ifndef ORK_NPU_FORM_H
 #define ORK_NPU_FORM_H
@@ -33,7 +33,7 @@ struct ork_program {
 	__u32 offset[DRM_ORK_OPERANDS];	/* by enum drm_ork_operand */
 };
 
-struct ork_form_rules {
+struct ork_rules {
 	const char *name;
 	__u32 input_bits;
 	__u32 output_bytes;
@@ -52,9 +52,9 @@ struct ork_form_rules {
 	__u32 surface_add;
 };
 
-static inline const struct ork_form_rules *ork_form_rules(__u32 form)
+static inline const struct ork_rules *ork_form_rules(__u32 form)
 {
-	static const struct ork_form_rules rules[ORK_FORM_COUNT] = {
+	static const struct ork_rules rules[ORK_FORM_COUNT] = {
 		{ "int8", 8, 4, 32, 704, 10752, 8192, 1, 0, 114688,
 		  0x20000000, 0x001, 0x80000000, 0x7fc, 0x80 },
 		{ "fp16", 16, 4, 16, 704, 2048, 4096, 1, 0, 65536,
@@ -81,7 +81,7 @@ static inline __u32 ork_program_width(const struct ork_program *p)
 
 static inline __u32 ork_program_height(const struct ork_program *p)
 {
-	const struct ork_form_rules *rules = ork_form_rules(p->form);
+	const struct ork_rules *rules = ork_form_rules(p->form);
 
 	return rules->side_by_side ? 1 : p->rows * rules->row_factor;
 }
@@ -126,7 +126,7 @@ static inline __u32 ork_program_min_weight_banks(const struct ork_program *p)
 /* Bytes that the NPU touches from an operand's address on. */
 static inline __u32 ork_program_extent(const struct ork_program *p, enum drm_ork_operand operand)
 {
-	const struct ork_form_rules *rules = ork_form_rules(p->form);
+	const struct ork_rules *rules = ork_form_rules(p->form);
 
 	if (operand == DRM_ORK_OUTPUT)
 		return p->rows * rules->row_factor * p->n * rules->output_bytes;
@@ -166,7 +166,7 @@ static inline int ork_program_refuse(struct drm_ork_refusal *why, enum drm_ork_r
  */
 static inline int ork_program_valid(const struct ork_program *p, struct drm_ork_refusal *why)
 {
-	const struct ork_form_rules *rules;
+	const struct ork_rules *rules;
 	__u32 banks, entries, room, i;
 
 	if (p->form >= ORK_FORM_COUNT)

@@ -86,7 +86,7 @@ static inline __u32 ork_program_grains(const struct ork_program *p)
 /* The convolution front end, which fetches both inputs. */
 static inline __u64 *ork_emit_cna(const struct ork_program *p, __u64 *w)
 {
-	const struct ork_form_rules *rules = ork_form_rules(p->form);
+	const struct ork_rules *rules = ork_form_rules(p->form);
 	__u32 x = ork_program_width(p), y = ork_program_height(p);
 	__u32 row_bytes = ork_program_row_bytes(p);
 	__u32 data_banks = ork_program_data_banks(p);
@@ -130,7 +130,7 @@ static inline __u64 *ork_emit_cna(const struct ork_program *p, __u64 *w)
 /* The multipliers, and the output stage with all its arithmetic bypassed. */
 static inline __u64 *ork_emit_core_dpu(const struct ork_program *p, __u64 *w)
 {
-	const struct ork_form_rules *rules = ork_form_rules(p->form);
+	const struct ork_rules *rules = ork_form_rules(p->form);
 	__u32 x = ork_program_width(p), y = ork_program_height(p);
 	__u32 size = (y - 1) << 16 | (x - 1);
 

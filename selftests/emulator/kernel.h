@@ -34,6 +34,7 @@ typedef u64 dma_addr_t;
 #define U64_MAX UINT64_MAX
 #define PAGE_SIZE 4096UL
 #define SZ_32K 0x8000
+#define SZ_64K 0x10000
 #define SZ_128K 0x20000
 #define SZ_2G 0x80000000
 #define NSEC_PER_USEC 1000L

@@ -28,7 +28,7 @@ static const char usage[] =
 	"Runs COMMAND on a simulated RK3588 NPU, through ork_npu's own code.\n"
 	"\n"
 	"  --fault SPEC   inject 'KIND [core=C] [task=T] [times=N|always]', where KIND is\n"
-	"                 drop, hole, late, stall, noirq, corrupt, reset or poweroff; or\n"
+	"                 drop, hole, late, stall, noirq, corrupt, reset, poweroff or stuck; or\n"
 	"                 'random seed=S rate=PERCENT [kinds=KIND,...]'. May be repeated.\n"
 	"  --board NAME   ideal (the default), lpddr4x, lpddr5 or harsh\n"
 	"  --space-mib N  the size of each address space (4096)\n"

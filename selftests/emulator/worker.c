@@ -11,12 +11,12 @@ static struct ork_device *device;
 static void worker_main(void)
 {
 	for (;;) {
-		struct ork_job *job = ork_queue_take(device);
+		bool works = ork_queue_has_work(device);
 
-		if (job)
-			ork_queue_run(job);
+		if (works)
+			ork_queue_work(device);
 		/* Between jobs too, so that a waiting client sees each verdict in time. */
-		clock_sleep_until(job ? clock_now() + NSEC_PER_USEC : CLOCK_NEVER, NULL);
+		clock_sleep_until(works ? clock_now() + NSEC_PER_USEC : CLOCK_NEVER, NULL);
 	}
 }
 

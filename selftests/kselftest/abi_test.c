@@ -94,6 +94,10 @@ TEST_F(npu, padding_and_unknown_flags)
 	ASSERT_EQ(0, rig_submit(rig, 0, RIG_ALL_RERUNS));
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_DRAIN, &args->drain, &args->drain.flags, 0);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_DRAIN, &args->drain, &args->drain.pad, 0);
+	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_DRAIN, &args->drain,
+			(__u32 *)args->drain.pad2, 0);
+	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_DRAIN, &args->drain,
+			(__u32 *)&args->drain.pad2[1], 0);
 	EXPECT_ENDS_WELL(rig);
 }
 

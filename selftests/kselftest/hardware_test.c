@@ -82,7 +82,7 @@ TEST_F(npu, fp16_with_one_weight_bank)
 
 TEST_F(form, the_widest_program_spoils_no_later_job)
 {
-	const struct ork_form_rules *rules = ork_form_rules(variant->form);
+	const struct ork_rules *rules = ork_form_rules(variant->form);
 	struct rig *after = dut_rig(small[ORK_FORM_I8], 1, 1);
 
 	REQUIRE_RISKY();

@@ -99,6 +99,19 @@ TEST_F(npu, the_third_timeout_ends_a_job)
 	EXPECT_RUNS(rig);
 }
 
+/* rknpu waits three timeouts for the core, and then reports no timeout. */
+TEST_F(npu, a_stuck_core_is_not_waited_for_again)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault stuck");
+	EXPECT_EQ(-EIO, rig_run(rig, RIG_ALL_RERUNS));
+	EXPECT_EQ(0, rig->submit.drain.attempt);
+	EXPECT_EQ(DRM_ORK_MISS_TIMEOUT, rig->submit.drain.miss);
+	EXPECT_RUNS(rig);
+}
+
 /* Until a reset, the NPU computes wrong values and lands them all. */
 TEST_F(form, the_last_miss_ends_in_a_reset)
 {
@@ -125,6 +138,19 @@ static uint32_t health_after_open(void)
 	health = npu_query(fd).health;
 	close(fd);
 	return health;
+}
+
+/* This job runs in the caller's thread, which must not be kept for the probe jobs. */
+TEST_F(npu, a_timed_out_job_does_not_wait_for_the_probes)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault stall times=4");
+	EXPECT_EQ(-EIO, rig_run(rig, 0));
+	EXPECT_EQ(DRM_ORK_HEALTHY, npu_query(dut.fd).health);
+	EXPECT_EQ(-ENOTRECOVERABLE, rig_run(rig, 0));
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
 }
 
 TEST_F(npu, a_dead_device_fails_at_once_and_revives)

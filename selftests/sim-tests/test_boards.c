@@ -136,7 +136,7 @@ static void lpddr5_loses_a_wide_tail_of_one_row(void **state)
 	assert_int_equal(try_task("board lpddr5", job, 1), REFUSED);
 }
 
-static void harsh_stalls_once_and_drops_unpadded_rows(void **state)
+static void harsh_stalls_when_cold_and_drops_unpadded_rows(void **state)
 {
 	struct job *one_row = job_single(ORK_FORM_I4, 1, 64, 64);
 	struct job *two_rows = job_single(ORK_FORM_I4, 2, 64, 64);
@@ -144,6 +144,9 @@ static void harsh_stalls_once_and_drops_unpadded_rows(void **state)
 	(void)state;
 	command("board harsh");
 	assert_int_equal(job_submit(one_row), -ETIMEDOUT);
+	/* The abort has only just reset it. */
+	assert_int_equal(job_submit(one_row), -ETIMEDOUT);
+	reset();
 	assert_int_equal(try_task("board harsh", one_row, 0), LANDS);
 	assert_int_equal(try_task("board harsh", two_rows, 0), REFUSED);
 	assert_int_equal(try_task("board lpddr5", two_rows, 0), LANDS);
@@ -173,7 +176,7 @@ int main(void)
 		SIM_TEST(batched_writes_trail_the_interrupt_with_the_padding_last),
 		SIM_TEST(each_board_has_its_batched_geometries),
 		SIM_TEST(lpddr5_loses_a_wide_tail_of_one_row),
-		SIM_TEST(harsh_stalls_once_and_drops_unpadded_rows),
+		SIM_TEST(harsh_stalls_when_cold_and_drops_unpadded_rows),
 		cmocka_unit_test_prestate_setup_teardown(an_rk3583_with_a_dead_core_runs_on_one,
 							 fixture_setup, fixture_teardown, &rk3583),
 	};

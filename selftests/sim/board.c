@@ -95,7 +95,7 @@ static void judge_board(struct sim *sim, struct sim_task *task)
 		task->faults |= SIM_FAULT(DROP);
 	if (board->harsh && p->type == SIM_INT4 && !p->batched && p->rows > 1)
 		task->faults |= SIM_FAULT(DROP);
-	if (board->harsh && sim->stats.kicks == 1)
+	if (board->harsh && (sim->stats.kicks == 1 || sim->now < sim->ready_at))
 		task->faults |= SIM_FAULT(STALL);
 }
 

@@ -34,6 +34,7 @@ enum sim_fault_kind {
 	SIM_FAULT_CORRUPT,
 	SIM_FAULT_RESET,
 	SIM_FAULT_POWEROFF,
+	SIM_FAULT_STUCK,
 	SIM_FAULT_KINDS
 };
 
@@ -119,7 +120,9 @@ struct sim {
 	u64 power_deadline;
 	u64 reset_end; /* or SIM_NEVER */
 	u64 foreign_reset; /* when another client starts one, or SIM_NEVER */
+	u64 ready_at; /* when the last reset has worn off */
 	bool waiter_misses_reset;
+	bool slot_stuck; /* the job waits behind one that never ends */
 	bool power_falls_due;
 
 	struct {

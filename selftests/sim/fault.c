@@ -7,6 +7,7 @@ static const char *const names[SIM_FAULT_KINDS] = {
 	[SIM_FAULT_LATE] = "late",   [SIM_FAULT_STALL] = "stall",
 	[SIM_FAULT_NOIRQ] = "noirq", [SIM_FAULT_CORRUPT] = "corrupt",
 	[SIM_FAULT_RESET] = "reset", [SIM_FAULT_POWEROFF] = "poweroff",
+	[SIM_FAULT_STUCK] = "stuck",
 };
 
 /* 0 for an unknown name. */
@@ -73,8 +74,9 @@ int sim_fault_arm(struct sim *sim, char *spec)
 	if (!strcmp(kind, "random")) {
 		fault.random = true;
 		fault.times = SIM_NEVER;
-		/* Nothing but a result check can catch corrupt, so it has to be asked for. */
-		fault.kinds = ((1U << SIM_FAULT_KINDS) - 1) & ~SIM_FAULT(CORRUPT);
+		/* No rerun cures these two, so they have to be asked for. */
+		fault.kinds = ((1U << SIM_FAULT_KINDS) - 1) &
+			      ~(SIM_FAULT(CORRUPT) | SIM_FAULT(STUCK));
 	}
 	if (!fault.kinds)
 		return -EINVAL;
@@ -137,6 +139,7 @@ void sim_faults_fire(struct sim *sim)
 				core->tasks[fault->task].atom = fault->atom;
 			if (kind == SIM_FAULT(RESET))
 				sim->waiter_misses_reset = fault->fired % 2;
+			sim->slot_stuck |= kind == SIM_FAULT(STUCK);
 			fault->fired++;
 			sim->stats.faults_fired++;
 		}

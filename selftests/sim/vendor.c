@@ -60,6 +60,7 @@ void sim_catch_up(struct sim *sim)
 			return;
 		if (next == sim->reset_end) {
 			sim_npu_reset(sim);
+			sim->ready_at = next + SIM_MS;
 			sim->reset_end = SIM_NEVER;
 		} else if (next == sim->foreign_reset) {
 			start_reset(sim, next);
@@ -290,6 +291,16 @@ static int wait_for_job(struct sim *sim, u64 limit)
 	}
 }
 
+/* The driver unlinks such a job from cores 0 to k - 1, whichever its k cores were. */
+static int fail_before_kick(struct sim *sim, u32 mask)
+{
+	if (mask & (mask + 1))
+		sim_violation(sim, "a job with core mask %u is freed while it is still queued",
+			      mask);
+	sleep_until(sim, sim->now + ABORT_NS);
+	return -EINVAL;
+}
+
 static int run(struct sim *sim, struct sim_submit *args)
 {
 	struct sim_kick kicks[SIM_CORES] = { { 0 } };
@@ -301,7 +312,13 @@ static int run(struct sim *sim, struct sim_submit *args)
 	if (!last)
 		return -EINVAL;
 	sim->waiter_misses_reset = false;
+	sim->slot_stuck = false;
 	sim_npu_kick(sim, kicks);
+	if (sim->slot_stuck) {
+		sim_npu_halt(sim);
+		sleep_until(sim, start + 3 * SIM_MS * args->timeout);
+		return fail_before_kick(sim, args->core_mask);
+	}
 	last->int_status = lowest->interrupt == SIM_NEVER ? 0 : DPU_DONE;
 	result = wait_for_job(sim, start + args->timeout * SIM_MS);
 	if (!result) {
@@ -325,16 +342,6 @@ static int run(struct sim *sim, struct sim_submit *args)
 		start_reset(sim, sim->now - ABORT_NS / 2);
 	}
 	return result;
-}
-
-/* The driver unlinks such a job from cores 0 to k - 1, whichever its k cores were. */
-static int fail_before_kick(struct sim *sim, u32 mask)
-{
-	if (mask & (mask + 1))
-		sim_violation(sim, "a job with core mask %u is freed while it is still queued",
-			      mask);
-	sleep_until(sim, sim->now + ABORT_NS);
-	return -EINVAL;
 }
 
 static int submit(struct sim *sim, struct sim_submit *args)

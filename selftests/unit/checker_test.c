@@ -86,7 +86,7 @@ static void every_k_and_row_count_is_safe(void **state)
 {
 	(void)state;
 	for (uint32_t form = 0; form < ORK_FORM_COUNT; form++) {
-		const struct ork_form_rules *rules = ork_form_rules(form);
+		const struct ork_rules *rules = ork_form_rules(form);
 		const uint32_t widths[] = { rules->n_align, 128, 320, rules->max_n,
 					    rules->max_n + rules->n_align };
 

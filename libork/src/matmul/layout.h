@@ -71,7 +71,7 @@ int ork_layout_init(struct ork_layout *layout, uint32_t type, uint32_t k, uint32
 /* False, changing nothing, if no program of the type can have such a K. */
 bool ork_layout_set_slice(struct ork_layout *layout, uint32_t k_slice);
 
-static inline const struct ork_form_rules *ork_layout_form(const struct ork_layout *layout)
+static inline const struct ork_rules *ork_layout_form(const struct ork_layout *layout)
 {
 	return ork_form_rules(ork_type_rules(layout->type)->form);
 }

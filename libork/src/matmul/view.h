@@ -17,7 +17,7 @@ static inline struct ork_view ork_view_of(const struct ork_block *block, const u
 					  struct ork_span slices, struct ork_span tile,
 					  struct ork_span band)
 {
-	const struct ork_form_rules *rules = ork_form_rules(block->tiling.form);
+	const struct ork_rules *rules = ork_form_rules(block->tiling.form);
 	size_t atom = ORK_ATOM_BYTES / rules->output_bytes;
 	struct ork_view view = {
 		.sum = ork_loops()->sum_i16,
