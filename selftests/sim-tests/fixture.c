@@ -112,7 +112,6 @@ void command(const char *text)
 void reset(void)
 {
 	assert_int_equal(sim_action(sim, &(struct sim_action){ .flags = SIM_RESET }), 0);
-	sim_host_sleep_until(sim_host_now() + 1000000);
 }
 
 void claim_violation(const char *part)

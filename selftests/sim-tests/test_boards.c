@@ -92,6 +92,7 @@ static enum verdict try_task(const char *board, struct job *job, u32 task)
 	for (i = 0; i < TRIES; i++) {
 		assert_int_equal(job_submit(job), 0);
 		reset();
+		sim_host_sleep_until(now + SIM_MS);
 		lost += task_missing(&job->tasks[0][task]) > 0;
 	}
 	return lost == TRIES ? REFUSED : lost ? ERRATIC : LANDS;
@@ -146,7 +147,7 @@ static void harsh_stalls_when_cold_and_drops_unpadded_rows(void **state)
 	assert_int_equal(job_submit(one_row), -ETIMEDOUT);
 	/* The abort has only just reset it. */
 	assert_int_equal(job_submit(one_row), -ETIMEDOUT);
-	reset();
+	sim_host_sleep_until(now + SIM_MS);
 	assert_int_equal(try_task("board harsh", one_row, 0), LANDS);
 	assert_int_equal(try_task("board harsh", two_rows, 0), REFUSED);
 	assert_int_equal(try_task("board lpddr5", two_rows, 0), LANDS);
