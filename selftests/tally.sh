@@ -62,7 +62,8 @@ suite() {
 # step NAME SECONDS COMMAND... is a suite of one test, which passes if the command succeeds.
 step() {
 	# shellcheck disable=SC2016
-	suite "$1" "$2" sh -c '"$@" >&2 && printf "\nok 1\n1..1\n"' sh "${@:3}"
+	suite "$1" "$2" bash -o pipefail -c \
+		'"$@" 2>&1 | sed "s/^/# /" && printf "\nok 1\n1..1\n"' bash "${@:3}"
 }
 
 # Prints the total, and fails unless something passed and nothing failed.
