@@ -215,8 +215,7 @@ int ork_matmul(struct ork_context *context, const struct ork_weight *weight, uin
  * the later one's result stands. @hint and @report may be NULL.
  */
 int ork_matmul_batch(struct ork_context *context, const struct ork_op *ops, size_t count,
-		     const struct ork_hint *hint, struct ork_report *report,
-		     struct ork_error *err);
+		     const struct ork_hint *hint, struct ork_report *report, struct ork_error *err);
 /*
  * Starts a batch; several may be in flight. @ops is copied, but what it points
  * to must stay as it is until ork_run_wait().
