@@ -15,6 +15,7 @@
 #include <linux/string.h>
 
 #include "ork_drain.h"
+#include "ork_lines.h"
 #include "ork_mem.h"
 
 /* Small enough to stay in the L1 cache, and to trail the NPU closely. */
@@ -65,24 +66,11 @@ static u32 ork_region_chunk(const struct ork_region *region, u32 position, u32 *
 
 static void ork_region_seed(const struct ork_region *region)
 {
-	u32 position, offset, size, i;
+	u32 position, offset, size;
 
 	for (position = 0; position < region->bytes; position += size) {
-		u64 seed = region->seed, *line;
-
 		size = ork_region_chunk(region, position, &offset);
-		line = region->mem->cpu + offset;
-		/* A line at a time: arm64's memset64() stores one word a loop. */
-		for (i = size / ORK_LINE_BYTES; i; i--, line += 8) {
-			line[0] = seed;
-			line[1] = seed;
-			line[2] = seed;
-			line[3] = seed;
-			line[4] = seed;
-			line[5] = seed;
-			line[6] = seed;
-			line[7] = seed;
-		}
+		ork_lines_seed(region->mem->cpu + offset, size, region->seed);
 		ork_mem_clean(region->mem, offset, size);
 		cond_resched();
 	}
@@ -91,48 +79,45 @@ static void ork_region_seed(const struct ork_region *region)
 /* Seeds whole lines with a fresh value, and returns that. */
 u64 ork_seed_range(const struct ork_mem *mem, size_t offset, size_t size)
 {
-	struct ork_region region = { mem, get_random_u64(), offset, size, size, size };
+	u64 seed = ork_seed_from(get_random_u64());
+	struct ork_region region = { mem, seed, offset, size, size, size };
 
 	ork_region_seed(&region);
-	return region.seed;
-}
-
-/* Both halves, since nothing says that the NPU writes an atom in one beat. */
-static bool ork_atom_landed(const u64 *atom, u64 seed)
-{
-	return atom[0] != seed && atom[1] != seed;
-}
-
-static bool ork_line_landed(const u64 *line, u64 seed)
-{
-	return ork_atom_landed(line, seed) && ork_atom_landed(line + 2, seed) &&
-	       ork_atom_landed(line + 4, seed) && ork_atom_landed(line + 6, seed);
+	return seed;
 }
 
 /* Reads memory afresh, and returns the bytes before the first line with a hole. */
 static u32 ork_region_scan(const struct ork_region *region, u32 offset, u32 size)
 {
-	const void *start = region->mem->cpu + offset, *line;
-	u64 seed = region->seed;
-
 	ork_mem_invalidate(region->mem, offset, size);
-	for (line = start; line < start + size && ork_line_landed(line, seed);)
-		line += ORK_LINE_BYTES;
-	return line - start;
+	return ork_lines_landed(region->mem->cpu + offset, size, region->seed);
+}
+
+/* One line says cheaply that a scan would fail. It never stands in for one. */
+static bool ork_region_peek(const struct ork_region *region, u32 position)
+{
+	u32 offset;
+
+	ork_region_chunk(region, position, &offset);
+	return ork_region_scan(region, offset, ORK_LINE_BYTES);
 }
 
 /* Returns false if the cursor stopped inside the task. */
 static bool ork_drain_advance_task(struct ork_drain *drain, struct ork_cursor *cursor, u32 index)
 {
 	struct ork_region region = ork_task_region(drain, index);
+	/* Chunks need no peek if they are tiny, or once the task's last line has landed. */
+	bool peek = region.run > ORK_BATCH_ROW_BYTES &&
+		    (region.bytes - cursor->position <= ORK_CHUNK_BYTES ||
+		     !ork_region_peek(&region, region.bytes - ORK_LINE_BYTES));
 
+	if (cursor->at_hole && !ork_region_peek(&region, cursor->position))
+		return false;
 	while (cursor->position < region.bytes) {
 		u32 offset, size = ork_region_chunk(&region, cursor->position, &offset);
-		u32 peek = cursor->at_hole ? offset : offset + size - ORK_LINE_BYTES;
 		u32 landed;
 
-		/* One line says cheaply that a scan would fail. It never stands in for one. */
-		if (size > ORK_BATCH_ROW_BYTES && !ork_region_scan(&region, peek, ORK_LINE_BYTES))
+		if (peek && !ork_region_peek(&region, cursor->position + size - ORK_LINE_BYTES))
 			return false;
 		landed = ork_region_scan(&region, offset, size);
 		cursor->position += landed;
@@ -198,7 +183,7 @@ bool ork_drain_done(struct ork_drain *drain)
 static void ork_drain_seed(struct ork_drain *drain)
 {
 	const struct ork_chain *chain = drain->chain;
-	u64 seed = get_random_u64();
+	u64 seed = ork_seed_from(get_random_u64());
 	u32 i;
 
 	for (i = 0; i < chain->task_count; i++) {
