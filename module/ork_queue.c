@@ -22,7 +22,7 @@
 #define ORK_INLINE_BYTES	SZ_128K
 
 /* A waiter looks again after an eighth of the time that it has waited, within these. */
-#define ORK_MIN_POLL_NS		(25 * NSEC_PER_USEC)
+#define ORK_MIN_POLL_NS		(15 * NSEC_PER_USEC)
 #define ORK_MAX_POLL_NS		(2 * NSEC_PER_MSEC)
 
 static struct ork_job *ork_queue_first_waiting(struct ork_client *client)
@@ -265,7 +265,8 @@ int ork_queue_drain(struct ork_client *client, struct drm_ork_chain_drain *args)
 	args->resets = READ_ONCE(job->run.resets);
 	args->device_ns = READ_ONCE(job->run.device_ns);
 
-	if (ret != -ERESTARTSYS && ork_queue_copy_counts(job, args))
+	/* Counting reads all that has not landed, which is too slow for each step of progress. */
+	if ((!ret || ret == -ETIME) && ork_queue_copy_counts(job, args))
 		ret = -EFAULT;
 	else if (!ret)
 		ret = ork_queue_collect(job) ? job->verdict : -ENOENT;
