@@ -69,8 +69,8 @@ static void run(const struct ork_loops *loops, size_t slot, uint64_t seed, struc
 		fill_floats(&rng, out);
 		loops->sum_f32(out, &terms, count, add);
 		break;
-	case offsetof(struct ork_loops, merge_w4a8):
-		loops->merge_w4a8(out, seed % 3 ? in : out, m->in + 999, other, count, add);
+	case offsetof(struct ork_loops, sum_w4a8):
+		loops->sum_w4a8(out, &terms, 8 + seed % 3 * 248, other, count, add);
 		break;
 	case offsetof(struct ork_loops, scale):
 		fill_floats(&rng, out);
@@ -83,11 +83,29 @@ static void run(const struct ork_loops *loops, size_t slot, uint64_t seed, struc
 	case offsetof(struct ork_loops, project_i4):
 		loops->project_i4(out, in, other);
 		break;
+	case offsetof(struct ork_loops, project_f16):
+		fill_floats(&rng, out);
+		rng_fill_f16_bits(&rng, in, 512);
+		loops->project_f16(out, in, other);
+		break;
 	case offsetof(struct ork_loops, dot_i8):
 		m->result = loops->dot_i8(in, other, count);
 		break;
 	case offsetof(struct ork_loops, dot_i32):
 		m->result = loops->dot_i32(in, other, count);
+		break;
+	case offsetof(struct ork_loops, dot_f32):
+		fill_floats(&rng, out);
+		fill_floats(&rng, in);
+		loops->dot_f32(out, in, other, count);
+		break;
+	case offsetof(struct ork_loops, dot_f16):
+		fill_floats(&rng, out);
+		fill_floats(&rng, other);
+		/* Sums that start at zero, or a subnormal's share would be rounded away. */
+		memset(out, 0, add * 2 * ORK_LANES_F32 * sizeof(float));
+		rng_fill_f16_bits(&rng, in, count);
+		loops->dot_f16(out, in, other, (float *)other + 999, count);
 		break;
 	default:
 		abort(); /* a loop without a test */

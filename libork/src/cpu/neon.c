@@ -124,6 +124,18 @@ static void weigh_i4(int32_t *positive, int32_t *negative, const uint8_t *tile)
 	}
 }
 
+__attribute__((always_inline)) static inline void store_64(int32_t *out, int32x4_t *total, bool add)
+{
+	if (add) {
+		UNROLL
+		for (size_t i = 0; i < 16; i++)
+			total[i] = vaddq_s32(total[i], vld1q_s32(out + 4 * i));
+	}
+	UNROLL
+	for (size_t i = 0; i < 16; i++)
+		vst1q_s32(out + 4 * i, total[i]);
+}
+
 static void sum_i16(void *sums, const struct ork_terms *terms, size_t count, bool add)
 {
 	struct ork_terms rest = *terms;
@@ -151,14 +163,7 @@ static void sum_i16(void *sums, const struct ork_terms *terms, size_t count, boo
 				total[i + 1] = vaddw_high_s16(total[i + 1], v);
 			}
 		}
-		if (add) {
-			UNROLL
-			for (size_t i = 0; i < 16; i++)
-				total[i] = vaddq_s32(total[i], vld1q_s32(out + 4 * i));
-		}
-		UNROLL
-		for (size_t i = 0; i < 16; i++)
-			vst1q_s32(out + 4 * i, total[i]);
+		store_64(out, total, add);
 	}
 	rest.first = group;
 	if (count)
@@ -175,12 +180,16 @@ static inline uint32x4_t add_lanes(uint32x4_t a, uint32x4_t b, bool floats)
 __attribute__((always_inline)) static inline void sum_32(void *sums, const struct ork_terms *terms,
 							 size_t count, bool add, bool floats)
 {
-	struct ork_terms rest = *terms;
 	const uint32_t *in = terms->first;
 	uint32_t *out = sums;
+	struct ork_terms rest;
 
 	/* The C library's copy is as good as any. */
-	for (; count >= 32 && rest.slices + add > 1; count -= 32, out += 32, in += 32) {
+	if (terms->slices + add == 1) {
+		memcpy(out, in, count * sizeof(*out));
+		return;
+	}
+	for (rest = *terms; count >= 32; count -= 32, out += 32, in += 32) {
 		const uint32_t *start = add ? out : in;
 		uint32x4_t total[8];
 
@@ -214,29 +223,37 @@ static void sum_f32(void *sums, const struct ork_terms *terms, size_t count, boo
 	sum_32(sums, terms, count, add, true);
 }
 
-static void merge_w4a8(int32_t *sums, const int32_t *high, const int32_t *low,
-		       const int32_t *column_sums, size_t count, bool add)
+static void sum_w4a8(int32_t *sums, const struct ork_terms *high, size_t low_at,
+		     const int32_t *column_sums, size_t count, bool add)
 {
-	for (; count >= 32; count -= 32, sums += 32, high += 32, low += 32, column_sums += 32) {
-		int32x4_t total[8];
+	struct ork_terms rest = *high;
+	const int16_t *group = high->first;
+
+	for (; count >= 64;
+	     count -= 64, sums += 64, column_sums += 64, group += rest.group_stride) {
+		int32x4_t total[16];
 
 		UNROLL
-		for (size_t i = 0; i < 8; i++)
-			total[i] = vaddq_s32(
-				vld1q_s32(low + 4 * i),
-				vaddq_s32(vshlq_n_s32(vld1q_s32(high + 4 * i), 4),
-					  vshlq_n_s32(vld1q_s32(column_sums + 4 * i), 3)));
-		if (add) {
+		for (size_t i = 0; i < 16; i++)
+			total[i] = vshlq_n_s32(vld1q_s32(column_sums + 4 * i), 3);
+		for (size_t s = 0; s < rest.slices; s++) {
+			const int16_t *atom = group + s * rest.slice_stride;
+
 			UNROLL
-			for (size_t i = 0; i < 8; i++)
-				total[i] = vaddq_s32(total[i], vld1q_s32(sums + 4 * i));
+			for (size_t i = 0; i < 16; i += 2, atom += rest.atom_stride) {
+				int16x8_t h = vld1q_s16(atom), l = vld1q_s16(atom + low_at);
+
+				total[i] = vaddw_s16(vmlal_n_s16(total[i], vget_low_s16(h), 16),
+						     vget_low_s16(l));
+				total[i + 1] =
+					vaddw_high_s16(vmlal_high_n_s16(total[i + 1], h, 16), l);
+			}
 		}
-		UNROLL
-		for (size_t i = 0; i < 8; i++)
-			vst1q_s32(sums + 4 * i, total[i]);
+		store_64(sums, total, add);
 	}
+	rest.first = group;
 	if (count)
-		ork_portable_loops.merge_w4a8(sums, high, low, column_sums, count, add);
+		ork_portable_loops.sum_w4a8(sums, &rest, low_at, column_sums, count, add);
 }
 
 static void scale(float *c, const int32_t *sums, float a_scale, const float *b_scales, size_t count)
@@ -299,6 +316,39 @@ static void project_i4(uint32_t *sums, const uint8_t *tile, const int16_t *facto
 	project(sums, (const int8_t *)tile, factors, true);
 }
 
+static inline float32x4_t load_halves(const uint8_t *halves)
+{
+	return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(halves)));
+}
+
+static inline uint32x4_t subnormal(float32x4_t values)
+{
+	return vcaltq_f32(values, vdupq_n_f32(ORK_F16_SMALLEST_NORMAL));
+}
+
+static void project_f16(float *pairs, const uint8_t *tile, const int16_t *factors)
+{
+	float32x4_t sums[8] = { 0 }, squares[8] = { 0 };
+
+	for (size_t n = 0; n < 16; n++, tile += 64) {
+		UNROLL
+		for (size_t i = 0; i < 8; i++) {
+			float32x4_t value = load_halves(tile + 8 * i);
+			float32x4_t product = value * (float)factors[n];
+			float32x4_t error =
+				vbslq_f32(subnormal(value), product, product * ORK_F16_ERROR);
+
+			sums[i] += product;
+			squares[i] += error * error;
+		}
+	}
+	UNROLL
+	for (size_t i = 0; i < 8; i++, pairs += 8) {
+		vst1q_f32(pairs, vld1q_f32(pairs) + vzip1q_f32(sums[i], squares[i]));
+		vst1q_f32(pairs + 4, vld1q_f32(pairs + 4) + vzip2q_f32(sums[i], squares[i]));
+	}
+}
+
 /* Adds the products of 8 short and 8 long values to two vectors. */
 static inline void dot_8(int32x4_t *total, int16x8_t shorts, const int32_t *longs)
 {
@@ -341,6 +391,43 @@ static uint32_t dot_i32(const int32_t *values, const int16_t *factors, size_t co
 	return add_up(total) + ork_portable_loops.dot_i32(values, factors, count);
 }
 
+static void dot_f32(float *lanes, const float *values, const int16_t *factors, size_t count)
+{
+	float32x4x4_t total = vld1q_f32_x4(lanes);
+
+	for (; count >= 16; count -= 16, values += 16, factors += 16) {
+		UNROLL
+		for (size_t i = 0; i < 4; i++)
+			total.val[i] += vld1q_f32(values + 4 * i) *
+					vcvtq_f32_s32(vmovl_s16(vld1_s16(factors + 4 * i)));
+	}
+	vst1q_f32_x4(lanes, total);
+	ork_portable_loops.dot_f32(lanes, values, factors, count);
+}
+
+static void dot_f16(float *lanes, const uint8_t *halves, const float *factors, const float *errors,
+		    size_t count)
+{
+	float32x4x4_t total = vld1q_f32_x4(lanes), error = vld1q_f32_x4(lanes + 16);
+
+	for (; count >= 16; count -= 16, halves += 32, factors += 16, errors += 16) {
+		UNROLL
+		for (size_t i = 0; i < 4; i++) {
+			float32x4_t value = load_halves(halves + 8 * i);
+			float32x4_t size = vabsq_f32(value), factor = vld1q_f32(factors + 4 * i);
+			uint32x4_t lost =
+				subnormal(value) & vreinterpretq_u32_f32(vabsq_f32(factor));
+
+			total.val[i] += value * factor;
+			error.val[i] +=
+				size * (vld1q_f32(errors + 4 * i) + vreinterpretq_f32_u32(lost));
+		}
+	}
+	vst1q_f32_x4(lanes, total);
+	vst1q_f32_x4(lanes + 16, error);
+	ork_portable_loops.dot_f16(lanes, halves, factors, errors, count);
+}
+
 const struct ork_loops ork_neon_loops = {
 	.pack_i4 = pack_i4,
 	.split_w4a8 = split_w4a8,
@@ -350,12 +437,15 @@ const struct ork_loops ork_neon_loops = {
 	.sum_i16 = sum_i16,
 	.sum_i32 = sum_i32,
 	.sum_f32 = sum_f32,
-	.merge_w4a8 = merge_w4a8,
+	.sum_w4a8 = sum_w4a8,
 	.scale = scale,
 	.project_i8 = project_i8,
 	.project_i4 = project_i4,
+	.project_f16 = project_f16,
 	.dot_i8 = dot_i8,
 	.dot_i32 = dot_i32,
+	.dot_f32 = dot_f32,
+	.dot_f16 = dot_f16,
 };
 
 #endif /* __aarch64__ */

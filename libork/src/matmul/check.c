@@ -15,13 +15,6 @@
 /* Values of K that are taken together. */
 #define K_RUN 1024
 
-/*
- * A false alarm would fail a correct run, so this is 75 times the error that
- * boards show, as a share of the sum of absolute products.
- */
-#define F16_ERROR 0x1p-15F
-#define F16_SMALLEST_NORMAL 0x1p-14F
-
 /* One row of an fp16 stripe. Errors in different columns add as squares, r having both signs. */
 struct f16_term {
 	float sum;
@@ -56,45 +49,6 @@ static void make_factors(int16_t *factors, struct ork_span columns)
 	}
 }
 
-static float from_half(const uint8_t *bytes)
-{
-	uint32_t half = bytes[0] | (uint32_t)bytes[1] << 8, bits = (half & 0x7fff) << 13;
-	float size;
-
-	if (bits >> 23 == 0) {
-		size = (float)(half & 0x3ff) * 0x1p-24F;
-	} else {
-		bits += bits >> 23 == 31 ? 0x70000000 : 0x38000000;
-		memcpy(&size, &bits, sizeof(size));
-	}
-	return half & 0x8000 ? -size : size;
-}
-
-/* Nobody knows whether the NPU flushes subnormals, so they may count or not. */
-static float error_of(float value, float share)
-{
-	return fabsf(value) * (fabsf(value) < F16_SMALLEST_NORMAL ? 1.0F : share);
-}
-
-static void project_f16(struct f16_term *terms, const uint8_t *tile, const int16_t *factors)
-{
-	uint32_t columns = ork_form_rules(ORK_FORM_F16)->n_align;
-
-	for (size_t k = 0; k < ORK_K_ALIGN; k++) {
-		double sum = 0, squares = 0;
-
-		for (size_t n = 0; n < columns; n++) {
-			float value = from_half(tile + 2 * (n * ORK_K_ALIGN + k));
-			double error = (double)error_of(value, F16_ERROR) * factors[n];
-
-			sum += (double)value * factors[n];
-			squares += error * error;
-		}
-		terms[k].sum += (float)sum;
-		terms[k].error_squared += (float)squares;
-	}
-}
-
 static void project_visit(void *state, uint8_t *tile, uint32_t k, uint32_t n)
 {
 	struct projector *p = state;
@@ -108,7 +62,7 @@ static void project_visit(void *state, uint8_t *tile, uint32_t k, uint32_t n)
 			     ork_span_until(n, ORK_STRIPE_COLUMNS, p->layout->n_padded));
 	}
 	if (p->layout->type == ORK_F16)
-		project_f16((struct f16_term *)p->projection + at, tile, factors);
+		ork_loops()->project_f16((float *)p->projection + 2 * at, tile, factors);
 	else if (p->layout->type == ORK_I8)
 		ork_loops()->project_i8((uint32_t *)p->projection + at, tile, factors);
 	else
@@ -159,36 +113,49 @@ static void expect_integers(const struct ork_piece *piece, struct ork_span rows,
 	}
 }
 
+static double add_lanes(const float *lanes)
+{
+	double sum = 0;
+
+	for (size_t i = 0; i < ORK_LANES_F32; i++)
+		sum += lanes[i];
+	return sum;
+}
+
 static void expect_floats(const struct ork_piece *piece, struct ork_span rows, struct ork_span k,
 			  struct totals *totals)
 {
 	const struct f16_term *terms = piece->op->weight->projection;
 	struct ork_span stripes = stripes_of(&piece->block);
-	double sums[K_RUN] = { 0 }, errors[K_RUN] = { 0 };
+	float sums[K_RUN], errors[K_RUN];
 
-	for (size_t s = stripes.first; s < ork_span_end(stripes); s++) {
-		const struct f16_term *term = terms + s * piece->block.layout.k_padded + k.first;
+	for (size_t j = 0; j < k.count; j++) {
+		double sum = 0, squares = 0;
 
-		for (size_t j = 0; j < k.count; j++) {
-			sums[j] += term[j].sum;
-			errors[j] += term[j].error_squared;
+		for (size_t s = stripes.first; s < ork_span_end(stripes); s++) {
+			sum += terms[s * piece->block.layout.k_padded + k.first + j].sum;
+			squares +=
+				terms[s * piece->block.layout.k_padded + k.first + j].error_squared;
 		}
+		sums[j] = (float)sum;
+		errors[j] = (float)sqrt(squares);
 	}
-	for (size_t j = 0; j < k.count; j++)
-		errors[j] = sqrt(errors[j]);
 	for (uint32_t i = 0; i < rows.count; i++) {
-		const uint8_t *a = ork_op_a(piece->op, rows.first + i, k.first);
-		double sum = 0, tolerance = 0;
+		float lanes[2 * ORK_LANES_F32] = { 0 };
 
-		for (size_t j = 0; j < k.count; j++) {
-			float value = from_half(a + 2 * j);
-
-			sum += value * sums[j];
-			tolerance += fabsf(value) * errors[j] + error_of(value, 0) * fabs(sums[j]);
-		}
-		totals[i].difference -= sum;
-		totals[i].tolerance += tolerance;
+		ork_loops()->dot_f16(lanes, ork_op_a(piece->op, rows.first + i, k.first), sums,
+				     errors, k.count);
+		totals[i].difference -= add_lanes(lanes);
+		totals[i].tolerance += add_lanes(lanes + ORK_LANES_F32);
 	}
+}
+
+static double dot_floats(const float *values, const int16_t *factors, size_t count)
+{
+	float lanes[ORK_LANES_F32] = { 0 };
+
+	ork_loops()->dot_f32(lanes, values, factors, count);
+	return add_lanes(lanes);
 }
 
 /* Adds C * r over one tile, for some whole bands. */
@@ -212,8 +179,7 @@ static void measure(const struct ork_block *block, const uint8_t *output, struct
 
 			ork_view_sum(&view, row, &sums, tile.count, false);
 			if (block->layout.type == ORK_F16)
-				for (uint32_t n = 0; n < tile.count; n++)
-					total->difference += (double)sums.floats[n] * factors[n];
+				total->difference += dot_floats(sums.floats, factors, tile.count);
 			else
 				total->found += weight * ork_loops()->dot_i32(sums.integers,
 									      factors, tile.count);

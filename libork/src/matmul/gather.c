@@ -16,8 +16,7 @@ struct term {
 	struct ork_span columns; /* without padding */
 	uint32_t group;
 	const int32_t *column_sums; /* w4a8 only; zeros after the group's first slice */
-	int32_t high[ORK_MAX_TILE_COLUMNS];
-	int32_t low[ORK_MAX_TILE_COLUMNS];
+	int32_t sums[ORK_MAX_TILE_COLUMNS]; /* before they are scaled */
 };
 
 static bool between_groups(const struct ork_layout *layout, uint32_t slice)
@@ -44,17 +43,14 @@ bool ork_gather_repeatable(const struct ork_piece *piece)
 	return !piece->block.region.slices.first && !ork_gather_carries(piece);
 }
 
-static void sum_row(struct term *term, size_t row, void *sums, bool add)
+static inline void sum_row(struct term *term, size_t row, void *sums, bool add)
 {
 	size_t count = term->columns.count;
 
-	if (!term->column_sums) {
+	if (term->column_sums)
+		ork_view_sum_w4a8(&term->view, row, sums, term->column_sums, count, add);
+	else
 		ork_view_sum(&term->view, row, sums, count, add);
-		return;
-	}
-	ork_view_sum(&term->view, 2 * row, term->high, count, false);
-	ork_view_sum(&term->view, 2 * row + 1, term->low, count, false);
-	ork_loops()->merge_w4a8(sums, term->high, term->low, term->column_sums, count, add);
 }
 
 static void scale_row(const struct term *term, size_t row, const int32_t *sums)
@@ -74,16 +70,15 @@ static void scale_row(const struct term *term, size_t row, const int32_t *sums)
 
 static void gather_term(struct term *term)
 {
-	for (size_t i = 0; i < term->rows.count; i++) {
-		size_t row = term->rows.first + i;
+	uint8_t *c = ork_op_c(term->op, term->rows.first, term->columns.first);
+	size_t c_stride =
+		(uint8_t *)ork_op_c(term->op, term->rows.first + 1, term->columns.first) - c;
+	bool scaled = term->op->flags & ORK_OP_SCALED;
 
-		if (term->op->flags & ORK_OP_SCALED) {
-			sum_row(term, i, term->high, false);
-			scale_row(term, row, term->high);
-		} else {
-			sum_row(term, i, ork_op_c(term->op, row, term->columns.first),
-				term->slices.first);
-		}
+	for (size_t i = 0; i < term->rows.count; i++, c += c_stride) {
+		sum_row(term, i, scaled ? (void *)term->sums : c, !scaled && term->slices.first);
+		if (scaled)
+			scale_row(term, term->rows.first + i, term->sums);
 	}
 }
 
@@ -103,7 +98,7 @@ static int carry_term(struct term *term, int64_t *carry, struct ork_error *err)
 	for (size_t i = 0; i < term->rows.count; i++) {
 		size_t row = term->rows.first + i;
 		int64_t *total = carry + row * layout->n + term->columns.first;
-		int32_t *sums = scaled ? term->high : ork_op_c(op, row, term->columns.first);
+		int32_t *sums = scaled ? term->sums : ork_op_c(op, row, term->columns.first);
 
 		sum_row(term, i, sums, false);
 		for (size_t n = 0; n < term->columns.count; n++) {

@@ -51,4 +51,15 @@ static inline void ork_view_sum(const struct ork_view *view, size_t row, void *s
 	view->sum(sums, &terms, count, add);
 }
 
+/* For a @row of A, which the NPU saw as two. */
+static inline void ork_view_sum_w4a8(const struct ork_view *view, size_t row, int32_t *sums,
+				     const int32_t *column_sums, size_t count, bool add)
+{
+	struct ork_terms terms = view->terms;
+
+	terms.first = (const uint8_t *)terms.first + 2 * row * view->row_bytes;
+	ork_loops()->sum_w4a8(sums, &terms, view->row_bytes / sizeof(int16_t), column_sums, count,
+			      add);
+}
+
 #endif /* ORK_MATMUL_VIEW_H */
