@@ -290,6 +290,39 @@ static void a_warm_row_is_one_system_call(void **state)
 	grade_and_free(trials, COUNT(trials));
 }
 
+/* These shapes have uneven tiles. Each step of progress once read all the output again. */
+static void staggered_tiles_are_exact_and_read_once(void **state)
+{
+	struct trial trials[] = {
+		TRIAL(ORK_F16, 128, 1024, 1000),
+		TRIAL(ORK_I8, 100, 2048, 2000, .flags = ORK_OP_SCALED),
+		TRIAL(ORK_I8, 60, 4096, 3333),
+	};
+
+	configure(STRICT);
+	for (struct trial *t = trials; t < trials + COUNT(trials); t++) {
+		struct ork_shape shape = { .type = t->type, .m = t->m, .k = t->k, .n = t->n };
+		uint64_t before, needed;
+		struct ork_plan_chain chain;
+		struct ork_plan *plan;
+
+		assert_int_equal(ork_plan_create(&shape, NULL, &plan, NULL), 0);
+		assert_int_equal(ork_plan_get_chain(plan, 0, &chain, NULL), 0);
+		assert_true(chain.tasks[0].program.n + 64 <
+			    chain.tasks[chain.task_count[0] + chain.task_count[1]].program.n);
+		needed = chain.slot_bytes[0] + 2 * chain.slot_bytes[2];
+		ork_plan_destroy(plan);
+
+		trial_pack(t, context);
+		assert_int_equal(trial_run(t, context), 0);
+		assert_int_equal(trial_run(t, context), 0);
+		before = sim_stat("cache_bytes");
+		assert_int_equal(trial_run(t, context), 0);
+		assert_in_range(sim_stat("cache_bytes") - before, needed, needed + needed / 50);
+	}
+	grade_and_free(trials, COUNT(trials));
+}
+
 static void a_hint_readies_the_next_chain(void **state)
 {
 	struct trial trials[] = { TRIAL(ORK_I8, 1, 512, 512), TRIAL(ORK_I8, 3, 256, 96) };
@@ -406,6 +439,7 @@ int main(void)
 		FIXTURE_TEST(a_context_ends_its_runs_and_weights),
 		FIXTURE_TEST(threads_share_a_context),
 		FIXTURE_TEST(a_warm_row_is_one_system_call),
+		FIXTURE_TEST(staggered_tiles_are_exact_and_read_once),
 		FIXTURE_TEST(a_hint_readies_the_next_chain),
 		FIXTURE_TEST(the_chain_cache_evicts),
 		FIXTURE_TEST(bad_matmuls_are_refused),

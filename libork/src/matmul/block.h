@@ -10,12 +10,15 @@
 
 #include "layout.h"
 
+#define ORK_STAGGERED_TILES 6
+
 struct ork_tiling {
 	uint32_t form;
 	uint32_t band; /* rows */
 	uint32_t short_rows; /* a slice shorter than the rest may take a band in several programs */
 	uint32_t tiles;
-	uint32_t tile_columns; /* 0 shares the columns evenly */
+	uint32_t tile_columns; /* 0 leaves it to @widths */
+	uint16_t widths[ORK_STAGGERED_TILES]; /* zeros share the columns evenly */
 };
 
 /* All that the programs depend on, and so the key of a cached chain. It has no padding. */
@@ -48,6 +51,11 @@ static inline struct ork_span ork_block_tile(const struct ork_block *block, uint
 	if (tiling->tile_columns)
 		return ork_span_until(all.first + tile * tiling->tile_columns, tiling->tile_columns,
 				      ork_span_end(all));
+	if (tiling->widths[0]) {
+		for (uint32_t t = 0; t < tile; t++)
+			all.first += tiling->widths[t];
+		return (struct ork_span){ all.first, tiling->widths[tile] };
+	}
 	first = (uint32_t)(groups * tile / tiling->tiles) * align;
 	end = (uint32_t)(groups * (tile + 1) / tiling->tiles) * align;
 	return (struct ork_span){ all.first + first, end - first };

@@ -47,6 +47,7 @@ static void begin_op(struct ork_run *run)
 
 		goal.rung = MAX(goal.rung, learnt);
 	}
+	goal.alone &= !run->background;
 	goal.whole_rows = op->m > 1 && ork_op_writes_in_place(op);
 	ork_cursor_start(&run->cursor, op, layout, &op->weight->grid, &goal);
 	run->begun = true;

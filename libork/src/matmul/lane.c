@@ -190,23 +190,21 @@ static bool may_gather_early(const struct ork_kick *kick)
 	return true;
 }
 
-/* The progress at which each core should have another cell ready; 0 for the verdict. */
+/* The least progress at which another cell can be ready; 0 for the verdict. */
 static uint32_t next_progress(const struct ork_lane *lane, const uint32_t *frontier)
 {
 	const struct ork_cached *cached = lane->cached;
-	uint32_t next[ORK_MAX_CORES] = { 0 }, landed = 0, progress = 0;
+	uint32_t step = cached->programs, progress = 0;
 
 	for (uint32_t i = 0; i < cached->schedule.cell_count; i++) {
 		const struct ork_cell *cell = &cached->schedule.cells[i];
 
-		if (next[cell->core] <= frontier[cell->core])
-			next[cell->core] = cell->end;
+		if (cell->end > frontier[cell->core])
+			step = MIN(step, cell->end - frontier[cell->core]);
 	}
-	for (uint32_t core = 0; core < ORK_MAX_CORES; core++) {
-		landed += frontier[core];
-		progress += next[core];
-	}
-	progress = MAX(progress, landed + cached->programs / MAX_WAKEUPS);
+	for (uint32_t core = 0; core < ORK_MAX_CORES; core++)
+		progress += frontier[core];
+	progress += MAX(step, cached->programs / MAX_WAKEUPS);
 	return progress < cached->programs ? progress : 0;
 }
 

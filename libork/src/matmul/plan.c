@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "plan.h"
 
+#include "pace.h"
+
 #define MAX_ROWS (1U << 30)
 #define OPTION_FLAGS (ORK_OPTION_NO_RECOVERY | ORK_OPTION_BATCH_FORM)
 /* With this many matmuls for each core, none needs spreading. */
 #define MANY_OPS 8
-/* Reading a program's weights takes about as long as computing this many rows. */
-#define FETCH_ROWS 32
 
 struct ork_limits ork_limits_of(const struct drm_ork_query *query)
 {
@@ -54,6 +54,7 @@ struct ork_tiling_goal ork_goal_of(const struct ork_options *options, uint32_t c
 	return (struct ork_tiling_goal){
 		.rung = batched ? ORK_RUNG_WIDE : ORK_RUNG_FIRST,
 		.cores = count / cores >= MANY_OPS ? 1 : cores,
+		.alone = count == 1,
 		.tile_rows = options->tile_rows,
 		.tile_columns = options->tile_columns,
 	};
@@ -275,11 +276,9 @@ bool ork_kick_add(struct ork_kick *kick, const struct ork_limits *limits,
  * about the order of the pieces, with the short last band last.
  */
 static void deal_cells(const struct ork_kick *kick, uint32_t piece, struct ork_schedule *schedule,
-		       uint64_t *load)
+		       double *load)
 {
 	const struct ork_block *block = &kick->pieces[piece].block;
-	struct ork_span slices = block->region.slices;
-	uint64_t k = ork_slices_k(&block->layout, slices.first, ork_span_end(slices));
 	/* Batched programs reuse a tile's weights, if all its bands follow each other. */
 	uint32_t height =
 		block->tiling.form == ORK_FORM_I4_BATCH ? block->rows : block->tiling.band;
@@ -287,6 +286,7 @@ static void deal_cells(const struct ork_kick *kick, uint32_t piece, struct ork_s
 	for (uint32_t row = 0; row < block->rows; row += height) {
 		struct ork_span rows = ork_span_until(row, height, block->rows);
 		uint32_t programs = (uint32_t)count_programs(block, rows.count);
+		struct ork_pace pace = ork_npu_pace(block, rows.count);
 
 		for (uint32_t t = 0; t < block->tiling.tiles; t++) {
 			struct ork_span tile = ork_block_tile(block, t);
@@ -295,7 +295,7 @@ static void deal_cells(const struct ork_kick *kick, uint32_t piece, struct ork_s
 			for (uint32_t c = 1; c < kick->cores; c++)
 				if (load[c] < load[core])
 					core = c;
-			load[core] += k * tile.count * (rows.count + FETCH_ROWS);
+			load[core] += ork_pace_ns(pace, tile.count);
 			schedule->task_count[core] += programs;
 			schedule->cells[schedule->cell_count++] =
 				(struct ork_cell){ piece, core, schedule->task_count[core], rows,
@@ -342,7 +342,7 @@ static struct ork_task *emit_cell(const struct ork_block *block, const struct or
 void ork_kick_schedule(const struct ork_kick *kick, struct ork_schedule *schedule,
 		       struct ork_task *tasks)
 {
-	uint64_t load[ORK_MAX_CORES] = { 0 };
+	double load[ORK_MAX_CORES] = { 0 };
 	struct ork_task *next[ORK_MAX_CORES];
 
 	*schedule = (struct ork_schedule){ .cells = schedule->cells };

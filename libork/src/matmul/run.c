@@ -97,6 +97,7 @@ int ork_run_start(struct ork_context *context, const struct ork_op *ops, size_t 
 		copy[i] = ops[i];
 	pthread_mutex_lock(&context->run_lock);
 	ork_run_init(new, context, copy, count);
+	new->background = true;
 	start(new, hint);
 	pthread_mutex_unlock(&context->run_lock);
 	*run = new;

@@ -16,6 +16,7 @@ struct ork_run {
 	size_t count;
 	size_t next; /* the first matmul with pieces still to plan */
 	bool begun; /* and the cursor is in it */
+	bool background; /* other runs may be started before it ends */
 	bool waited; /* nothing comes between its first kick and the wait for it */
 	uint32_t in_flight;
 	struct ork_demand ahead; /* of the run expected after it */

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tiling.h"
 
-/* The gather overlaps all but a core's last cell, yet each tile reads A again. */
-#define CELLS_PER_CORE 4
-#define MIN_STREAM_COLUMNS 192
+#include "pace.h"
+
 /* Fewer rows than this on a core do not repay its reading the weights again. */
 #define MIN_CORE_ROWS 16
 
@@ -47,8 +46,12 @@ static struct lengths lengths_of(const struct ork_layout *layout)
 /* Narrow tiles admit the fewest rows. */
 static uint32_t narrowest(const struct ork_block *block)
 {
-	return MIN(ork_block_tile(block, 0).count,
-		   ork_block_tile(block, block->tiling.tiles - 1).count);
+	uint32_t last = block->tiling.tiles - 1, least = ork_block_tile(block, last).count;
+
+	/* Unless they are staggered, none is narrower than both the first and the last. */
+	for (uint32_t t = 0; t < (block->tiling.widths[0] ? last : 1); t++)
+		least = MIN(least, ork_block_tile(block, t).count);
+	return least;
 }
 
 static bool admitted(uint32_t form, uint32_t rows, uint32_t k, uint32_t n)
@@ -130,7 +133,7 @@ static void tile_unpadded(struct ork_block *block, const struct ork_tiling_goal 
 	struct ork_tiling *tiling = &block->tiling;
 	uint32_t columns = block->region.columns.count, cores = goal->cores;
 	uint32_t tiles = howmany(columns, ork_type_rules(block->layout.type)->tile_columns);
-	uint32_t bands;
+	struct ork_tiling even;
 
 	tiling->tiles = MIN(roundup(tiles, cores), columns / ork_form_rules(tiling->form)->n_align);
 	if (goal->whole_rows)
@@ -140,14 +143,16 @@ static void tile_unpadded(struct ork_block *block, const struct ork_tiling_goal 
 		return;
 	}
 	set_band(block, block->rows);
-	if (cores == 1 || block->rows == block->split ||
+	/* With several bands or rounds of tiles, the first results come early as it is. */
+	if (!goal->alone || goal->whole_rows || goal->tile_rows || goal->tile_columns ||
+	    tiling->tiles > cores || tiling->band < block->rows || block->rows == block->split ||
 	    (uint64_t)block->rows * columns < ORK_STREAM_CELLS)
 		return;
-	bands = howmany(block->rows, tiling->band);
-	while ((uint64_t)bands * tiling->tiles < (uint64_t)CELLS_PER_CORE * cores &&
-	       columns / (tiling->tiles + cores) >= MIN_STREAM_COLUMNS)
-		tiling->tiles += cores;
-	set_band(block, tiling->band);
+	even = *tiling;
+	ork_stagger(block, cores);
+	set_band(block, block->rows);
+	if (tiling->band < even.band || tiling->short_rows < even.short_rows)
+		*tiling = even;
 }
 
 static uint32_t last_band(const struct ork_block *block, uint32_t band)

@@ -22,6 +22,7 @@ struct ork_tiling_goal {
 	uint32_t cores; /* that the block should keep busy by itself */
 	uint32_t tile_rows; /* forced, unless 0 */
 	uint32_t tile_columns;
+	bool alone; /* no other matmul can run while the CPU gathers this one */
 	bool whole_rows; /* C is written in place */
 };
 
