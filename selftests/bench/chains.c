@@ -129,9 +129,11 @@ void bench_reuse(void)
 	printf("\n%-22s %10s %10s\n", "reuse", "create us", "bind us");
 	for (size_t i = 0; i < COUNT(counts); i++) {
 		struct rig rig = rig_create(32, 32, counts[i]);
-		double warm = cpu_us(run, &rig, 20);
+		/* Binding a short chain costs less than one timer tick, so it needs many calls. */
+		int calls = (int)(10 + 1200 / counts[i]);
+		double warm = cpu_us(run, &rig, calls);
 		double create = cpu_us(run_new_chain, &rig, 20) - warm;
-		double bind = cpu_us(run_other_weight, &rig, 21) - warm;
+		double bind = cpu_us(run_other_weight, &rig, calls) - warm;
 
 		printf("  %4u tasks %20.1f %10.1f\n", counts[i], create, bind);
 		target_at_most(bind / create, 0.05, "reuse: binding a weight / creating, %u tasks",

@@ -12,7 +12,7 @@ enum figure {
 	TOTAL, /* those in which the CPU was not idle; on a board, this process's alone */
 	CACHE_BYTES,
 	RESETS,
-	ALLOCATIONS, /* from the heap, and of device buffers */
+	ALLOCATIONS, /* calls of malloc() and its kin */
 	SYSCALLS, /* NAN unless traced */
 	FIGURES
 };
