@@ -32,7 +32,8 @@ TEST_F(npu, a_foreign_reset_is_survived)
 
 		sim_command("fault reset core=%u task=%u", form % dut.cores, form);
 		EXPECT_RUNS(rig);
-		EXPECT_GE(rig->submit.drain.attempt, 1);
+		/* Our first reset returns undone. Taking it for done would cost another rerun. */
+		EXPECT_EQ(1, rig->submit.drain.attempt);
 	}
 }
 

@@ -9,7 +9,7 @@ $(TOOL_OUT)/envelope_test: $(call objects,libork/tools/envelope.c)
 
 $(TOOL_OUT)/%_test: $(O)/obj/selftests/tool/%_test.o $(TESTLIB) $(LIBORK)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(LIBORK_LIBS) -lcmocka $(if $(filter chain,$*),-Xlinker --wrap=drmIoctl)
+	$(LINK) $^ $(LIBORK_LIBS) -lcmocka $(if $(filter shim,$*),-Xlinker --wrap=drmIoctl)
 
 $(TOOL_OUT)/%_fuzz: $(O)/obj/selftests/tool/%_fuzz.o
 	@mkdir -p $(@D)
@@ -23,6 +23,6 @@ tests: $(TOOL_OUT)/matrices
 
 UNIT_TESTS += $(addprefix $(TOOL_OUT)/,npy_test coredump_test envelope_test) \
 	$(addprefix selftests/tool/,library.sh command.sh emulated.sh)
-EMULATED_TESTS += $(TOOL_OUT)/chain_test
+EMULATED_TESTS += $(TOOL_OUT)/shim_test
 RUNNER_TESTS += selftests/tool/diagnoses.sh
 FUZZERS += $(TOOL_OUT)/npy_fuzz $(TOOL_OUT)/coredump_fuzz
