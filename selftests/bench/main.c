@@ -37,9 +37,7 @@ static struct bench_case {
 #define ONE(m_, k_, n_) .shapes = { { .m = (m_), .k = (k_), .n = (n_), .count = 1 } }
 	CASE("i4-128x2048x2048", USUAL, 1.25, 0.4, ORK_I4, ONE(128, 2048, 2048)),
 	CASE("i4-128x512x2048", USUAL, 1.25, 0, ORK_I4, ONE(128, 512, 2048)),
-	/* Simulating this one in batched int4 would double the benchmark's time. */
-	CASE("w4a8-128x4096x2560", USUAL & ~ARM(NOTES), 1.25, 0, ORK_I4, ORK_OP_W4A8,
-	     ONE(128, 4096, 2560)),
+	CASE("w4a8-128x4096x2560", USUAL, 1.25, 0, ORK_I4, ORK_OP_W4A8, ONE(128, 4096, 2560)),
 	CASE("i8-512x2048x2048", USUAL, 1.0, 0, ORK_I8, ONE(512, 2048, 2048)),
 	CASE("i8-1x2048x2048", USUAL, 1.1, 0, ORK_I8, ONE(1, 2048, 2048)),
 	CASE("f16-128x1024x2048", USUAL, 1.0, 0, ORK_F16, ONE(128, 1024, 2048)),
