@@ -46,12 +46,13 @@ TEST(a_scan_stops_at_the_line_of_any_seeded_word)
 		for (size_t i = 0; i < WORDS; i++)
 			words[i] = result(&rng, round % 3, seed);
 		for (size_t hole = 0; hole < WORDS; hole++) {
-			size_t before = hole / LINE_WORDS * ORK_LINE_BYTES;
+			size_t before = hole / LINE_WORDS * ORK_LINE_BYTES, landed;
 			u64 kept = words[hole];
 
 			words[hole] = seed;
-			ASSERT_EQ(MIN(before, bytes), ork_lines_landed(words, bytes, seed));
+			landed = ork_lines_landed(words, bytes, seed);
 			words[hole] = kept;
+			ASSERT_EQ(MIN(before, bytes), landed);
 		}
 		ASSERT_EQ(bytes, ork_lines_landed(words, bytes, seed));
 	}
