@@ -52,7 +52,8 @@ TEST(a_scan_stops_at_the_line_of_any_seeded_word)
 			words[hole] = seed;
 			landed = ork_lines_landed(words, bytes, seed);
 			words[hole] = kept;
-			ASSERT_EQ(MIN(before, bytes), landed);
+			ASSERT_EQ(MIN(before, bytes), landed)
+			TH_LOG("round %d, word %zu", round, hole);
 		}
 		ASSERT_EQ(bytes, ork_lines_landed(words, bytes, seed));
 	}
