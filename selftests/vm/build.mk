@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-VM_TESTS += selftests/vm/load-order
+VM_PROGRAMS += selftests/vm/load-order
 VM_PROGRAMS += scripts/tap.sh
 RUNNER_TESTS += selftests/vm/test-runner
