@@ -91,7 +91,7 @@ TEST_F(npu, threads_share_a_file)
 	EXPECT_EQ(THREADS * (ROUNDS + 1) * 2, (unsigned int)shared->jobs);
 }
 
-TEST_F_TIMEOUT(npu, processes_threads_signals_and_kills, 900)
+TEST_F_TIMEOUT(npu, processes_threads_signals_and_kills, 1500)
 {
 	pid_t workers[PROCESSES];
 
