@@ -67,6 +67,9 @@ enum drm_ork_core_limit {
 	DRM_ORK_CORES_FAULTY = 2,	/* the next one failed its probe job twice */
 };
 
+/* Someone else has rknpu's node open, so the NPU is reset only to recover. */
+#define DRM_ORK_QUERY_SHARED	(1 << 0)
+
 /* All fields are out. */
 struct drm_ork_query {
 	__u32 abi_version;
@@ -92,6 +95,10 @@ struct drm_ork_query {
 	__u64 space_used[DRM_ORK_MAX_SPACES];
 	__u32 jobs_pending;		/* queued or running, of all clients */
 	__u32 pad;
+	__u32 forms;			/* a bit for each enum ork_form; 0 is the first four */
+	__u32 flags;			/* DRM_ORK_QUERY_* */
+	__u32 cores_out;		/* a bit for each core left out after repeated misses */
+	__u32 submit_flags;		/* the DRM_ORK_SUBMIT_* known; 0 is the first three */
 };
 
 /*
@@ -165,6 +172,7 @@ enum drm_ork_reason {
 	DRM_ORK_REFUSED_EXTENT = 22,	/* EOVERFLOW: bytes needed, bytes present */
 	DRM_ORK_REFUSED_IN_FLIGHT = 23,	/* EBUSY: an uncollected job holds the output */
 	DRM_ORK_REFUSED_JOBS = 24,	/* EBUSY: jobs, max_jobs */
+	DRM_ORK_REFUSED_SHARED = 25,	/* EUSERS: batched int4 would reset rknpu's other users */
 };
 
 #define DRM_ORK_NOWHERE		0xffffffffU
@@ -247,6 +255,7 @@ enum drm_ork_miss {
  *   ENOTRECOVERABLE  the device is dead
  *   ETIMEDOUT        another user of rknpu kept a different space busy for 6 s
  *   ENODEV           rknpu was unbound
+ *   EUSERS           as DRM_ORK_REFUSED_SHARED, for a user who came after the submit
  *
  * These leave it to be drained again:
  *
@@ -281,6 +290,8 @@ struct drm_ork_chain_drain {
 #define DRM_ORK_SUBMIT_RESET	(1 << 1)
 /* Run the cores' lists one after another on core 0, as a rerun does. */
 #define DRM_ORK_SUBMIT_SERIAL	(1 << 2)
+/* The caller has another way to try, so a failure starts no probes and takes no dump. */
+#define DRM_ORK_SUBMIT_TENTATIVE (1 << 3)
 
 /*
  * Binds a buffer to each slot, compares the extents and queues a job. A

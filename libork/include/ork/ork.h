@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The matmul layer: C[M][N] = A[M][K] x B[K][N] on the NPU, for any M, K and N
- * from 1 up. A return of 0 means that every task landed. Threads may share a
- * context and its weights.
+ * from 1 up, on values that the caller has quantised. For floats in and out, see
+ * <ork/linear.h>. A return of 0 means that every task wrote its output, and that
+ * the result passed its check. Threads may share a context and its weights. In
+ * the child of a fork(), inherited objects fail with -ECHILD, and can be destroyed.
  *
  * Zero every structure before filling it in: zero is each field's default.
  */
@@ -38,8 +40,7 @@ enum ork_type {
 };
 
 enum ork_check {
-	/* Until a plan has passed, after every recovery, and on a sample of later runs. */
-	ORK_CHECK_AUTO = 0,
+	ORK_CHECK_AUTO = 0, /* every run */
 	ORK_CHECK_ALWAYS = 1,
 	ORK_CHECK_NEVER = 2,
 };
@@ -48,6 +49,10 @@ enum ork_check {
 #define ORK_OPTION_NO_RECOVERY (1U << 0)
 /* int4 starts at the batched form, not at the unpadded one. */
 #define ORK_OPTION_BATCH_FORM (1U << 1)
+/* Reports and plans name the forms that really run, also those from ORK_FORM_COUNT on. */
+#define ORK_OPTION_ALL_FORMS (1U << 2)
+/* Only the forms below ORK_FORM_COUNT run. */
+#define ORK_OPTION_BASIC_FORMS (1U << 3)
 
 struct ork_options {
 	uint32_t flags; /* ORK_OPTION_* */
@@ -57,6 +62,14 @@ struct ork_options {
 	uint32_t tile_rows;
 	uint32_t tile_columns;
 	uint32_t reserved[11];
+};
+
+/* The caller's threads. libork starts none, and no result depends on their number. */
+struct ork_threads {
+	/* Calls work(arg, i) for each i below @count, in any order, and returns after the last. */
+	void (*parallel_for)(void *pool, size_t count, void (*work)(void *arg, size_t i),
+			     void *arg);
+	void *pool;
 };
 
 /* Opens the device; see ork_device_open() for the errors. @options may be NULL. */
@@ -70,7 +83,10 @@ int ork_context_configure(struct ork_context *context, const struct ork_options 
 /* For <ork/chain.h>. The context keeps owning it. */
 struct ork_device *ork_context_device(const struct ork_context *context);
 
-/* What this board has taught the int4 ladder about one shape. */
+/* In an entry's flags: the board runs this enum ork_form badly, whatever the shape. */
+#define ORK_MEMO_AVOIDS(form) (1U << (16 + (form)))
+
+/* Where libork has fallen back on this board. K and N are 0 if it holds for every shape. */
 struct ork_memo_entry {
 	uint32_t k; /* of one slice */
 	uint32_t n;
@@ -78,7 +94,7 @@ struct ork_memo_entry {
 	uint32_t max_rows;
 	uint32_t rung; /* where runs start: 0 is unpadded, 1 to 4 batched from wide to safe */
 	uint32_t misses; /* recent ones on that rung */
-	uint32_t flags; /* ORK_OPTION_BATCH_FORM, if it holds for runs with that option */
+	uint32_t flags; /* ORK_MEMO_AVOIDS(), or 0 */
 	uint32_t reserved;
 };
 
@@ -119,6 +135,7 @@ int ork_weight_pack(struct ork_context *context, const struct ork_weight_source 
 /* New values of the same type and shape, for a weight that no run is using. */
 int ork_weight_repack(struct ork_weight *weight, const struct ork_weight_source *source,
 		      struct ork_error *err);
+/* A run that still uses the weight keeps it until the run ends. */
 void ork_weight_destroy(struct ork_weight *weight);
 void ork_weight_describe(const struct ork_weight *weight, struct ork_weight_info *info);
 /* The values again, as dense [K][N]. */
@@ -199,23 +216,31 @@ struct ork_report {
 	uint64_t landed[ORK_MAX_CORES]; /* those of them that landed whole */
 	uint64_t device_ns;
 	uint64_t staging_bytes; /* the most that the context held during the run */
-	uint64_t reserved[4];
+	__extension__ union {
+		uint64_t reserved[4];
+		uint64_t stepped_down; /* chains that ran as a fallback; see ork_context_memo() */
+	};
 };
 
 /*
- * One dense matmul. Fails with -ERANGE if an integer sum does not fit in
- * int32, and with -EIO if the NPU could not be brought to a verified result.
- * After any failure C is undefined.
+ * One dense matmul. For an integer weight C is int32_t, even if the weight has
+ * scales: floats take ORK_OP_SCALED, or <ork/linear.h>. Fails with
+ * -ERANGE if an integer sum does not fit in int32, and with -EIO if the NPU could
+ * not be brought to a verified result. After any failure C is undefined.
  */
 int ork_matmul(struct ork_context *context, const struct ork_weight *weight, uint32_t m,
 	       const void *a, void *c, struct ork_error *err);
 /*
- * Independent matmuls. Neighbours of one type share a chain as far as they fit,
- * and an A that several of them share is staged once. Where two name the same C,
- * the later one's result stands. @hint and @report may be NULL.
+ * Independent matmuls: no C may overlap an A. Neighbours of one type share a chain
+ * as far as they fit, and an A that several of them share is packed once. Where two
+ * name the same C, the later one's result stands. @hint and @report may be NULL.
  */
 int ork_matmul_batch(struct ork_context *context, const struct ork_op *ops, size_t count,
 		     const struct ork_hint *hint, struct ork_report *report, struct ork_error *err);
+/* The same with @options in place of the context's, and with @threads. Either may be NULL. */
+int ork_matmul_with(struct ork_context *context, const struct ork_op *ops, size_t count,
+		    const struct ork_options *options, const struct ork_threads *threads,
+		    const struct ork_hint *hint, struct ork_report *report, struct ork_error *err);
 /*
  * Starts a batch; several may be in flight. @ops is copied, but what it points
  * to must stay as it is until ork_run_wait().
@@ -235,7 +260,7 @@ struct ork_shape {
 	uint32_t reserved[2];
 };
 
-/* One kick of a plan. Slot 0 is the staged A, 1 the weights and 2 the staged C. */
+/* One chain of a plan. Slot 0 is the staged A, 1 the weights and 2 the staged C. */
 struct ork_plan_chain {
 	const struct ork_task *tasks; /* valid until the next call on the plan */
 	uint32_t task_count[ORK_MAX_CORES];
