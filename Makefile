@@ -15,7 +15,7 @@ CFLAGS ?= -O2 -g
 ORK_CFLAGS := -std=gnu11 -fPIC -pthread -ffp-contract=off -Wall -Wextra -Wshadow -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-ORK_CPPFLAGS := -D_GNU_SOURCE -DORK_VERSION='"$(VERSION)"' -Iuapi -Ilibork/include \
+ORK_CPPFLAGS := -D_GNU_SOURCE -DORK_VERSION='"$(VERSION)"' -Iuapi -Ilibork/include -Ilibork/src \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags libdrm 2>/dev/null))
 DRM_LIBS := $(shell $(PKG_CONFIG) --libs libdrm 2>/dev/null)
 

@@ -7,7 +7,6 @@ LIBORK_FIXTURE := $(call objects,selftests/libork/fixture.c) $(LIBORK_TRIAL)
 
 # cmocka hands every test a state, which these have no use for.
 $(LIBORK_TEST_OBJECTS): ORK_CFLAGS += -Wno-unused-parameter
-$(LIBORK_TEST_OBJECTS): ORK_CPPFLAGS += -Ilibork/src
 
 $(O)/selftests/libork-%: $(O)/obj/selftests/libork/test_%.o $(LIBORK_FIXTURE)
 	@mkdir -p $(@D)

@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #include "../lib/sim.h"
-#include "matmul/util.h"
+#include "base/util.h"
 #include "trial.h"
 
 extern struct ork_context *context;

@@ -3,7 +3,7 @@
 #include <ork/ork.h>
 
 #include "../lib/must.h"
-#include "matmul/util.h"
+#include "base/util.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

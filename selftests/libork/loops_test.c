@@ -3,7 +3,7 @@
 #include <kselftest_harness.h>
 
 #include "../lib/random.h"
-#include "cpu/loops.h"
+#include "kernels/kernels.h"
 
 #define WORDS 8192
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "fixture.h"
-#include "matmul/memo.h"
+#include "exec/fallback.h"
 
 static struct ork_memo memo, other;
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The planner. Only the kernel's checker is needed of the device: nothing runs. */
 #include "fixture.h"
-#include "matmul/plan.h"
+#include "plan/partition.h"
 
 static uint64_t scramble(uint64_t axis, uint64_t place)
 {

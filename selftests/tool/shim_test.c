@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "../../libork/src/refusal.h"
+#include "device/refusal.h"
 #include "../lib/random.h"
 #include "../lib/reference.h"
 #include "../lib/sim.h"
