@@ -26,6 +26,12 @@ const struct codebook ork_compat_nibble_books[2] = {
 	},
 };
 
+/* The levels before rounding, which decide where one code ends and the next begins. */
+static const float nf4_levels[16] = {
+	-1,	    -0.6961928F, -0.5250731F, -0.3949175F, -0.2844414F, -0.1847734F, -0.0910500F, 0,
+	0.0795803F, 0.1609302F,	 0.2461123F,  0.3379152F,  0.4407098F,	0.5626170F,  0.7229568F,  1,
+};
+
 static int8_t nearest_code(const struct codebook *book, float value)
 {
 	int level = 0;
@@ -33,7 +39,7 @@ static int8_t nearest_code(const struct codebook *book, float value)
 	if (book->uniform)
 		return (int8_t)lrintf(fmaxf(-book->limit, fminf(value, book->limit)));
 	for (int i = 1; i < 16; i++)
-		level += 2 * value > (float)(book->codes[i - 1] + book->codes[i]);
+		level += 2 * value > (float)book->limit * (nf4_levels[i - 1] + nf4_levels[i]);
 	return book->codes[level];
 }
 

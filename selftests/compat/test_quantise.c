@@ -118,19 +118,25 @@ static void nf4_takes_the_nearest_level(void **state)
 	const int32_t *codes;
 
 	draw_weights();
+	/* Either side of each boundary, by less than rounding the levels would move it. */
+	memset(weights[0], 0, sizeof(weights[0]));
+	weights[0][0] = 1;
+	weights[0][1] = -0.046F;
+	for (int i = 2; i < 32; i++)
+		weights[0][i] = (float)((nf4_levels[i / 2 - 1] + nf4_levels[i / 2]) / 2 +
+					(i % 2 ? 2e-5 : -2e-5));
 	codes = codes_of(pack_kind(ctx, 1, NULL));
+	assert_int_equal(codes[N], -12);
 	for (int i = 0; i < K * N; i++) {
 		int k = i / N, n = i % N;
 		double value = range_of(n) ? weights[n][k] / range_of(n) * 127 : 0;
-		bool is_level = false;
+		double nearest = INFINITY;
 
 		for (int j = 0; j < 16; j++) {
-			double level = round(nf4_levels[j] * 127);
-
-			is_level |= codes[i] == level;
-			assert_true(fabs(value - codes[i]) <= fabs(value - level) + 1e-3);
+			if (fabs(value - nf4_levels[j] * 127) < fabs(value - nearest))
+				nearest = nf4_levels[j] * 127;
 		}
-		assert_true(is_level);
+		assert_int_equal(codes[i], lround(nearest));
 		assert_true(fabs(codes[i] * (double)scales[n] - value * range_of(n) / 127) <=
 			    0.16 * range_of(n));
 	}
