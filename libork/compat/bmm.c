@@ -141,7 +141,12 @@ static int multiply(const char *call, ork_npu *ctx, enum ork_type type, int coun
 		set_strides(&bmm.views[C_VIEW], s->cbs, s->cs_m, s->cs_n);
 	}
 	ork_compat_sync(ctx, bmm.views, VIEWS);
-	rc = check(&bmm) ?: run_rounds(&bmm);
+	rc = check(&bmm);
+	/* The strides may be what is wrong with a refused call. */
+	if (rc)
+		bmm.views[C_VIEW] = ork_compat_head(&bmm.views[C_VIEW]);
+	else
+		rc = run_rounds(&bmm);
 	if (rc)
 		ork_compat_poison(&bmm.views[C_VIEW], rules->poison, bmm.views, C_VIEW);
 	ork_compat_sync(ctx, &bmm.views[C_VIEW], 1);

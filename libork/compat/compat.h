@@ -50,8 +50,9 @@ struct ork_npu {
 	int pack_domain;
 	atomic_int active_domain;
 	uint64_t domains; /* a bit for each allocated one */
-	pthread_mutex_t buffer_lock;
+	pthread_mutex_t lock; /* for the next two */
 	LIST_HEAD(, dma_buffer) buffers;
+	LIST_HEAD(, ork_async) started;
 	LIST_HEAD(, weight) weights; /* under weight.c's lock */
 };
 
@@ -89,6 +90,8 @@ struct view ork_compat_dense(const void *base, size_t element_bytes, int matrice
 			     int columns);
 /* @count of the matrices, from @first on. */
 struct view ork_compat_slice(const struct view *view, int first, int count);
+/* The part of @view that is there whatever its strides hold: its first dense run of cells. */
+struct view ork_compat_head(const struct view *view);
 /* Between views of the same size. */
 void ork_compat_copy(const struct view *to, const struct view *from);
 /* The bytes from the lowest of @views to the highest. */
@@ -185,6 +188,8 @@ struct task {
 
 int ork_compat_run(const char *call, ork_npu *ctx, enum ork_type type, const struct task *tasks,
 		   int count);
+/* Makes the waits that come after @ctx is gone fail. */
+void ork_compat_abandon_runs(ork_npu *ctx);
 
 /* dma.c */
 

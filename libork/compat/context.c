@@ -75,7 +75,7 @@ static ork_npu *create(const char *call)
 	if (!ctx)
 		return NULL;
 	ctx->pack_domain = -1;
-	pthread_mutex_init(&ctx->buffer_lock, NULL);
+	pthread_mutex_init(&ctx->lock, NULL);
 	if (read_check(call, ctx) || read_cores(call, ctx)) {
 		ork_npu_free(ctx);
 		return NULL;
@@ -141,10 +141,11 @@ void ork_npu_free(ork_npu *ctx)
 {
 	if (!ctx)
 		return;
+	ork_compat_abandon_runs(ctx);
 	ork_compat_free_weights(ctx);
 	ork_compat_free_buffers(ctx);
 	ork_context_destroy(ctx->native);
-	pthread_mutex_destroy(&ctx->buffer_lock);
+	pthread_mutex_destroy(&ctx->lock);
 	free(ctx);
 }
 

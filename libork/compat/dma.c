@@ -48,9 +48,9 @@ static void *map(const char *call, ork_npu *ctx, int fd, size_t size)
 	buffer->bytes = ork_compat_dense(data, size, 1, 1, 1);
 	buffer->fd = fd;
 	cpu_access(buffer, DMA_BUF_SYNC_START);
-	pthread_mutex_lock(&ctx->buffer_lock);
+	pthread_mutex_lock(&ctx->lock);
 	LIST_INSERT_HEAD(&ctx->buffers, buffer, link);
-	pthread_mutex_unlock(&ctx->buffer_lock);
+	pthread_mutex_unlock(&ctx->lock);
 	return data;
 }
 
@@ -82,14 +82,14 @@ void ork_compat_sync(ork_npu *ctx, const struct view *views, size_t count)
 {
 	if (!ctx)
 		return;
-	pthread_mutex_lock(&ctx->buffer_lock);
+	pthread_mutex_lock(&ctx->lock);
 	for (struct dma_buffer *it = LIST_FIRST(&ctx->buffers); it; it = LIST_NEXT(it, link)) {
 		if (ork_compat_overlaps(&it->bytes, views, count)) {
 			cpu_access(it, DMA_BUF_SYNC_END);
 			cpu_access(it, DMA_BUF_SYNC_START);
 		}
 	}
-	pthread_mutex_unlock(&ctx->buffer_lock);
+	pthread_mutex_unlock(&ctx->lock);
 }
 
 void ork_dma_import_sync(ork_npu *ctx, void *ptr, size_t size)
@@ -105,13 +105,13 @@ void ork_dma_free(ork_npu *ctx, void *ptr)
 
 	if (!ptr || ork_compat_check_pointer(__func__, "the context", ctx))
 		return;
-	pthread_mutex_lock(&ctx->buffer_lock);
+	pthread_mutex_lock(&ctx->lock);
 	buffer = LIST_FIRST(&ctx->buffers);
 	while (buffer && buffer->bytes.base != ptr)
 		buffer = LIST_NEXT(buffer, link);
 	if (buffer)
 		LIST_REMOVE(buffer, link);
-	pthread_mutex_unlock(&ctx->buffer_lock);
+	pthread_mutex_unlock(&ctx->lock);
 	if (!buffer) {
 		ork_compat_fail(__func__, RC_ARGUMENT, "%p is not a buffer of this context", ptr);
 		return;

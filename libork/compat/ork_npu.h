@@ -13,6 +13,9 @@
  *   -1  the NPU failed, memory ran out, a sum overflowed, or an input overlaps C
  *   -2  a bad argument
  *   -3  unsupported
+ *
+ * A call that is refused follows no stride, and so fills only the start of a
+ * strided C.
  */
 #ifndef ORK_NPU_H
 #define ORK_NPU_H
@@ -177,7 +180,7 @@ typedef struct {
 	int M;
 	const int8_t *A;
 	int32_t *C;
-	int cstride; /* elements from one row of C to the next; 0 is N */
+	int cstride; /* elements from one row of C to the next; 0 is N. Always set it. */
 } ork_mm_task_i8;
 
 typedef struct {
@@ -207,7 +210,7 @@ ork_async *ork_i8_mm_run_async(ork_npu *ctx, ork_w *w, int M, const int8_t *A, i
 ork_async *ork_i4_mm_run_async(ork_npu *ctx, ork_w *w, int M, const int8_t *A, int32_t *C);
 ork_async *ork_i8_mm_run_chain_async(ork_npu *ctx, int S, const ork_mm_task_i8 *tasks);
 ork_async *ork_i4_mm_run_chain_async(ork_npu *ctx, int S, const ork_mm_task_i4 *tasks);
-/* Completes C, frees @h and returns the run's code. Call it before freeing the context. */
+/* Completes C, frees @h and returns the run's code. It fails once the context is freed. */
 int ork_async_wait(ork_async *h);
 /* Always -1, unknown: the kernel queues the work, so there is no worker thread. */
 int ork_npu_last_async_cpu(ork_npu *ctx);

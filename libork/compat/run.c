@@ -30,6 +30,7 @@ struct ork_async {
 	struct ork_run *run;
 	uint64_t start_ns;
 	uint64_t checked_ns;
+	LIST_ENTRY(ork_async) link; /* from its start to its wait */
 	struct ork_op ops[];
 };
 
@@ -155,6 +156,7 @@ static struct ork_async *prepare(const struct batch *batch)
 			struct view a, c;
 
 			locate(batch, (int)i, &a, &c);
+			c = ork_compat_head(&c);
 			ork_compat_poison(&c, poison_of(batch), &a, 1);
 		}
 		return NULL;
@@ -187,8 +189,13 @@ static int finish(struct ork_async *job)
 			rc = ork_compat_fail_native(job->call, &err);
 		ork_compat_account(job->start_ns, job->checked_ns, &report);
 	}
-	for (size_t i = 0; rc && i < job->count; i++)
-		ork_compat_poison(&job->views[job->count + i], job->poison, job->views, job->count);
+	for (size_t i = 0; rc && i < job->count; i++) {
+		const struct view *whole = &job->views[job->count + i];
+		/* Some callers leave cstride unset, and that may be why the run never began. */
+		struct view c = report.submits ? *whole : ork_compat_head(whole);
+
+		ork_compat_poison(&c, job->poison, job->views, job->count);
+	}
 	ork_compat_sync(job->ctx, &job->views[job->count], job->count);
 	free(job);
 	return rc;
@@ -209,12 +216,33 @@ static ork_async *start(struct batch batch)
 	if (job && !job->rc &&
 	    ork_run_start(job->ctx->native, job->ops, job->count, NULL, &job->run, &err))
 		job->rc = ork_compat_fail_native(job->call, &err);
+	if (job && job->ctx) {
+		pthread_mutex_lock(&job->ctx->lock);
+		LIST_INSERT_HEAD(&job->ctx->started, job, link);
+		pthread_mutex_unlock(&job->ctx->lock);
+	}
 	return job;
 }
 
 int ork_async_wait(ork_async *h)
 {
-	return h ? finish(h) : ork_compat_fail(__func__, RC_FAILED, "the run was never started");
+	if (!h)
+		return ork_compat_fail(__func__, RC_FAILED, "the run was never started");
+	if (h->ctx) {
+		pthread_mutex_lock(&h->ctx->lock);
+		LIST_REMOVE(h, link);
+		pthread_mutex_unlock(&h->ctx->lock);
+	} else if (!h->rc) {
+		h->rc = ork_compat_fail(h->call, RC_FAILED,
+					"the context was freed before the wait");
+	}
+	return finish(h);
+}
+
+void ork_compat_abandon_runs(ork_npu *ctx)
+{
+	for (ork_async *job = LIST_FIRST(&ctx->started); job; job = LIST_NEXT(job, link))
+		job->ctx = NULL;
 }
 
 int ork_npu_last_async_cpu(ork_npu *ctx)

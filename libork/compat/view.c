@@ -41,6 +41,21 @@ struct view ork_compat_slice(const struct view *view, int first, int count)
 	return slice;
 }
 
+struct view ork_compat_head(const struct view *view)
+{
+	struct view head = *view;
+	ptrdiff_t cells = 1;
+	bool dense = true;
+
+	for (int i = 2; head.base && i >= 0; i--) {
+		dense &= head.stride[i] == cells;
+		if (!dense)
+			head.size[i] = 1;
+		cells *= head.size[i];
+	}
+	return head;
+}
+
 void ork_compat_copy(const struct view *to, const struct view *from)
 {
 	ptrdiff_t bytes = (ptrdiff_t)to->element_bytes;

@@ -123,10 +123,65 @@ static void poison_keeps_between_strided_rows(void **state)
 	struct problem p = packed(I8, 2, 32, 32);
 	int32_t c[2][40] = { 0 };
 
-	refuses(ork_i8_mm_run_chain(ctx, 1, &(ork_mm_task_i8){ p.w, 2, NULL, c[0], 40 }), -2,
-		"A is NULL");
+	sim_command("fault drop times=always");
+	refuses(ork_i8_mm_run_chain(ctx, 1, &(ork_mm_task_i8){ p.w, 2, p.a, c[0], 40 }), -1,
+		"did not land");
+	sim_command("clear");
 	for (int i = 0; i < 2 * 40; i++)
 		assert_int_equal(c[i / 40][i % 40], i % 40 < 32 ? INT32_MIN : 0);
+}
+
+static void assert_only_the_start_is_poisoned(int32_t *c, int cells, int poisoned_cells)
+{
+	for (int i = 0; i < cells; i++)
+		assert_int_equal(c[i], i < poisoned_cells ? INT32_MIN : 0);
+	memset(c, 0, cells * sizeof(*c));
+}
+
+static void a_refusal_follows_no_stride(void **state)
+{
+	static const int strides[] = { 33, 64, 0x7ffd1234, INT32_MAX };
+	struct problem p = packed(I8, 3, 32, 32);
+	/* A lies above C, so that any long stride reaches over it. */
+	int32_t *c = scratch(256 + 3 * 8, sizeof(*c));
+	const int8_t *a = (int8_t *)&c[256];
+
+	for (size_t i = 0; i < COUNT(strides); i++) {
+		ork_mm_task_i8 task = { p.w, 3, NULL, c, strides[i] };
+		ork_bmm_strides s = { .as_m = 32, .as_k = 1, .bs_k = 32, .bs_n = 1 };
+
+		refuses(ork_i8_mm_run_chain(ctx, 1, &task), -2, "A is NULL");
+		assert_only_the_start_is_poisoned(c, 256, 32);
+		task.A = a;
+		refuses(ork_async_wait(ork_i8_mm_run_chain_async(NULL, 1, &task)), -2, "context");
+		assert_only_the_start_is_poisoned(c, 256, 32);
+		if (strides[i] > 256) {
+			refuses(ork_i8_mm_run_chain(ctx, 1, &task), -1, "C overlaps an A");
+			assert_only_the_start_is_poisoned(c, 256, 32);
+		}
+
+		s.cbs = s.cs_m = s.cs_n = strides[i];
+		refuses(ork_i8_bmm_strided(ctx, 2, 3, 32, 32, a, NULL, c, &s), -2, "B is NULL");
+		assert_only_the_start_is_poisoned(c, 256, 1);
+		s.cs_m = 32;
+		s.cs_n = 1;
+		refuses(ork_i8_bmm_strided(ctx, 2, 3, 32, 32, a, NULL, c, &s), -2, "B is NULL");
+		assert_only_the_start_is_poisoned(c, 256, 3 * 32);
+	}
+}
+
+static void a_wait_after_the_context_is_gone_fails(void **state)
+{
+	struct problem p = packed(I8, 8, 128, 64), bad = packed(I8, 8, 128, 64);
+	ork_async *started = ork_i8_mm_run_async(ctx, p.w, p.m, p.a, p.c);
+	ork_async *refused = ork_i8_mm_run_async(ctx, bad.w, bad.m, NULL, bad.c);
+
+	said("A is NULL");
+	ork_npu_free(ctx);
+	ctx = NULL;
+	refuses(ork_async_wait(started), -1, "the context was freed");
+	assert_int_equal(ork_async_wait(refused), -2);
+	assert_true(poisoned(&p) && poisoned(&bad));
 }
 
 /* A is 16 words long, and moves word by word across a C of 64. */
@@ -194,6 +249,8 @@ int main(void)
 		TEST(bad_arguments_are_named),
 		TEST(a_short_cstride_is_refused),
 		TEST(poison_keeps_between_strided_rows),
+		TEST(a_refusal_follows_no_stride),
+		TEST(a_wait_after_the_context_is_gone_fails),
 		TEST(a_overlapping_c_gives_minus_one_and_survives),
 		TEST(one_tasks_c_may_not_be_anothers_a),
 		TEST(stream_pools_are_unsupported),
