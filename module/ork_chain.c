@@ -104,7 +104,7 @@ static int ork_chain_add_extent(struct ork_chain *chain, u32 index, enum drm_ork
 	const struct ork_task *task = &chain->tasks[index];
 	struct ork_slot *slot = &chain->slots[task->slot[operand]];
 	u64 start = task->program.offset[operand];
-	u64 end = start + ork_program_extent(&task->program, operand);
+	u64 end = start + ork_form_extent(&task->program, operand);
 
 	if (slot->touched.end && ork_slot_is_output(slot) != (operand == DRM_ORK_OUTPUT)) {
 		ork_chain_blame_operand(chain, index, operand, why);
@@ -145,7 +145,7 @@ static int ork_chain_check_overlap(const struct ork_chain *chain, struct drm_ork
 
 		outputs[i].start = (u64)task->slot[DRM_ORK_OUTPUT] << 40 |
 				   task->program.offset[DRM_ORK_OUTPUT];
-		outputs[i].size = ork_program_extent(&task->program, DRM_ORK_OUTPUT);
+		outputs[i].size = ork_form_extent(&task->program, DRM_ORK_OUTPUT);
 		outputs[i].task = i;
 		sorted &= !i || outputs[i - 1].start <= outputs[i].start;
 	}
@@ -170,12 +170,12 @@ static void ork_chain_estimate(struct ork_chain *chain)
 	chain->timeout_ms = ORK_MIN_TIMEOUT_MS;
 	for (i = 0; i < chain->task_count; i++) {
 		const struct ork_program *p = &chain->tasks[i].program;
-		u32 output = ork_program_extent(p, DRM_ORK_OUTPUT);
+		u32 output = ork_form_extent(p, DRM_ORK_OUTPUT);
 
 		chain->output_bytes += output;
-		macs += (u64)ork_program_width(p) * ork_program_height(p) * p->k * p->n;
-		bytes += output + ork_program_extent(p, DRM_ORK_ACTIVATION) +
-			 ork_program_extent(p, DRM_ORK_WEIGHT);
+		macs += (u64)p->rows * ork_form_get(p->form)->row_factor * p->k * p->n;
+		bytes += output + ork_form_extent(p, DRM_ORK_ACTIVATION) +
+			 ork_form_extent(p, DRM_ORK_WEIGHT);
 		if (!chain->tasks[i].last)
 			continue;
 		chain->timeout_ms = max_t(u64, chain->timeout_ms, macs / ORK_SLOW_MACS_PER_MS +

@@ -35,8 +35,8 @@ static struct ork_region ork_task_region(const struct ork_drain *drain, u32 inde
 {
 	const struct ork_task *task = &drain->chain->tasks[index];
 	const struct ork_binding *binding = &drain->bindings[task->slot[DRM_ORK_OUTPUT]];
-	u32 extent = ork_program_extent(&task->program, DRM_ORK_OUTPUT);
-	u32 row_factor = ork_form_rules(task->program.form)->row_factor;
+	u32 extent = ork_form_extent(&task->program, DRM_ORK_OUTPUT);
+	u32 row_factor = ork_form_get(task->program.form)->row_factor;
 	struct ork_region region = {
 		.mem = binding->mem,
 		.seed = binding->seed,

@@ -49,15 +49,15 @@ static void ork_image_write_list(struct ork_image *image, const struct ork_chain
 		bool reuse = i && task->slot[DRM_ORK_WEIGHT] == task[-1].slot[DRM_ORK_WEIGHT] &&
 			     ork_program_reuses(&task->program, &task[-1].program);
 
-		ork_program_emit(&task->program, words);
+		ork_form_emit(&task->program, words);
 		ork_program_link(form, words, reuse, task->last ? 0 : address + stride);
 		descriptor[i] = (struct ork_vendor_task) {
 			.enable_mask = ORK_ENABLE_MATMUL,
 			.int_mask = ORK_INT_DPU_DONE,
 			.int_clear = ORK_INT_ALL,
 			/* The amounts that boards have run each form with. */
-			.regcfg_amount = form == ORK_FORM_I4_BATCH ? ORK_MAX_STRIDE_WORDS :
-								     ORK_PROGRAM_WORDS,
+			.regcfg_amount = ork_form_get(form)->residue_words ? ork_form_stride(form) :
+									     ORK_PROGRAM_WORDS,
 			.regcmd_addr = address,
 		};
 	}

@@ -54,6 +54,7 @@ static int ork_query_ioctl(struct drm_device *drm, void *data, struct drm_file *
 		.max_buffer_size = ORK_MAX_BUFFER_SIZE,
 		.space_size = ork_space_budget(&odev->spaces[0]),
 		.jobs_pending = READ_ONCE(odev->jobs_pending),
+		.forms = (1U << ORK_FORM_TOTAL) - 1,
 	};
 	for (space = 0; space < DRM_ORK_MAX_SPACES; space++)
 		args->space_used[space] = ork_space_used(&odev->spaces[space]);

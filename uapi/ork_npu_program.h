@@ -2,6 +2,9 @@
 /*
  * The words of a program, and the links between programs. libork builds with
  * these. The kernel checks a program by building it again, and runs its own.
+ *
+ * An application should get its words from libork's ork_program_build(), so
+ * that a corrected register value needs no new build of the application.
  */
 #ifndef ORK_NPU_PROGRAM_H
 #define ORK_NPU_PROGRAM_H
@@ -10,8 +13,6 @@
 
 #define ORK_PROGRAM_WORDS	108
 #define ORK_TRAILER_WORDS	4
-/* Boards have run batched int4 only with its first words repeated at its end. */
-#define ORK_RESIDUE_WORDS	4
 #define ORK_LINKED_WORDS	(ORK_PROGRAM_WORDS + ORK_TRAILER_WORDS)
 #define ORK_MAX_STRIDE_WORDS	(ORK_LINKED_WORDS + ORK_RESIDUE_WORDS)
 
@@ -70,56 +71,40 @@ static inline __u64 *ork_write_run(__u64 *w, __u32 reg, __u32 count, __u32 value
 	return w;
 }
 
-static inline __u32 ork_program_grains(const struct ork_program *p)
-{
-	__u32 grains = ork_program_height(p) + 1;
-	__u32 most;
-
-	if (!ork_program_scheduled(p))
-		return grains;
-	most = ork_form_rules(p->form)->grain_bytes / ork_program_row_bytes(p);
-	while (most & (most - 1))
-		most &= most - 1;
-	return grains < most ? grains : most;
-}
-
 /* The convolution front end, which fetches both inputs. */
 static inline __u64 *ork_emit_cna(const struct ork_program *p, __u64 *w)
 {
-	const struct ork_rules *rules = ork_form_rules(p->form);
-	__u32 x = ork_program_width(p), y = ork_program_height(p);
+	const struct ork_form_desc *form = ork_form_get(p->form);
+	struct ork_form_setup s = ork_form_set_up(p);
 	__u32 row_bytes = ork_program_row_bytes(p);
-	__u32 data_banks = ork_program_data_banks(p);
-	__u32 banks = (ORK_CBUF_BANKS - data_banks) << 4 | data_banks;
+	__u32 banks = (ORK_CBUF_BANKS - s.data_banks) << 4 | s.data_banks;
 
 	*w++ = ork_write(ORK_CNA_CBUF_CON0, banks);
 	*w++ = ork_write(ORK_CNA_DCOMP_REGNUM, 0);
 	*w++ = ork_write(ORK_CNA_DCOMP_CTRL, 0);
-	*w++ = ork_write(ORK_CNA_CONV_CON1, rules->conv_con1);
+	*w++ = ork_write(ORK_CNA_CONV_CON1, form->conv_con1);
 	*w++ = ork_write(ORK_DPU_S_POINTER, 0xe);
-	*w++ = ork_write(ORK_CNA_CONV_CON1, rules->conv_con1);
-	*w++ = ork_write(ORK_CNA_CONV_CON2, ork_program_grains(p) << 4);
+	*w++ = ork_write(ORK_CNA_CONV_CON1, form->conv_con1);
+	*w++ = ork_write(ORK_CNA_CONV_CON2, s.grains << 4);
 	*w++ = ork_write(ORK_CNA_CONV_CON3, 0x9);
-	*w++ = ork_write(ORK_CNA_DATA_SIZE0, x << 16 | y);
+	*w++ = ork_write(ORK_CNA_DATA_SIZE0, s.width << 16 | s.height);
 	*w++ = ork_write(ORK_CNA_DATA_SIZE1, (p->k - 1) << 16 | p->k);
-	*w++ = ork_write(ORK_CNA_DATA_SIZE2, x);
-	*w++ = ork_write(ORK_CNA_DATA_SIZE3, x * y);
+	*w++ = ork_write(ORK_CNA_DATA_SIZE2, s.width);
+	*w++ = ork_write(ORK_CNA_DATA_SIZE3, s.width * s.height);
 	*w++ = ork_write(ORK_CNA_WEIGHT_SIZE0, row_bytes * p->n);
 	*w++ = ork_write(ORK_CNA_WEIGHT_SIZE1, row_bytes);
 	*w++ = ork_write(ORK_CNA_WEIGHT_SIZE2, 0x01010000 | p->n);
 	*w++ = ork_write(ORK_CNA_CBUF_CON0, banks);
-	*w++ = ork_write(ORK_CNA_CBUF_CON1, ork_program_line_entries(p));
+	*w++ = ork_write(ORK_CNA_CBUF_CON1, s.line_entries);
 	*w++ = ork_write(ORK_CNA_CVT_CON0, 0xb);
 	w = ork_write_run(w, ORK_CNA_CVT_CON1, 4, 0x10000);
 	w = ork_write_run(w, ORK_CNA_FC_CON0, 3, 0);
 	*w++ = ork_write(ORK_CNA_FEATURE_DATA_ADDR, p->offset[DRM_ORK_ACTIVATION]);
 	*w++ = ork_write(ORK_CNA_FC_CON2, 0);
 	*w++ = ork_write(ORK_CNA_DMA_CON0, 0x000f000f);
-	*w++ = ork_write(ORK_CNA_DMA_CON1,
-			 rules->side_by_side ? 4 * x : row_bytes / ORK_ATOM_BYTES);
-	/* int4 fetches lines in fours, which a negative surface stride undoes. */
-	*w++ = ork_write(ORK_CNA_DMA_CON2, rules->input_bits == 4 ? 0x10000000 - 3 * x : 0);
-	*w++ = ork_write(ORK_CNA_FC_DATA_SIZE0, x << 16 | y);
+	*w++ = ork_write(ORK_CNA_DMA_CON1, s.line_stride);
+	*w++ = ork_write(ORK_CNA_DMA_CON2, s.surface_stride & 0x0fffffff);
+	*w++ = ork_write(ORK_CNA_FC_DATA_SIZE0, s.width << 16 | s.height);
 	*w++ = ork_write(ORK_CNA_FC_DATA_SIZE1, p->k);
 	w = ork_write_run(w, ORK_CNA_DCOMP_CTRL, 2, 0);
 	*w++ = ork_write(ORK_CNA_DCOMP_ADDR0, p->offset[DRM_ORK_WEIGHT]);
@@ -130,31 +115,29 @@ static inline __u64 *ork_emit_cna(const struct ork_program *p, __u64 *w)
 /* The multipliers, and the output stage with all its arithmetic bypassed. */
 static inline __u64 *ork_emit_core_dpu(const struct ork_program *p, __u64 *w)
 {
-	const struct ork_rules *rules = ork_form_rules(p->form);
-	__u32 x = ork_program_width(p), y = ork_program_height(p);
-	__u32 size = (y - 1) << 16 | (x - 1);
+	const struct ork_form_desc *form = ork_form_get(p->form);
+	struct ork_form_setup s = ork_form_set_up(p);
 
-	*w++ = ork_write(ORK_CORE_MISC_CFG, rules->misc_cfg);
-	*w++ = ork_write(ORK_CORE_DATAOUT_SIZE_0, size);
+	*w++ = ork_write(ORK_CORE_MISC_CFG, form->misc_cfg);
+	*w++ = ork_write(ORK_CORE_DATAOUT_SIZE_0, (s.height - 1) << 16 | (s.width - 1));
 	*w++ = ork_write(ORK_CORE_DATAOUT_SIZE_1, p->n - 1);
 	*w++ = ork_write(ORK_CORE_CLIP_TRUNCATE, 0);
 	*w++ = ork_write(ORK_CORE_3030, 0);
 	*w++ = ork_write(ORK_DPU_FEATURE_MODE_CFG, 0x1e4);
-	*w++ = ork_write(ORK_DPU_DATA_FORMAT, rules->data_format);
+	*w++ = ork_write(ORK_DPU_DATA_FORMAT, form->data_format);
 	*w++ = ork_write(ORK_DPU_OFFSET_PEND, 0);
 	*w++ = ork_write(ORK_DPU_DST_BASE_ADDR, p->offset[DRM_ORK_OUTPUT]);
-	*w++ = ork_write(ORK_DPU_DST_SURF_STRIDE, x * ORK_ATOM_BYTES);
-	*w++ = ork_write(ORK_DPU_DATA_CUBE_WIDTH, x - 1);
-	*w++ = ork_write(ORK_DPU_DATA_CUBE_HEIGHT, y - 1);
-	*w++ = ork_write(ORK_DPU_DATA_CUBE_NOTCH_ADDR,
-			 rules->side_by_side ? 0 : (p->n / 4 - 1) * 0x10001);
+	*w++ = ork_write(ORK_DPU_DST_SURF_STRIDE, s.out_surface * ORK_ATOM_BYTES);
+	*w++ = ork_write(ORK_DPU_DATA_CUBE_WIDTH, s.out_width - 1);
+	*w++ = ork_write(ORK_DPU_DATA_CUBE_HEIGHT, s.out_height - 1);
+	*w++ = ork_write(ORK_DPU_DATA_CUBE_NOTCH_ADDR, s.notch * 0x10001);
 	*w++ = ork_write(ORK_DPU_DATA_CUBE_CHANNEL, (p->n - 1) * 0x10001);
 	*w++ = ork_write(ORK_DPU_BS_CFG, 0x53);
 	w = ork_write_run(w, ORK_DPU_BS_ALU_CFG, 3, 0);
-	*w++ = ork_write(ORK_DPU_BS_OW_CFG, rules->bs_ow_cfg);
+	*w++ = ork_write(ORK_DPU_BS_OW_CFG, form->bs_ow_cfg);
 	*w++ = ork_write(ORK_DPU_BS_OW_OP, 0);
 	*w++ = ork_write(ORK_DPU_WDMA_SIZE_0, p->n - 1);
-	*w++ = ork_write(ORK_DPU_WDMA_SIZE_1, rules->row_factor > 1 ? 0 : size);
+	*w++ = ork_write(ORK_DPU_WDMA_SIZE_1, s.write_size);
 	*w++ = ork_write(ORK_DPU_BN_CFG, 0x53);
 	w = ork_write_run(w, ORK_DPU_BN_ALU_CFG, 3, 0);
 	*w++ = ork_write(ORK_DPU_EW_CFG, 0x383);
@@ -165,34 +148,37 @@ static inline __u64 *ork_emit_core_dpu(const struct ork_program *p, __u64 *w)
 	*w++ = ork_write(ORK_DPU_OUT_CVT_SCALE, 1);
 	*w++ = ork_write(ORK_DPU_OUT_CVT_SHIFT, 0);
 	w = ork_write_run(w, ORK_DPU_EW_OP_VALUE_0, 8, 0);
-	*w++ = ork_write(ORK_DPU_SURFACE_ADD, x * rules->surface_add);
+	*w++ = ork_write(ORK_DPU_SURFACE_ADD, s.out_surface * form->surface_add);
 	*w++ = ork_write(ORK_DPU_40C4, 0);
 	return ork_write_run(w, ORK_DPU_LUT_ACCESS_CFG, 12, 0);
 }
 
-/* Writes the ORK_PROGRAM_WORDS of a valid program, with its offsets as addresses. */
-static inline void ork_program_emit(const struct ork_program *p, __u64 *words)
+/* Writes the ORK_PROGRAM_WORDS of an admitted program, with its offsets as addresses. */
+static inline void ork_form_emit(const struct ork_program *p, __u64 *words)
 {
 	ork_emit_core_dpu(p, ork_emit_cna(p, words));
+}
+
+/* Its name in version 1.0. */
+static inline void ork_program_emit(const struct ork_program *p, __u64 *words)
+{
+	ork_form_emit(p, words);
 }
 
 /* Words from one linked program to the next. */
 static inline __u32 ork_form_stride(__u32 form)
 {
-	return form == ORK_FORM_I4_BATCH ? ORK_MAX_STRIDE_WORDS : ORK_LINKED_WORDS;
+	return ORK_LINKED_WORDS + ork_form_get(form)->residue_words;
 }
 
-/*
- * Whether @p may skip its weight fetch after @prev on the same core, given
- * that both name one slot. Boards have run that in batched int4 alone.
- */
+/* Whether @p may skip its weight fetch after @prev on the same core, if both name one slot. */
 static inline int ork_program_reuses(const struct ork_program *p, const struct ork_program *prev)
 {
-	return p->form == ORK_FORM_I4_BATCH && p->form == prev->form &&
+	return ork_form_get(p->form)->reuses_weights && p->form == prev->form &&
 	       p->k == prev->k && p->n == prev->n &&
 	       p->offset[DRM_ORK_WEIGHT] == prev->offset[DRM_ORK_WEIGHT] &&
-	       ork_program_extent(p, DRM_ORK_WEIGHT) <=
-	       (ORK_CBUF_BANKS - ork_program_data_banks(p)) * ORK_CBUF_BANK_BYTES;
+	       ork_form_extent(p, DRM_ORK_WEIGHT) <=
+	       (ORK_CBUF_BANKS - ork_form_set_up(p).data_banks) * ORK_CBUF_BANK_BYTES;
 }
 
 /*

@@ -48,6 +48,13 @@ int ork_buffer_sync(struct ork_buffer *buffer, size_t offset, size_t size, struc
 /* Seeds an output ahead of its submit; see DRM_ORK_SYNC_SEED. */
 int ork_buffer_seed(struct ork_buffer *buffer, size_t offset, size_t size, struct ork_error *err);
 
+/*
+ * The words of @program, for a caller that makes its own ioctls. Fails with
+ * -EINVAL if no form admits it.
+ */
+int ork_program_build(const struct ork_program *program, __u64 words[ORK_PROGRAM_WORDS],
+		      struct ork_error *err);
+
 /* A program, and the slots that its offsets count from. */
 struct ork_task {
 	struct ork_program program;

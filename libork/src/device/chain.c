@@ -13,6 +13,21 @@ struct ork_chain {
 	uint32_t task_count[DRM_ORK_MAX_CORES];
 };
 
+int ork_program_build(const struct ork_program *program, __u64 words[ORK_PROGRAM_WORDS],
+		      struct ork_error *err)
+{
+	struct drm_ork_refusal why = {
+		.core = DRM_ORK_NOWHERE,
+		.task = DRM_ORK_NOWHERE,
+		.slot = DRM_ORK_NOWHERE,
+	};
+
+	if (!ork_form_admits(program, &why))
+		return ork_fail_refusal(err, -EINVAL, &why, "build a program");
+	ork_form_emit(program, words);
+	return 0;
+}
+
 /* The kernel would refuse the same, but a program must be valid before it can be built. */
 static int check_tasks(const struct ork_device *device, const struct ork_task *tasks,
 		       const uint32_t *task_count, struct ork_error *err)
@@ -27,7 +42,7 @@ static int check_tasks(const struct ork_device *device, const struct ork_task *t
 			return ork_fail_refusal(err, -E2BIG, &why, "create a chain");
 		}
 		for (why.task = 0; why.task < task_count[why.core]; why.task++, tasks++)
-			if (!ork_program_valid(&tasks->program, &why))
+			if (!ork_form_admits(&tasks->program, &why))
 				return ork_fail_refusal(err, -EINVAL, &why, "create a chain");
 	}
 	return 0;
@@ -51,7 +66,7 @@ static int load_tasks(struct ork_chain *chain, const struct ork_task *tasks, str
 		return ork_fail_errno(err, -ENOMEM, "create a chain");
 	words = (__u64 *)(built + count);
 	for (size_t i = 0; i < count; i++, words += ORK_PROGRAM_WORDS) {
-		ork_program_emit(&tasks[i].program, words);
+		ork_form_emit(&tasks[i].program, words);
 		built[i].words = (uintptr_t)words;
 		built[i].word_count = ORK_PROGRAM_WORDS;
 		memcpy(built[i].slots, tasks[i].slots, sizeof(built[i].slots));

@@ -101,7 +101,10 @@ static void append_reason(struct ork_error *err, const struct drm_ork_refusal *w
 		append_dimension(err, "N", "multiple of 16 (fp16), 32 (int8) or 64 (int4)", why);
 		break;
 	case DRM_ORK_REFUSED_ROWS:
-		append_dimension(err, "the row count", "number", why);
+		append_dimension(err, "the row count",
+				 "number that suits the form: 1 or a multiple of 4 for fp16-native, "
+				 "a multiple of 8 for int4-panel",
+				 why);
 		break;
 	case DRM_ORK_REFUSED_DATA_BANKS:
 		append(err,
