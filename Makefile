@@ -51,9 +51,10 @@ FUZZERS :=
 .SECONDARY:
 
 # The first ones set variables that the others use.
-SHARED_RULES := libork/build.mk selftests/build.mk selftests/lib/build.mk selftests/sim/build.mk
+SHARED_RULES := libork/build.mk $(addprefix selftests/,build.mk lib/build.mk sim/build.mk \
+	sim/emulator/build.mk)
 include $(SHARED_RULES)
-include $(filter-out $(SHARED_RULES) $(O)/%,$(wildcard */build.mk */*/build.mk))
+include $(filter-out $(SHARED_RULES),$(sort $(shell find dts libork selftests -name build.mk)))
 include $(wildcard scripts/*.mk)
 
 .PHONY: all selftests tests fuzzers module clean

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: MIT
 
+# Tests include "lib/must.h", "sim/sim.h" and "libork/tools/npy.h".
+$(O)/obj/selftests/%.o: ORK_CPPFLAGS += -iquote selftests -iquote .
+
 # A directory with the kernel's kselftest_harness.h: by default a copy from the distribution's
 # kernel source package, or else tools/testing/selftests of any kernel tree.
 KSELFTEST_INCLUDE ?= $(O)/kselftest-include

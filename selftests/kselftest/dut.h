@@ -6,10 +6,10 @@
 #include <pthread.h>
 #include <sys/types.h>
 
-#include "../lib/must.h"
-#include "../lib/rig.h"
-#include "../lib/sim.h"
-#include "../lib/text.h"
+#include "lib/must.h"
+#include "lib/rig.h"
+#include "lib/sim.h"
+#include "lib/text.h"
 
 #define MS 1000000LL
 

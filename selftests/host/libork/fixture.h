@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* For cmocka tests under ork-emulate: each starts on an ideal board, with an empty memo. */
+#ifndef SELFTESTS_LIBORK_FIXTURE_H
+#define SELFTESTS_LIBORK_FIXTURE_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "lib/sim.h"
+#include "base/util.h"
+#include "lib/trial.h"
+
+extern struct ork_context *context;
+
+/* Only the empty memo, for tests without a device. */
+int cache_setup(void **state);
+int cache_teardown(void **state);
+
+int fixture_setup(void **state);
+int fixture_teardown(void **state);
+#define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
+
+/* Destroys the context, gives the simulator @command unless it is NULL, and opens another. */
+void reopen(const char *command);
+#define configure(...)    \
+	assert_int_equal( \
+		ork_context_configure(context, &(struct ork_options){ __VA_ARGS__ }, NULL), 0)
+/* Options under which nothing can go wrong unnoticed. Further flags may follow. */
+#define STRICT .check = ORK_CHECK_ALWAYS, .flags = ORK_OPTION_NO_RECOVERY
+struct drm_ork_query query(void);
+
+/* 1 to 2^@bits, small ones as often as large ones. */
+uint32_t log_uniform(struct rng *rng, uint32_t bits);
+/* Trials of every kind, shape and form. */
+void run_random(uint64_t seed, int count);
+/* An int4 trial, @runs times in each form. With @soft, its slices are as long as can be. */
+void run_on_every_board(struct trial t, bool soft, int runs);
+/* Repeats a trial, unchecked, until it has been exact through several reruns. */
+void run_under_faults(struct trial t);
+/* Runs a packed trial. The reference grades only the first result, kept in @graded. */
+void assert_exact_again(struct trial *t, void **graded);
+
+/* Runs a packed trial. */
+#define assert_exact(t)                                     \
+	do {                                                \
+		if (trial_run(t, context))                  \
+			fail_msg("%s", (t)->error.message); \
+		assert_int_equal(trial_wrong(t), 0);        \
+	} while (0)
+
+#define assert_refused(call, code, error, words)                  \
+	do {                                                      \
+		assert_int_equal(call, code);                     \
+		if (!strstr((error).message, words))              \
+			fail_msg("message: %s", (error).message); \
+	} while (0)
+
+#endif /* SELFTESTS_LIBORK_FIXTURE_H */

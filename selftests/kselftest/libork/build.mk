@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: MIT
+
+LIBORK_KSELFTEST_SOURCES := $(wildcard selftests/kselftest/libork/*_test.c)
+LIBORK_KSELFTEST_OBJECTS := $(call objects,$(LIBORK_KSELFTEST_SOURCES))
+LIBORK_KSELFTESTS := $(addprefix $(O)/selftests/,$(notdir $(LIBORK_KSELFTEST_SOURCES:.c=)))
+
+# The harness's macros expand in our files, and were not written for these warnings.
+$(LIBORK_KSELFTEST_OBJECTS): ORK_CFLAGS += -Wno-missing-prototypes -Wno-sign-compare \
+	-Wno-unused-parameter
+$(LIBORK_KSELFTEST_OBJECTS): ORK_CPPFLAGS += -isystem $(KSELFTEST_INCLUDE)
+$(LIBORK_KSELFTEST_OBJECTS): | $(KSELFTEST_HARNESS)
+
+$(LIBORK_KSELFTESTS): $(O)/selftests/%: $(O)/obj/selftests/kselftest/libork/%.o $(TESTLIB) $(LIBORK)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBORK_LIBS)
+
+SELFTESTS += $(LIBORK_KSELFTESTS)

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+VM_PROGRAMS += selftests/vm/tests/load-order
+VM_PROGRAMS += scripts/tap.sh
+RUNNER_TESTS += selftests/vm/tests/test-runner
+RUNNER_TESTS += selftests/vm/tests/diagnoses.sh
+
+$(O)/selftests/fuzz-ioctls: $(call objects,selftests/vm/tests/ioctls_fuzz.c) $(TESTLIB)
+	@mkdir -p $(@D)
+	$(LINK) $^ -lm
+
+VM_FUZZ_TESTS += $(O)/selftests/fuzz-ioctls
