@@ -20,11 +20,4 @@ $(O)/$(LIBORK_SONAME): $(LIBORK_OBJECTS) libork/libork.map
 $(O)/libork.so: $(O)/$(LIBORK_SONAME)
 	ln -sf $(<F) $@
 
-# Always remade, since the directories come from the command line.
-.PHONY: $(O)/libork.pc
-$(O)/libork.pc: libork/libork.pc.in
-	@mkdir -p $(@D) && rm -f $@
-	@sed -e '/^#/d' -e 's|@PREFIX@|$(PREFIX)|' -e 's|@LIBDIR@|$(LIBDIR)|' \
-		-e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' $< > $@
-
-PRODUCT += $(LIBORK) $(O)/libork.so $(O)/libork.pc
+PRODUCT += $(LIBORK) $(O)/libork.so

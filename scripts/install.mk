@@ -4,6 +4,7 @@ BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
 # Where ork-emulate looks for its library.
 EMULATORDIR = $(BINDIR)/../lib/ork
+CMAKEDIR = $(LIBDIR)/cmake/ork
 KSELFTESTDIR ?= $(PREFIX)/libexec/ork/kselftest
 
 # $(call each,FUNCTION) calls it with the mode, files and directory of all that gets installed.
@@ -11,14 +12,21 @@ define each
 $(call $(1),755,$(O)/ork $(O)/ork-emulate,$(BINDIR))
 $(call $(1),644,$(O)/libork-emulate.so,$(EMULATORDIR))
 $(call $(1),644,$(addprefix $(O)/,$(LIBRARIES:=.so.1) $(LIBRARIES:=.a) libork_npu_core.a),$(LIBDIR))
-$(call $(1),644,$(O)/libork.pc $(O)/ork_npu.pc,$(LIBDIR)/pkgconfig)
-$(call $(1),644,$(wildcard libork/include/ork/*.h uapi/*.h),$(INCLUDEDIR)/ork)
+$(call $(1),644,$(PUBLIC_HEADERS),$(INCLUDEDIR)/ork)
 $(call $(1),644,libork/compat/ork_npu.h,$(INCLUDEDIR))
 $(call $(1),644,libork/tools/ork.1,$(DATADIR)/man/man1)
 $(call $(1),644,dts/rk3588-npu.dts,$(DATADIR)/ork)
 endef
+# The same for the files that are written from libork/package's templates.
+define each_template
+$(call $(1),644,$(PKG_CONFIG_FILES),$(LIBDIR)/pkgconfig)
+$(call $(1),644,$(CMAKE_FILES),$(CMAKEDIR))
+endef
 LIBRARIES := libork libork_npu
 install_files = install -D -m $(1) -t "$(DESTDIR)$(3)" $(2)
+install_templates = for name in $(2); do \
+	$(call fill_in,$(PREFIX),$(LIBDIR),$(INCLUDEDIR)) libork/package/$$name.in | \
+	install -D -m $(1) /dev/stdin "$(DESTDIR)$(3)/$$name" || exit; done
 remove_files = rm -f $(foreach file,$(2),"$(DESTDIR)$(3)/$(notdir $(file))")
 
 UPDATE_LOADER = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
@@ -27,6 +35,7 @@ UPDATE_LOADER = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
 
 install: all
 	$(call each,install_files)
+	$(call each_template,install_templates)
 	for name in $(LIBRARIES); do ln -sf $$name.so.1 "$(DESTDIR)$(LIBDIR)/$$name.so"; done
 	$(UPDATE_LOADER)
 
@@ -40,11 +49,12 @@ install-selftests: $(SELFTESTS) $(KSELFTEST_HARNESS)
 
 uninstall:
 	$(call each,remove_files)
+	$(call each_template,remove_files)
 	$(call remove_files,,$(LIBRARIES:=.so),$(LIBDIR))
 	cd "$(DESTDIR)$(KSELFTESTDIR)" 2>/dev/null || exit 0; \
 		rm -rf ork_npu kselftest run_kselftest.sh kselftest-list.txt
 	for dir in "$(KSELFTESTDIR)" "$(PREFIX)/libexec/ork" "$(EMULATORDIR)" "$(INCLUDEDIR)/ork" \
-		"$(DATADIR)/ork"; do [ ! -d "$(DESTDIR)$$dir" ] || \
+		"$(CMAKEDIR)" "$(DATADIR)/ork"; do [ ! -d "$(DESTDIR)$$dir" ] || \
 		rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$dir" || exit; done
 	$(UPDATE_LOADER)
 

@@ -24,9 +24,4 @@ $(O)/libork_npu_core.a: $(O)/obj/ork_npu.o
 $(O)/libork_npu.a: $(O)/libork_npu_core.a $(LIBORK)
 	echo 'GROUP($(^F) -ldrm -lm -lpthread)' > $@
 
-$(O)/ork_npu.pc: $(O)/libork.pc
-	@rm -f $@
-	@sed -e 's/^Name:.*/Name: ork_npu/' -e 's/-lork$$/-lork_npu/' -e '/\.private:/d' \
-		-e "s/^Description:.*/Description: ork-driver's matmul interface on libork/" $< > $@
-
-PRODUCT += $(O)/libork_npu.so $(O)/libork_npu.a $(O)/ork_npu.pc
+PRODUCT += $(O)/libork_npu.so $(O)/libork_npu.a

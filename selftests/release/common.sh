@@ -16,14 +16,14 @@ debian_headers() {
 	root=$(scripts/arm64-root --headers "$1") && realpath "$root/build"
 }
 
-# use_library BINDIR builds programs outside the checkout with the flags that pkg-config gives,
-# and runs them under that ork-emulate.
+# use_library BINDIR builds programs outside the checkout, with pkg-config and with CMake, and runs
+# them under that ork-emulate.
 # shellcheck disable=SC2046 # flags
 use_library() (
 	local app
 
 	app=$(mktemp -d -p "$tmp")
-	cp libork/examples/matmul.c selftests/release/compat-app.c "$app"
+	cp libork/examples/matmul.c selftests/release/{compat-app.c,CMakeLists.txt} "$app"
 	cd "$app" || exit
 	export XDG_CACHE_HOME=$app
 	printf '%4d %4d %4d %4d\n' 1 2 3 600 -4 5 -6 -500 >expected
@@ -38,6 +38,12 @@ use_library() (
 
 	cc -Wall -Werror compat-app.c $(pkg-config --cflags --libs ork_npu) -o compat
 	"$1/ork-emulate" ./compat
+
+	refuses "considered but not accepted" cmake -B too-new -DWANTED=1.99
+	cmake -B cmake -DWANTED=1.1
+	cmake --build cmake
+	"$1/ork-emulate" cmake/matmul | diff expected -
+	"$1/ork-emulate" cmake/compat
 
 	"$1/ork-emulate" "$1/ork" info
 )
