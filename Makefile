@@ -33,6 +33,11 @@ SELFTESTS :=
 # Programs that need no device, and programs that run under ork-emulate. Both print TAP.
 UNIT_TESTS :=
 EMULATED_TESTS :=
+# Those of EMULATED_TESTS that also run under ThreadSanitizer, and those that also run on arm64.
+THREADED_TESTS :=
+ARM64_TESTS :=
+# Programs that the tests call.
+TEST_PROGRAMS :=
 # More that print TAP. `make check` runs VM_TESTS in the VM; `make soak` runs SOAK_TESTS under
 # ork-emulate and VM_SOAK_TESTS in the VM; `make fuzz` runs VM_FUZZ_TESTS on the debug kernel.
 VM_TESTS :=
@@ -60,7 +65,7 @@ include $(wildcard scripts/*.mk)
 .PHONY: all selftests tests fuzzers module clean
 all: $(PRODUCT)
 selftests: $(SELFTESTS)
-tests: all selftests $(UNIT_TESTS) $(EMULATED_TESTS)
+tests: all selftests $(UNIT_TESTS) $(EMULATED_TESTS) $(TEST_PROGRAMS)
 fuzzers: $(FUZZERS)
 
 module:

@@ -15,3 +15,4 @@ $(COMPAT_TESTS): $(O)/%: $(O)/obj/%.o $(call objects,selftests/host/compat/harne
 
 EMULATED_TESTS += $(COMPAT_TESTS)
 UNIT_TESTS += selftests/host/compat/interface.sh selftests/host/compat/examples.sh
+THREADED_TESTS += $(filter %/test_context,$(COMPAT_TESTS))

@@ -22,3 +22,4 @@ tests: $(call libork_tests,spaces)
 EMULATED_TESTS += $(call libork_tests,batches plan recovery shapes)
 SOAK_TESTS += $(call libork_tests,soak)
 FUZZERS += $(O)/selftests/fuzz-saved
+THREADED_TESTS += $(call libork_tests,batches)

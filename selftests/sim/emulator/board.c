@@ -26,6 +26,8 @@ static enum {
 	OWN
 } armed_by;
 static bool waiting;
+/* This process's share of the report's counters. */
+static u64 reported[LAUNCH_COUNTERS];
 
 static char *setting(const char *name)
 {
@@ -86,9 +88,9 @@ void board_arm_faults(void)
 	armed_by = COMMAND_LINE;
 }
 
-void board_report_faults(void)
+static void report_faults(void)
 {
-	bool unfired = sim && sim_faults_armed(sim);
+	bool unfired = sim_faults_armed(sim);
 
 	if (armed_by == COMMAND_LINE && !unfired) {
 		report->all_fired = true;
@@ -98,6 +100,51 @@ void board_report_faults(void)
 		report->waiting += unfired ? 1 : -1;
 		waiting = unfired;
 	}
+}
+
+/* After every call, since a process may be killed or end in _exit(). */
+static void report_counters(void)
+{
+	char text[SIM_STATS_BYTES], *rest = text;
+
+	sim_stats(sim, text);
+	for (int i = 0; i < LAUNCH_COUNTERS && (rest = strchr(rest, ' ')); i++) {
+		u64 value = strtoull(rest, &rest, 10);
+
+		report->counters[i] += value - reported[i];
+		reported[i] = value;
+	}
+}
+
+void board_report(void)
+{
+	if (!sim)
+		return;
+	report_faults();
+	if (report->wants_counters)
+		report_counters();
+}
+
+void board_forget(void)
+{
+	/* Freeing it would write to the parent's buffers. Kept, it is no leak to a sanitizer. */
+	static struct former {
+		struct former *earlier;
+		struct ork_device device;
+		struct sim *sim;
+		char *faults;
+	} *volatile formers;
+	struct former *former = sim ? malloc(sizeof(*former)) : NULL;
+
+	if (former) {
+		*former = (struct former){ formers, device, sim, faults };
+		formers = former;
+	}
+	sim = NULL;
+	armed_by = NOT_ARMED;
+	waiting = false;
+	memset(&device, 0, sizeof(device));
+	memset(reported, 0, sizeof(reported));
 }
 
 void sim_host_log(const char *line)

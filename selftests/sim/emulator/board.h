@@ -13,7 +13,9 @@ struct ork_device *board_device(void);
 
 /* Arms the command line's faults, once. */
 void board_arm_faults(void);
-/* Tells ork-emulate what has become of the faults. */
-void board_report_faults(void);
+/* Tells ork-emulate what has become of the faults, and the counters if it wants them. */
+void board_report(void);
+/* For a child of fork(): its next use switches on another board. */
+void board_forget(void);
 
 #endif /* EMULATOR_BOARD_H */

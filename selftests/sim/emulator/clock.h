@@ -3,12 +3,17 @@
 #define EMULATOR_CLOCK_H
 
 /*
- * The virtual clock, and one coroutine that runs on it beside the caller. Time
- * passes only in sleeps, and a sleep is the only place where the other runs.
+ * The virtual clock. The threads that have entered it, and one coroutine, take
+ * turns as tasks do on a single CPU: one runs until it sleeps or leaves. Time
+ * passes only while all of them sleep. A thread that is outside holds up nobody.
  */
 #include <stdint.h>
 
 #define CLOCK_NEVER UINT64_MAX
+
+/* All the other functions are for a thread that has entered, or for the coroutine. */
+void clock_enter(void);
+void clock_leave(void);
 
 uint64_t clock_now(void);
 void clock_sleep(uint64_t ns);
@@ -19,7 +24,9 @@ void clock_sleep_until(uint64_t deadline, const int *watch);
 void clock_spawn(void (*body)(void));
 /* Ends the coroutine's sleep, if that is one without end. */
 void clock_wake(void);
-/* Lets time pass until the coroutine sleeps without end. */
+/* Lets time pass until the coroutine has nothing to wait for. */
 void clock_settle(void);
+/* For a child of fork(): ends the coroutine, and starts again from time 0. */
+void clock_forget(void);
 
 #endif /* EMULATOR_CLOCK_H */

@@ -5,8 +5,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define MUTEX_POLL_NS (20 * NSEC_PER_USEC)
-
 /* Seeded, so that a run can be repeated. */
 static unsigned short random_state[3] = { 1, 2, 3 };
 
@@ -56,7 +54,7 @@ int copy_struct_from_user(void *to, size_t size, const void *from, size_t user_s
 void mutex_lock(struct mutex *lock)
 {
 	while (lock->held)
-		clock_sleep(MUTEX_POLL_NS);
+		clock_sleep_until(CLOCK_NEVER, &lock->held);
 	lock->held = true;
 }
 

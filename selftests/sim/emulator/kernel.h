@@ -5,8 +5,8 @@
 /*
  * As much of the kernel's API as the module's portable files use. Every
  * <linux/...> and <drm/...> header that they include is empty here, and this
- * file comes first instead. One thread at a time is inside, on the clock of
- * clock.h, so only a mutex can ever be contended.
+ * file comes first instead. Tasks change places only where one sleeps (see
+ * clock.h), so only a mutex can ever be contended.
  */
 #include <errno.h>
 #include <linux/types.h>
@@ -108,7 +108,7 @@ typedef bool wait_queue_head_t;
 #define wake_up_all init_waitqueue_head
 
 struct mutex {
-	bool held;
+	int held;
 };
 
 #define mutex_init(lock) ((lock)->held = false)

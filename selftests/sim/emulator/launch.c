@@ -32,10 +32,13 @@ static const char usage[] =
 	"                 'random seed=S rate=PERCENT [kinds=KIND,...]'. May be repeated.\n"
 	"  --board NAME   ideal (the default), lpddr4x, lpddr5 or harsh\n"
 	"  --space-mib N  the size of each address space (4096)\n"
+	"  --stats        at exit, print the simulator's counters to standard error\n"
 	"  --help, --version\n"
 	"\n"
 	"Exits as COMMAND does, or with 125 if the run would have harmed a board or a\n"
 	"fault never fired.\n";
+
+static pid_t child;
 
 void sim_host_log(const char *line)
 {
@@ -71,21 +74,19 @@ static void add_command(struct sim *sim, const char *list, const char *option, c
 	free(command);
 }
 
-static void parse_options(int argc, char **argv)
+static void parse_options(int argc, char **argv, struct sim *sim, struct launch_report *report)
 {
 	static const struct option options[] = {
 		{ "fault", required_argument, NULL, 'f' },
 		{ "board", required_argument, NULL, 'b' },
 		{ "space-mib", required_argument, NULL, 's' },
+		{ "stats", no_argument, NULL, 'S' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
-	struct sim *sim = sim_create(NULL);
 	int option, index;
 
-	if (!sim)
-		err(EXIT_EMULATOR, "cannot start the simulator");
 	set_variable(LAUNCH_SETUP, "%s", "");
 	set_variable(LAUNCH_FAULTS, "%s", "");
 	set_variable(LAUNCH_SPACE_MIB, "4096");
@@ -96,12 +97,15 @@ static void parse_options(int argc, char **argv)
 			fputs(option == 'h' ? usage : "ork-emulate " ORK_VERSION "\n", stdout);
 			exit(0);
 		}
+		if (option == 'S') {
+			report->wants_counters = true;
+			continue;
+		}
 		add_command(sim, option == 'f' ? LAUNCH_FAULTS : LAUNCH_SETUP, options[index].name,
 			    optarg);
 		if (option == 's')
 			set_variable(LAUNCH_SPACE_MIB, "%s", optarg);
 	}
-	sim_destroy(sim);
 	if (optind == argc)
 		errx(2, "no command given; see --help");
 }
@@ -131,18 +135,25 @@ static struct launch_report *share_report(void)
 	struct launch_report *report = MAP_FAILED;
 
 	if (fd >= 0 && !ftruncate(fd, sizeof(*report)))
-		report = mmap(NULL, sizeof(*report), PROT_READ, MAP_SHARED, fd, 0);
+		report = mmap(NULL, sizeof(*report), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (report == MAP_FAILED)
 		err(EXIT_EMULATOR, "cannot share memory with the command");
 	set_variable(LAUNCH_REPORT, "/proc/%d/fd/%d", getpid(), fd);
 	return report;
 }
 
+static void pass_on(int number)
+{
+	kill(child, number);
+}
+
 static int run(char **command)
 {
-	pid_t child = fork();
 	int status;
 
+	child = fork();
+	if (child < 0)
+		err(EXIT_EMULATOR, "cannot run %s", command[0]);
 	if (!child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		execvp(command[0], command);
@@ -151,23 +162,41 @@ static int run(char **command)
 	/* The terminal sends these to the command too, which may want to handle them. */
 	signal(SIGINT, SIG_IGN);
 	signal(SIGQUIT, SIG_IGN);
-	if (child < 0 || waitpid(child, &status, 0) < 0)
-		err(EXIT_EMULATOR, "cannot run %s", command[0]);
+	signal(SIGTERM, pass_on);
+	if (waitpid(child, &status, 0) < 0)
+		err(EXIT_EMULATOR, "cannot wait for %s", command[0]);
 	if (WIFEXITED(status))
 		return WEXITSTATUS(status);
 	warnx("%s: %s", command[0], strsignal(WTERMSIG(status)));
 	return 128 + WTERMSIG(status);
 }
 
+/* @sim only lends its names. */
+static void print_counters(struct sim *sim, const struct launch_report *report)
+{
+	char text[SIM_STATS_BYTES], *rest = text;
+
+	sim_stats(sim, text);
+	for (int i = 0; i < LAUNCH_COUNTERS && *rest; i++) {
+		fprintf(stderr, "ork-emulate: %s %llu\n", strsep(&rest, " "), report->counters[i]);
+		strsep(&rest, "\n");
+	}
+}
+
 int main(int argc, char **argv)
 {
-	struct launch_report *report;
+	struct launch_report *report = share_report();
+	struct sim *sim = sim_create(NULL);
 	int status;
 
-	parse_options(argc, argv);
+	if (!sim)
+		err(EXIT_EMULATOR, "cannot start the simulator");
+	parse_options(argc, argv, sim, report);
 	preload_library();
-	report = share_report();
 	status = run(argv + optind);
+	if (report->wants_counters)
+		print_counters(sim, report);
+	sim_destroy(sim);
 
 	if (report->violations)
 		errx(EXIT_EMULATOR,

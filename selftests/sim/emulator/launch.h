@@ -10,6 +10,8 @@
 #define LAUNCH_SPACE_MIB "ORK_EMULATE_SPACE_MIB"
 #define LAUNCH_REPORT "ORK_EMULATE_REPORT"
 
+#define LAUNCH_COUNTERS 32
+
 /* The report file holds one of these, which every emulated process maps. */
 struct launch_report {
 	_Atomic unsigned int violations;
@@ -17,6 +19,9 @@ struct launch_report {
 	_Atomic unsigned int all_fired;
 	/* Processes that have armed a fault through /dev/ork_sim, and not seen it fire. */
 	_Atomic int waiting;
+	/* The lines of /dev/ork_sim, each summed over the processes. */
+	_Atomic unsigned long long counters[LAUNCH_COUNTERS];
+	_Bool wants_counters;
 };
 
 #endif /* EMULATOR_LAUNCH_H */

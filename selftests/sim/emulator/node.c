@@ -2,10 +2,12 @@
 #include "kernel.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <time.h>
 
+#include "sim/sim.h"
 #include "board.h"
 #include "node.h"
 #include "ork_buffer.h"
@@ -20,9 +22,10 @@
 struct node {
 	struct list_head link;
 	struct drm_file file;
-	unsigned int references; /* the descriptor and each mapping */
+	unsigned int references; /* the descriptor, each mapping and each call */
 	int fd;
 	bool readable;
+	bool inherited; /* through fork(), so its file is on the parent's board */
 };
 
 struct mapping {
@@ -85,8 +88,28 @@ struct node *node_find(int fd)
 
 void node_close(struct node *node)
 {
+	if (node->inherited) {
+		node->fd = INT_MIN;
+		return;
+	}
 	list_del(&node->link);
 	node_put(node);
+}
+
+void node_forget(void)
+{
+	struct mapping *mapping;
+	struct node *node;
+
+	list_for_each_entry(node, &nodes, link) node->inherited = true;
+	list_for_each_entry(mapping, &mappings, link) mapping->node->inherited = true;
+}
+
+/* On a board the call would act on the parent's buffers and jobs, which are out of reach here. */
+static int refuse_inherited(void)
+{
+	sim_violation(board_sim(), "a child of fork() uses its parent's descriptor");
+	return -EBADF;
 }
 
 static void copy_field(char *to, __kernel_size_t *size, const char *text)
@@ -155,7 +178,7 @@ static int call_with_deadline(struct node *node, const struct drm_ioctl_desc *de
 }
 
 /* As drm_ioctl(): arguments are cut or zero-extended, and copied back on failure too. */
-int node_ioctl(struct node *node, unsigned int request, void *user_args)
+static int call(struct node *node, unsigned int request, void *user_args)
 {
 	const struct drm_ioctl_desc *desc = find_ioctl(request);
 	size_t size = _IOC_SIZE(request);
@@ -186,6 +209,19 @@ int node_ioctl(struct node *node, unsigned int request, void *user_args)
 	return ret;
 }
 
+/* Another thread may close the descriptor while this one sleeps. */
+int node_ioctl(struct node *node, unsigned int request, void *user_args)
+{
+	int ret;
+
+	if (node->inherited)
+		return refuse_inherited();
+	node->references++;
+	ret = call(node, request, user_args);
+	node_put(node);
+	return ret;
+}
+
 static struct ork_buffer *find_buffer(struct node *node, u64 offset)
 {
 	struct drm_gem_object *gem;
@@ -205,6 +241,8 @@ int node_mmap(struct node *node, size_t size, int protection, int flags, off_t o
 	struct ork_buffer *buffer = find_buffer(node, offset);
 	struct mapping *mapping;
 
+	if (node->inherited)
+		return refuse_inherited();
 	if (!(flags & MAP_SHARED) || flags & MAP_FIXED || (buffer && size > buffer->base.size))
 		return -EINVAL;
 	if (!buffer || (buffer->output && protection & PROT_WRITE))
@@ -225,16 +263,31 @@ int node_mmap(struct node *node, size_t size, int protection, int flags, off_t o
 	return 0;
 }
 
+static struct mapping *find_mapping_within(const char *start, const char *end)
+{
+	struct mapping *mapping;
+
+	list_for_each_entry(mapping, &mappings, link)
+	{
+		if (mapping->size && start <= mapping->address &&
+		    mapping->address + mapping->size <= end)
+			return mapping;
+	}
+	return NULL;
+}
+
 /* A mapping keeps its buffer and its file until one call has unmapped all of it. */
 void node_unmapped(const void *address, size_t size)
 {
-	const char *start = address, *end = start + PAGE_ALIGN(size);
-	struct mapping *mapping, *next;
+	struct mapping *mapping;
 
-	list_for_each_entry_safe(mapping, next, &mappings, link)
-	{
-		if (mapping->address < start || mapping->address + mapping->size > end)
+	/* From the start each time, since the list can change while a release sleeps. */
+	while ((mapping = find_mapping_within(address, (const char *)address + PAGE_ALIGN(size)))) {
+		if (mapping->node->inherited) {
+			mapping->address = NULL;
+			mapping->size = 0;
 			continue;
+		}
 		list_del(&mapping->link);
 		ork_buffer_put(mapping->buffer);
 		node_put(mapping->node);
@@ -269,7 +322,8 @@ void node_update_readiness(void)
 
 	list_for_each_entry(node, &nodes, link)
 	{
-		if (node->readable == ork_queue_has_verdict(node->file.driver_priv))
+		if (node->inherited ||
+		    node->readable == ork_queue_has_verdict(node->file.driver_priv))
 			continue;
 		node->readable = !node->readable;
 		if (node->readable)

@@ -14,6 +14,8 @@ int node_open(int flags);
 /* NULL if @fd is not the node's. */
 struct node *node_find(int fd);
 void node_close(struct node *node);
+/* For a child of fork(): what it has inherited can be closed and unmapped, and no more. */
+void node_forget(void);
 int node_ioctl(struct node *node, unsigned int request, void *user_args);
 
 int node_mmap(struct node *node, size_t size, int protection, int flags, off_t offset,

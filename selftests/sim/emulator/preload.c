@@ -21,6 +21,7 @@
 #include "board.h"
 #include "clock.h"
 #include "node.h"
+#include "tsan.h"
 
 #define NODE_PATH "/dev/dri/renderD128"
 #define CONTROL_PATH "/dev/ork_sim"
@@ -35,20 +36,25 @@
 		(__typeof__(function) *)next;               \
 	})
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Each call holds it shared, and fork() alone: a child could not finish another thread's call. */
+static pthread_rwlock_t calls = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 /* Set while this thread is in the emulator, whose own calls go straight on. */
 static __thread __attribute__((tls_model("initial-exec"))) bool inside;
 static _Atomic bool in_use;
 /* The descriptors that write to CONTROL_PATH. */
 static _Atomic bool is_control[FD_SETSIZE];
+/* The threads that are blocked in poll() or its like. */
+static _Atomic unsigned int pollers;
 
-/* A program that never opens the device never takes the lock. */
+/* A program that never opens the device never takes a lock. */
 static bool enter(void)
 {
 	if (inside || !in_use)
 		return false;
 	inside = true;
-	pthread_mutex_lock(&lock);
+	tsan_look_away();
+	pthread_rwlock_rdlock(&calls);
+	clock_enter();
 	return true;
 }
 
@@ -59,27 +65,43 @@ static int leave(int ret)
 
 	/* A job that was just queued starts, and runs beside the program. */
 	clock_sleep(0);
+	/* The virtual clock stands still in a real wait, so the device does its work now. */
+	if (pollers)
+		clock_settle();
 	node_update_readiness();
-	board_report_faults();
-	pthread_mutex_unlock(&lock);
+	board_report();
+	clock_leave();
+	pthread_rwlock_unlock(&calls);
+	tsan_look_again();
 	inside = false;
 	errno = ret < 0 ? -ret : saved;
 	return ret < 0 ? -1 : ret;
 }
 
-static void lock_for_fork(void)
+static void before_fork(void)
 {
-	pthread_mutex_lock(&lock);
+	pthread_rwlock_wrlock(&calls);
 }
 
-static void unlock_after_fork(void)
+static void after_fork_in_parent(void)
 {
-	pthread_mutex_unlock(&lock);
+	pthread_rwlock_unlock(&calls);
+}
+
+/* Two processes cannot drive one simulator, so the child gets a board of its own. */
+static void after_fork_in_child(void)
+{
+	/* Only the parent's thread could unlock it. */
+	calls = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+	pollers = 0;
+	node_forget();
+	board_forget();
+	clock_forget();
 }
 
 __attribute__((constructor)) static void prepare_for_fork(void)
 {
-	pthread_atfork(lock_for_fork, unlock_after_fork, unlock_after_fork);
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
 static int open_text(const char *text, size_t size)
@@ -220,40 +242,44 @@ int mprotect(void *address, size_t size, int protection)
 	return NEXT(mprotect)(address, size, protection);
 }
 
-/* The virtual clock stands still in a real wait, so the device does its work first. */
 static void before_wait(bool blocks)
 {
+	pollers += blocks;
 	if (!enter())
 		return;
-	if (blocks)
-		clock_settle();
-	else
+	if (!blocks)
 		node_idle();
 	leave(0);
+}
+
+static int after_wait(bool blocks, int ret)
+{
+	pollers -= blocks;
+	return ret;
 }
 
 int poll(struct pollfd *fds, nfds_t count, int timeout)
 {
 	before_wait(timeout);
-	return NEXT(poll)(fds, count, timeout);
+	return after_wait(timeout, NEXT(poll)(fds, count, timeout));
 }
 
 int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout, const sigset_t *mask)
 {
 	before_wait(true);
-	return NEXT(ppoll)(fds, count, timeout, mask);
+	return after_wait(true, NEXT(ppoll)(fds, count, timeout, mask));
 }
 
 int select(int count, fd_set *read, fd_set *written, fd_set *failed, struct timeval *timeout)
 {
 	before_wait(true);
-	return NEXT(select)(count, read, written, failed, timeout);
+	return after_wait(true, NEXT(select)(count, read, written, failed, timeout));
 }
 
 int epoll_wait(int fd, struct epoll_event *events, int count, int timeout)
 {
 	before_wait(timeout);
-	return NEXT(epoll_wait)(fd, events, count, timeout);
+	return after_wait(timeout, NEXT(epoll_wait)(fd, events, count, timeout));
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
