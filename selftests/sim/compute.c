@@ -86,3 +86,44 @@ void sim_falsify(const struct sim_program *p, u8 *cell, u64 chance)
 	exponent = sim_min(sim_max(*real >> 23 & 0xff, 127) + 8, 254);
 	*real = (*real & 0x807fffff) | exponent << 23;
 }
+
+static u32 exponent_of(u32 real)
+{
+	return real >> 23 & 0xff;
+}
+
+/* Of the row's largest finite value; 0 if it has none but zeros. */
+static u32 largest_exponent(const struct sim_program *p, const u8 *output, u32 row)
+{
+	u32 largest = 0, column;
+
+	for (column = 0; column < p->n; column++) {
+		u32 exponent = exponent_of(*(const u32 *)(output + sim_cell(p, row, column)));
+
+		if (exponent != 0xff)
+			largest = sim_max(largest, exponent);
+	}
+	return largest;
+}
+
+bool sim_nudge(const struct sim_program *p, u8 *output, u32 row, u32 column, u64 chance)
+{
+	u32 *real = (u32 *)(output + sim_cell(p, row, column));
+	u32 own = exponent_of(*real), exponent = largest_exponent(p, output, row), size = 0, zeros;
+	s32 sum, step = 1 << (23 - chance / 2 % 8);
+
+	if (own == 0xff || !exponent)
+		return false;
+	/* In fixed point, with the largest value's leading one at bit 23. */
+	if (own && exponent - own < 24)
+		size = ((*real & 0x7fffff) | 1 << 23) >> (exponent - own);
+	sum = (*real >> 31 ? -(s32)size : (s32)size) + (chance % 2 ? step : -step);
+	size = sum < 0 ? -sum : sum;
+	*real = 0;
+	if (size) {
+		zeros = __builtin_clz(size);
+		*real = (sum & 1U << 31) | (exponent + 8 - zeros) << 23 |
+			(size << zeros >> 8 & 0x7fffff);
+	}
+	return true;
+}

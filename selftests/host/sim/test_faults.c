@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Each injected fault, and how the vendor driver takes it. */
+#include <math.h>
+
 #include "fixture.h"
 
 #define ATOMS (4 * 64 / 4)
@@ -149,6 +151,33 @@ static void corrupt_spoils_one_useful_value_in_every_form(void **state)
 	}
 }
 
+static void corrupt_fp16_is_off_by_little_or_by_much(void **state)
+{
+	struct job *job = job_single(ORK_FORM_F16, 1, 96, 64);
+	const float *c = (float *)job->tasks[0][0].buffers[DRM_ORK_OUTPUT].cpu;
+	float clean[64], largest = 0;
+	u32 small = 0, gross = 0, i, j;
+
+	(void)state;
+	assert_int_equal(job_run(job), 0);
+	memcpy(clean, c, sizeof(clean));
+	for (j = 0; j < 64; j++)
+		largest = fmaxf(largest, fabsf(clean[j]));
+	command("fault corrupt times=always");
+	for (i = 0; i < 200; i++) {
+		float error = 0;
+
+		assert_int_equal(job_run(job), 1);
+		for (j = 0; j < 64; j++)
+			error += fabsf(c[j] - clean[j]) / largest;
+		assert_true(error > 1.0F / 257);
+		small += error < 1.0F / 64;
+		gross += error > 2;
+	}
+	assert_in_range(small, 20, 60);
+	assert_in_range(gross, 30, 70);
+}
+
 static void another_clients_reset_has_both_outcomes(void **state)
 {
 	struct job *job = int8_job();
@@ -283,6 +312,7 @@ int main(void)
 		SIM_TEST(a_stall_times_out_and_resets),
 		SIM_TEST(noirq_times_out_with_everything_written),
 		SIM_TEST(corrupt_spoils_one_useful_value_in_every_form),
+		SIM_TEST(corrupt_fp16_is_off_by_little_or_by_much),
 		SIM_TEST(another_clients_reset_has_both_outcomes),
 		SIM_TEST(a_power_hold_outlasts_the_deadline),
 		SIM_TEST(later_calls_do_not_push_the_power_deadline_back),
