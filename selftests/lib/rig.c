@@ -55,7 +55,7 @@ void rig_add(struct rig *rig, uint32_t core, struct ork_program shape, bool shar
 	if (rig->create.task_count[core]++)
 		task[-1].ends_core = false;
 	place_operands(rig, task);
-	ork_program_emit(&task->program, task->words);
+	ork_form_emit(&task->program, task->words);
 	rig->descriptors[index] = (struct drm_ork_task){
 		.words = (uintptr_t)task->words,
 		.word_count = ORK_PROGRAM_WORDS,
@@ -225,7 +225,7 @@ bool rig_exact(const struct rig *rig)
 
 		if (wrong || count.landed != count.total || count.total != rig_atoms(rig, i)) {
 			printf("# task %u (%s %ux%ux%u): %zu wrong cells, %u of %u atoms, %u due\n",
-			       i, ork_form_rules(p->form)->name, p->rows, p->k, p->n, wrong,
+			       i, ork_form_get(p->form)->name, p->rows, p->k, p->n, wrong,
 			       count.landed, count.total, rig_atoms(rig, i));
 			return false;
 		}

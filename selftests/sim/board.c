@@ -115,6 +115,30 @@ static void judge_residue(struct sim *sim, struct sim_task *task)
 	sim->residue.wide_fp16 |= p->type == SIM_FP16 && p->n > 4096;
 }
 
+/*
+ * The native layouts fail beyond these bounds, or have never run there. Nobody knows the laws
+ * behind them, so the first step outside is taken to go wrong.
+ */
+static bool leaves_native_bounds(const struct sim_program *p)
+{
+	u32 bytes = p->k * p->input_bits / 8;
+	u32 two_banks = (sim_div_up(2 * SIM_BANK_BYTES, p->width * bytes) + 1) & ~1U;
+
+	if (p->type == SIM_FP16)
+		return p->grains != p->rows + 1 ||
+		       p->weight_banks < sim_max(2, sim_div_up(p->k, 512));
+	/* mtx512's int8, which is a column of rows like its fp16. */
+	if (p->fetch_lines == 4 && p->height > 1)
+		return p->grains != p->rows + 1;
+	if (p->data_banks > 8 || (p->height > 1 && p->width > 1 && bytes > 256 * p->width))
+		return true;
+	if (p->type == SIM_INT8 && p->k > 4096 && p->rows >= 16)
+		return p->grains != 30 || p->rows > (p->k > 6144 ? 16 : 32);
+	if (p->type == SIM_INT8 && p->k > 3072 && p->k < 4096 && p->rows > 4)
+		return true;
+	return p->grains != sim_min(p->height + 1, two_banks);
+}
+
 const char *sim_board_judge(struct sim *sim, struct sim_task *task)
 {
 	const struct sim_program *p = &task->program;
@@ -129,6 +153,7 @@ const char *sim_board_judge(struct sim *sim, struct sim_task *task)
 	task->wrong = p->data_banks + sim_min(p->weight_banks, banks_needed) > SIM_BANKS;
 	task->wrong |= p->type == SIM_INT8 && p->weight_banks == 1 && p->k > 512;
 	task->wrong |= p->batched && p->grains != p->rows + 1;
+	task->wrong |= p->native_output && leaves_native_bounds(p);
 	judge_residue(sim, task);
 	judge_board(sim, task);
 	return NULL;

@@ -180,6 +180,16 @@ static void decode_shape(struct registers *r, struct sim_program *p)
 	expect(r, 0x4058, n - 1);
 }
 
+/* An entry holds four atoms. The pixels of a line share their last ones, if those are half empty.
+ */
+static u32 entries_needed(u32 width, u32 atoms)
+{
+	u32 rest = atoms % 4;
+
+	return width * (atoms / 4) + (rest ? sim_div_up(width, 4 / rest) : 0);
+}
+
+/* The rows are the pixels of an image: a column of them, a line, or lines of 8 or 16 (panels). */
 static void decode_fetch(struct registers *r, struct sim_program *p)
 {
 	u32 atoms = p->k * p->input_bits / 8 / SIM_ATOM;
@@ -189,6 +199,12 @@ static void decode_fetch(struct registers *r, struct sim_program *p)
 
 	p->fetch_lines = get(r, 0x100c) & UNGROUPED_LINES ? 1 : 4;
 	p->fetch_line_step = get(r, 0x107c);
+	require(r, p->height == 1 || p->height % p->fetch_lines == 0, 0x1020,
+		"ends inside a group of four lines");
+	require(r,
+		p->width == 1 || p->height == 1 ||
+			(p->fetch_lines == 1 && (p->width == 8 || p->width == 16)),
+		0x1020, "is not a panel that a board has run");
 	surface += (s32)(p->fetch_lines * p->width);
 	require(r, surface > 0 && !(get(r, 0x1080) >> 28), 0x1080, "fetches backwards");
 	p->fetch_atom_step = surface;
@@ -204,17 +220,21 @@ static void decode_fetch(struct registers *r, struct sim_program *p)
 	p->grains = get(r, 0x1010) >> 4;
 	p->line_entries = get(r, 0x1044);
 	require(r,
-		p->line_entries >= sim_div_up((u64)p->width * atoms, 4) &&
+		p->line_entries >= entries_needed(p->width, atoms) &&
 			p->line_entries <= p->width * sim_div_up(atoms, 4),
 		0x1044, "is not the size of a line");
 }
 
-/* Known are the row-major, the planar and the batched layout. None leaves a gap. */
+/*
+ * The output stage has a cube of its own, in which the rows are one column or one line. Known
+ * are the row-major, the native and the batched layout. None leaves a gap.
+ */
 static void decode_store(struct registers *r, struct sim_program *p)
 {
 	u32 group_bytes = p->group * p->output_bytes;
 	u32 notch = get(r, 0x4038) & 0x1fff;
-	u32 x = p->width > 1 ? p->rows : 1, y = p->rows / x;
+	bool line = get(r, 0x4030) || p->width > 1;
+	u32 x = line ? p->rows : 1, y = p->rows / x;
 
 	p->batched = p->type == SIM_INT4 && y > 1 && !get(r, 0x405c);
 	expect(r, 0x4030, x - 1);
@@ -222,6 +242,7 @@ static void decode_store(struct registers *r, struct sim_program *p)
 	expect(r, 0x405c, p->batched ? 0 : (y - 1) << 16 | (x - 1));
 	expect(r, 0x4038, notch * 0x10001);
 
+	p->native_output = !notch;
 	p->store_atom_step = get(r, 0x4024);
 	p->store_group_step = get(r, 0x40c0);
 	p->store_row_step = (notch + 1) * SIM_ATOM;
@@ -232,6 +253,9 @@ static void decode_store(struct registers *r, struct sim_program *p)
 		expect(r, 0x40c0, group_bytes);
 	} else {
 		require(r, !p->batched, 0x4038, "is not the length of a row");
+		/* A line has run with integers only, and a column only after a native input. */
+		require(r, p->rows == 1 || (line ? p->type != SIM_FP16 : p->fetch_lines == 4),
+			0x4030, "is a native output that no board has run");
 		expect(r, 0x4024, p->rows * SIM_ATOM);
 		expect(r, 0x40c0, p->rows * group_bytes);
 	}

@@ -30,6 +30,7 @@ struct sim_program {
 	u32 width, height, rows; /* as declared: rows = width * height */
 	u32 k, n;
 	bool batched; /* int4 in which only every fourth row is useful */
+	bool native_output; /* an atom of every row, then the next atom of every row */
 
 	u32 address[SIM_OPERANDS];
 	u64 extent[SIM_OPERANDS]; /* bytes touched from each address on */

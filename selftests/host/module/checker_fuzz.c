@@ -34,13 +34,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	memcpy(&shape, data, size < sizeof(shape) ? size : sizeof(shape));
 	program = (struct ork_program){
-		.form = shape.form % ORK_FORM_COUNT,
+		.form = shape.form % ORK_FORM_TOTAL,
 		.rows = shape.rows,
 		.k = shape.k ? shape.k : 1U << 16,
 		.n = shape.n,
 		.offset = { shape.offset[0], shape.offset[1], shape.offset[2] },
 	};
-	ork_program_emit(&program, words);
+	ork_form_emit(&program, words);
 	for (size_t at = sizeof(shape); at + sizeof(change) <= size; at += sizeof(change)) {
 		memcpy(&change, data + at, sizeof(change));
 		words[change.word % ORK_PROGRAM_WORDS] ^= change.flips;

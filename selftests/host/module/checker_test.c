@@ -17,7 +17,7 @@ static bool valid(const struct ork_program *program)
 {
 	struct drm_ork_refusal why;
 
-	return ork_program_valid(program, &why);
+	return ork_form_admits(program, &why);
 }
 
 static struct ork_program any_valid_program(struct rng *rng, uint32_t form)
@@ -48,10 +48,10 @@ static void every_flipped_bit_is_refused_or_harmless(void **state)
 	struct rng rng = { 1 };
 
 	(void)state;
-	for (uint32_t i = 0; i < PROGRAMS_A_FORM * ORK_FORM_COUNT; i++) {
-		struct ork_program program = any_valid_program(&rng, i % ORK_FORM_COUNT);
+	for (uint32_t i = 0; i < PROGRAMS_A_FORM * ORK_FORM_TOTAL; i++) {
+		struct ork_program program = any_valid_program(&rng, i % ORK_FORM_TOTAL);
 
-		ork_program_emit(&program, words);
+		ork_form_emit(&program, words);
 		assert_true(oracle_accepts(words, UINT64_MAX));
 		for (unsigned int word = 0; word < ORK_PROGRAM_WORDS; word++) {
 			for (unsigned int bit = 0; bit < 64; bit++) {
@@ -64,20 +64,21 @@ static void every_flipped_bit_is_refused_or_harmless(void **state)
 	}
 }
 
-/* Takes each row count until one is refused, and runs the first and the last if they are small. */
+/* Takes each row count, and runs the first and the last that pass if they are small. */
 static void walk_rows(struct ork_program program)
 {
+	uint32_t step = ork_form_get(program.form)->row_align;
 	__u64 words[ORK_PROGRAM_WORDS];
 
 	for (program.rows = 1;; program.rows++) {
 		struct ork_program next = program;
 		bool run;
 
-		next.rows++;
-		run = program.rows == 1 || !valid(&next);
-		ork_program_emit(&program, words);
+		next.rows += step;
+		run = program.rows <= step || !valid(&next);
+		ork_form_emit(&program, words);
 		assert_int_equal(oracle_accepts(words, run ? QUICK_MACS : 0), valid(&program));
-		if (!valid(&program))
+		if (program.rows % step == 0 && !valid(&program))
 			return;
 	}
 }
@@ -85,8 +86,8 @@ static void walk_rows(struct ork_program program)
 static void every_k_and_row_count_is_safe(void **state)
 {
 	(void)state;
-	for (uint32_t form = 0; form < ORK_FORM_COUNT; form++) {
-		const struct ork_rules *rules = ork_form_rules(form);
+	for (uint32_t form = 0; form < ORK_FORM_TOTAL; form++) {
+		const struct ork_form_desc *rules = ork_form_get(form);
 		const uint32_t widths[] = { rules->n_align, 128, 320, rules->max_n,
 					    rules->max_n + rules->n_align };
 

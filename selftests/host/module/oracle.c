@@ -35,7 +35,7 @@ static void run(const struct ork_program *checked, const struct sim_program *mod
 	u8 *operands[DRM_ORK_OPERANDS];
 
 	for (int i = 0; i < DRM_ORK_OPERANDS; i++)
-		operands[i] = fenced(i, ork_program_extent(checked, i));
+		operands[i] = fenced(i, ork_form_extent(checked, i));
 	sim_compute(model, operands[DRM_ORK_ACTIVATION], operands[DRM_ORK_WEIGHT],
 		    operands[DRM_ORK_OUTPUT], scratch);
 }
@@ -69,7 +69,7 @@ bool oracle_accepts(const __u64 words[ORK_PROGRAM_WORDS], uint64_t max_macs)
 	MUST(!sim_decode(linked, ORK_LINKED_WORDS, &task.program));
 	for (int i = 0; i < DRM_ORK_OPERANDS; i++) {
 		MUST(task.program.address[i] == checked.offset[i]);
-		MUST(task.program.extent[i] == ork_program_extent(&checked, i));
+		MUST(task.program.extent[i] == ork_form_extent(&checked, i));
 		MUST(task.program.extent[i] == layout_size(&checked, i));
 	}
 	judge_as_silicon(&task);

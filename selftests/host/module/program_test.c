@@ -21,7 +21,7 @@ static void captured_shapes_word_for_word(void **state)
 
 	(void)state;
 	for (int i = 0; i < 3; i++) {
-		ork_program_emit(&shapes[i], words);
+		ork_form_emit(&shapes[i], words);
 		ork_program_link(shapes[i].form, words, 0, 0);
 		assert_int_equal(ork_form_stride(shapes[i].form),
 				 sizeof(captures) / sizeof(*captures));
@@ -39,8 +39,8 @@ static void a_link_names_the_next_program_and_its_length(void **state)
 	__u64 words[ORK_MAX_STRIDE_WORDS];
 
 	(void)state;
-	for (uint32_t form = 0; form < ORK_FORM_COUNT; form++) {
-		ork_program_emit(&(struct ork_program){ form, 4, 64, 64, { 0 } }, words);
+	for (uint32_t form = 0; form < ORK_FORM_TOTAL; form++) {
+		ork_form_emit(&(struct ork_program){ form, 4, 64, 64, { 0 } }, words);
 		ork_program_link(form, words, 0, 0x40000380);
 		assert_memory_equal(words + 108, trailer, sizeof(trailer));
 		assert_int_equal(8 * ork_form_stride(form), form == ORK_FORM_I4_BATCH ? 928 : 896);
@@ -53,8 +53,8 @@ static void reuse_sets_one_bit_in_both_bank_words(void **state)
 	__u64 plain[ORK_PROGRAM_WORDS], words[ORK_MAX_STRIDE_WORDS];
 
 	(void)state;
-	ork_program_emit(&program, plain);
-	ork_program_emit(&program, words);
+	ork_form_emit(&program, plain);
+	ork_form_emit(&program, words);
 	ork_program_link(program.form, words, 1, 0);
 	for (int w = 0; w < ORK_PROGRAM_WORDS; w++)
 		assert_int_equal(words[w], w == 0 || w == 15 ? 0x0201000020b11040 : plain[w]);
@@ -128,9 +128,9 @@ static void row_limits_are_the_measured_ones(void **state)
 	for (size_t i = 0; i < sizeof(limits) / sizeof(*limits); i++) {
 		struct ork_program program = limits[i];
 
-		assert_true(ork_program_valid(&program, &why));
+		assert_true(ork_form_admits(&program, &why));
 		program.rows++;
-		assert_false(ork_program_valid(&program, &why));
+		assert_false(ork_form_admits(&program, &why));
 	}
 }
 

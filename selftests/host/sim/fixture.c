@@ -165,7 +165,7 @@ static void task_create(struct task *task, const struct task *lender)
 	}
 	task->a = fill_input(task, DRM_ORK_ACTIVATION);
 	task->b = lender ? lender->b : fill_input(task, DRM_ORK_WEIGHT);
-	ork_program_emit(&task->program, task->words);
+	ork_form_emit(&task->program, task->words);
 }
 
 struct job *job_create(struct ork_program program, u32 cores, u32 count, bool reuse)

@@ -13,13 +13,13 @@ static void every_form_is_exact_in_random_shapes(void **state)
 	u32 done = 0;
 
 	(void)state;
-	while (done < 80) {
-		struct ork_program p = { .form = done % ORK_FORM_COUNT };
+	while (done < 20 * ORK_FORM_TOTAL) {
+		struct ork_program p = { .form = done % ORK_FORM_TOTAL };
 
 		p.rows = rng_range(&rng, 1, 24);
 		p.k = 32 * rng_range(&rng, 1, 15);
-		p.n = ork_form_rules(p.form)->n_align * rng_range(&rng, 1, 3);
-		if (!ork_program_valid(&p, &why))
+		p.n = ork_form_get(p.form)->n_align * rng_range(&rng, 1, 3);
+		if (!ork_form_admits(&p, &why))
 			continue;
 		assert_int_equal(job_run(job_create(p, 1 + done % 3, 3, false)), 0);
 		reset();
@@ -35,6 +35,36 @@ static void the_fullest_programs_are_exact(void **state)
 	assert_int_equal(job_run(job_single(ORK_FORM_F16, 176, 1024, 80)), 0);
 	assert_int_equal(job_run(job_single(ORK_FORM_I4, 128, 2048, 64)), 0);
 	assert_int_equal(job_run(job_single(ORK_FORM_I4_BATCH, 2, 8192, 64)), 0);
+	reset();
+	assert_int_equal(job_run(job_single(ORK_FORM_I8_NATIVE, 128, 2048, 64)), 0);
+	assert_int_equal(job_run(job_single(ORK_FORM_I8_NATIVE, 16, 8192, 64)), 0);
+	assert_int_equal(job_run(job_single(ORK_FORM_F16_NATIVE, 384, 384, 32)), 0);
+	assert_int_equal(job_run(job_single(ORK_FORM_F16_NATIVE, 16, 4096, 32)), 0);
+	assert_int_equal(job_run(job_single(ORK_FORM_I4_PANEL, 256, 2048, 64)), 0);
+	assert_int_equal(job_run(job_single(ORK_FORM_I4_PANEL, 512, 992, 64)), 0);
+}
+
+static void native_layouts_go_wrong_beyond_what_boards_have_run(void **state)
+{
+	static const struct ork_program beyond[] = {
+		{ ORK_FORM_I8_NATIVE, 5, 3840, 32, { 0 } },
+		{ ORK_FORM_I8_NATIVE, 17, 8192, 32, { 0 } },
+		{ ORK_FORM_I8_NATIVE, 65, 4096, 32, { 0 } },
+		{ ORK_FORM_F16_NATIVE, 68, 2048, 16, { 0 } },
+		{ ORK_FORM_I4_PANEL, 264, 2048, 64, { 0 } },
+	};
+	static const u32 forms[] = { ORK_FORM_I8_NATIVE, ORK_FORM_F16_NATIVE, ORK_FORM_I4_PANEL };
+	u32 i;
+
+	(void)state;
+	for (i = 0; i < SIM_COUNT(beyond); i++)
+		assert_int_not_equal(job_run(job_create(beyond[i], 1, 1, false)), 0);
+	for (i = 0; i < SIM_COUNT(forms); i++) {
+		struct job *job = job_single(forms[i], 32, 256, 64);
+
+		task_set(&job->tasks[0][0], 0x1010, 0x20);
+		assert_int_not_equal(job_run(job), 0);
+	}
 }
 
 /* The activation is [K/16][rows][16] and the output [N/4][rows][4]. */
@@ -241,6 +271,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SIM_TEST(every_form_is_exact_in_random_shapes),
 		SIM_TEST(the_fullest_programs_are_exact),
+		SIM_TEST(native_layouts_go_wrong_beyond_what_boards_have_run),
 		SIM_TEST(the_planar_form_is_exact),
 		SIM_TEST(int4_sums_saturate),
 		SIM_TEST(each_padding_row_starts_one_atom_further_on),

@@ -32,7 +32,7 @@ static void one_atom_beyond_any_buffer(void **state)
 	u32 form, operand;
 
 	(void)state;
-	for (form = 0; form < ORK_FORM_COUNT; form++) {
+	for (form = 0; form < ORK_FORM_TOTAL; form++) {
 		for (operand = 0; operand < DRM_ORK_OPERANDS; operand++) {
 			/* Whole pages, so that the overrun is into a neighbour. */
 			struct job *job = job_single(form, 32, 256, 64);
@@ -74,8 +74,8 @@ static void any_changed_word_is_unsafe_or_understood(void **state)
 	u32 form, word, bit;
 
 	(void)state;
-	for (form = 0; form < ORK_FORM_COUNT; form++) {
-		u64 *words = job_single(form, 5, 256, 128)->tasks[0][0].words;
+	for (form = 0; form < ORK_FORM_TOTAL; form++) {
+		u64 *words = job_single(form, 24, 256, 128)->tasks[0][0].words;
 		struct sim_program before, after;
 
 		assert_null(sim_decode(words, ORK_LINKED_WORDS, &before));
@@ -180,7 +180,8 @@ static void nothing_trails_once_the_last_atom_has_landed(void **state)
 	(void)state;
 	command("fault late times=always");
 	for (i = 0; i < 40; i++) {
-		struct job *job = job_single(i % ORK_FORM_COUNT, 1, 32, 64);
+		u32 form = i % ORK_FORM_TOTAL;
+		struct job *job = job_single(form, ork_form_get(form)->row_align, 32, 64);
 
 		assert_int_equal(job_submit(job), 0);
 		while (task_missing(&job->tasks[0][0]))
