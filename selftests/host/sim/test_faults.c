@@ -148,6 +148,7 @@ static void corrupt_spoils_one_useful_value_in_every_form(void **state)
 		for (i = 0; i < 20; i++)
 			assert_int_equal(job_run(job), 1);
 		assert_int_equal(task_missing(&job->tasks[0][0]), 0);
+		reset();
 	}
 }
 
