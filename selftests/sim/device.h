@@ -116,6 +116,10 @@ struct sim {
 	/* The vendor driver. */
 	bool submitting;
 	u32 calls, domain_holds;
+	u32 queued_tasks[SIM_CORES]; /* by which it chooses a core */
+	u32 users; /* other programs with its node open */
+	u64 held_until; /* when another client's long job on core 0 ends */
+	bool power_stuck_on;
 	int power_holds;
 	u64 power_deadline;
 	u64 reset_end; /* or SIM_NEVER */
@@ -133,6 +137,8 @@ struct sim {
 
 /* vendor.c */
 void sim_catch_up(struct sim *sim);
+/* Starts another client's long job. Fails with -EBUSY unless the NPU is idle. */
+int sim_vendor_hold(struct sim *sim, u32 domain, u64 ns);
 
 /* memory.c */
 int sim_memory_map(struct sim *sim, struct sim_mem_create *args, void *memory,

@@ -4,6 +4,7 @@
 
 #define COMMAND_BYTES 256
 #define MAX_SPACE_MIB 4096
+#define MAX_HOLD_MS 3600000
 
 struct sim *sim_create(const struct sim_config *config)
 {
@@ -84,13 +85,29 @@ bool sim_parse_number(const char *text, u64 most, u64 *value)
 	return true;
 }
 
+u32 sim_users(const struct sim *sim)
+{
+	return sim->users;
+}
+
+/* "SPACE MILLISECONDS" */
+static int hold_command(struct sim *sim, char *rest)
+{
+	u64 domain, ms;
+
+	if (!sim_parse_number(strsep(&rest, " "), SIM_DOMAINS - 1, &domain) || !rest ||
+	    !sim_parse_number(rest, MAX_HOLD_MS, &ms))
+		return -EINVAL;
+	return sim_vendor_hold(sim, domain, ms * SIM_MS);
+}
+
 int sim_command(struct sim *sim, const char *command)
 {
 	size_t length = strnlen(command, COMMAND_BYTES);
 	char text[COMMAND_BYTES], *rest = text;
 	const struct sim_board *board;
 	const char *verb;
-	u64 mib;
+	u64 mib, number;
 
 	if (length == COMMAND_BYTES)
 		return -EINVAL;
@@ -108,6 +125,16 @@ int sim_command(struct sim *sim, const char *command)
 	}
 	if (!strcmp(verb, "fault"))
 		return sim_fault_arm(sim, rest);
+	if (!strcmp(verb, "hold"))
+		return hold_command(sim, rest);
+	if (!strcmp(verb, "users") && sim_parse_number(rest, 1000, &number)) {
+		sim->users = number;
+		return 0;
+	}
+	if (!strcmp(verb, "rknpu") && sim_parse_number(rest, 908, &number) && number >= 906) {
+		sim->config.version = number;
+		return 0;
+	}
 	board = sim_board_find(rest);
 	if (!strcmp(verb, "board") && board) {
 		sim->board = board;

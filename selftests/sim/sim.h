@@ -34,7 +34,7 @@ void sim_host_log(const char *line);
 struct sim_config {
 	__u32 cores; /* 3, or 2 for an RK3583 */
 	__u32 dead_cores; /* a mask of cores that never start */
-	__u32 version; /* of the vendor driver: 908 */
+	__u32 version; /* of the vendor driver: 906, 907 or 908 */
 	__u32 iommu;
 };
 
@@ -49,6 +49,8 @@ int sim_command(struct sim *sim, const char *command);
 #define SIM_STATS_BYTES 1024
 /* Writes the text of /dev/ork_sim and returns its length. */
 int sim_stats(struct sim *sim, char text[SIM_STATS_BYTES]);
+/* As the "users" command has set it, for a host that has no node of the vendor's to open. */
+__u32 sim_users(const struct sim *sim);
 const char *sim_board_name(const struct sim *sim);
 __u64 sim_violations(struct sim *sim);
 /* The faults that are armed and have never fired. */

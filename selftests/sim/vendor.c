@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Rockchip's rknpu 0.9.8 as its callers see it. Where a call would set off one
- * of its bugs, that is a violation. Unlike the real driver, this one runs a
- * single job at a time even when jobs name different cores.
+ * Rockchip's rknpu 0.9.6 to 0.9.8 as its callers see it. Where a call would set
+ * off one of its bugs, that is a violation. Unlike the real driver, this one runs
+ * a single job at a time even when jobs name different cores.
  */
 #include "device.h"
 
@@ -11,12 +11,20 @@
 /* A waiter looks this often for a reset by somebody else. */
 #define WATCH_NS (25 * SIM_MS)
 #define ABORT_NS (100 * SIM_MS)
+/* The driver counts its sleeps in jiffies, so they can be this much shorter. */
+#define JIFFY_SLIP_NS (8 * SIM_MS)
 #define RESET_NS (107 * SIM_MS)
 #define POWER_DELAY_NS (3000 * SIM_MS)
 #define DOMAIN_WAIT_NS (6000 * SIM_MS)
 #define DPU_DONE 0x300
 /* Beyond a board's contiguous pool, an allocation falls back to scattered pages. */
 #define CONTIGUOUS_BYTES (128 << 20)
+
+/* Before 0.9.8 nothing counts a domain's users, and only ioctls turn the power on. */
+static bool is_old(const struct sim *sim)
+{
+	return sim->config.version < 908;
+}
 
 static void interfere(struct sim *sim, const char *event)
 {
@@ -31,9 +39,11 @@ static void power_falls_due(struct sim *sim)
 	u64 due = sim->power_deadline;
 
 	sim->power_deadline = SIM_NEVER;
-	if (sim->calls)
+	if (sim->calls || sim->power_stuck_on)
 		return;
-	if (sim->power_holds)
+	if (sim->power_holds && is_old(sim))
+		sim->power_stuck_on = true;
+	else if (sim->power_holds)
 		sim->power_deadline = due + POWER_DELAY_NS;
 	else
 		interfere(sim, "the power goes off");
@@ -115,16 +125,30 @@ static int select_domain(struct sim *sim, u32 domain)
 
 	if (domain >= SIM_DOMAINS)
 		return -EINVAL;
-	while (domain != sim->domain && sim->domain_holds) {
+	while (domain != sim->domain && !is_old(sim) &&
+	       (sim->domain_holds || sim->now < sim->held_until)) {
 		if (sim->now >= limit)
 			return -EINVAL;
 		sleep_until(sim, sim->now + POLL_NS);
 	}
 	if (domain == sim->domain)
 		return 0;
+	if (sim->now < sim->held_until)
+		sim_violation(sim, "the IOMMU domain changes under another client's job");
 	interfere(sim, "the IOMMU domain changes");
 	sim->domain = domain;
 	sim->stats.domain_switches++;
+	return 0;
+}
+
+int sim_vendor_hold(struct sim *sim, u32 domain, u64 ns)
+{
+	sim_catch_up(sim);
+	if (sim->domain_holds || sim_npu_busy(sim))
+		return -EBUSY;
+	sim->held_until = 0;
+	select_domain(sim, domain);
+	sim->held_until = sim->now + ns;
 	return 0;
 }
 
@@ -180,18 +204,30 @@ int sim_action(struct sim *sim, struct sim_action *args)
 int sim_object_create(struct sim *sim, struct sim_mem_create *args, void *memory,
 		      struct sim_object **object)
 {
+	struct sim_mem_create known = *args;
+	int result;
+
 	enter(sim);
 	if (!args->size || select_domain(sim, args->iommu_domain_id))
 		return leave(sim, -EINVAL);
 	if (!(args->flags & SIM_MEM_NON_CONTIGUOUS) && args->size > CONTIGUOUS_BYTES)
 		sim_violation(sim, "a contiguous buffer of %llu bytes would be freed as shmem",
 			      args->size);
-	return leave(sim, sim_memory_map(sim, args, memory, object));
+	if (sim->config.version < 907)
+		known.flags &= ~SIM_MEM_EXACT_IOVA;
+	result = sim_memory_map(sim, &known, memory, object);
+	args->dma_addr = known.dma_addr;
+	args->obj_addr = known.obj_addr;
+	return leave(sim, result);
 }
 
 void sim_object_destroy(struct sim *sim, struct sim_object *object)
 {
-	enter(sim);
+	sim_catch_up(sim);
+	if (!is_old(sim))
+		enter(sim);
+	else if (!sim->calls && sim->power_deadline == SIM_NEVER && !sim->power_stuck_on)
+		sim_violation(sim, "a buffer is freed with the power off");
 	if (select_domain(sim, object->domain))
 		sim_violation(sim, "a buffer leaks, since its domain stays unavailable");
 	if (sim_npu_uses(sim, &(struct sim_range){ object, 0, object->size })) {
@@ -200,7 +236,8 @@ void sim_object_destroy(struct sim *sim, struct sim_object *object)
 		sim_npu_halt(sim);
 	}
 	sim_memory_unmap(sim, object);
-	leave(sim, 0);
+	if (!is_old(sim))
+		leave(sim, 0);
 }
 
 static struct sim_object *trusted_object(struct sim *sim, u64 obj_addr)
@@ -231,13 +268,18 @@ int sim_mem_sync(struct sim *sim, const struct sim_mem_sync *args)
 	return leave(sim, 0);
 }
 
-/* The driver reads the descriptors with the CPU. Returns the lowest core's last, or NULL. */
+static struct sim_task_range core_range(const struct sim_submit *args, u32 core)
+{
+	return args->subcore_task[args->core_mask == 7 ? core + 2 : core];
+}
+
+/* The driver reads the descriptors with the CPU. Returns the highest core's last, or NULL. */
 static struct sim_task_descriptor *read_kicks(struct sim *sim, const struct sim_submit *args,
 					      struct sim_kick *kicks)
 {
 	struct sim_object *array = trusted_object(sim, args->task_obj_addr);
 	struct sim_task_descriptor *first, *last = NULL;
-	u32 c = SIM_CORES;
+	u32 c;
 
 	if (!array)
 		return NULL;
@@ -245,8 +287,8 @@ static struct sim_task_descriptor *read_kicks(struct sim *sim, const struct sim_
 		sim_violation(sim, "the task array has no kernel mapping");
 		return NULL;
 	}
-	while (c--) {
-		struct sim_task_range range = args->subcore_task[args->core_mask == 7 ? c + 2 : c];
+	for (c = 0; c < SIM_CORES; c++) {
+		struct sim_task_range range = core_range(args, c);
 
 		if (!(args->core_mask & 1U << c))
 			continue;
@@ -291,21 +333,56 @@ static int wait_for_job(struct sim *sim, u64 limit)
 	}
 }
 
-/* The driver unlinks such a job from cores 0 to k - 1, whichever its k cores were. */
-static int fail_before_kick(struct sim *sim, u32 mask)
+static void count_tasks(struct sim *sim, const struct sim_submit *args, int sign)
 {
+	u32 c;
+
+	for (c = 0; c < SIM_CORES; c++) {
+		if (args->core_mask & 1U << c)
+			sim->queued_tasks[c] += sign * core_range(args, c).count;
+	}
+}
+
+/* The first of the cores with the fewest tasks. */
+static u32 choose_core(const struct sim *sim)
+{
+	u32 c, best = 0;
+
+	for (c = 1; c < sim->config.cores; c++) {
+		if (sim->queued_tasks[c] < sim->queued_tasks[best])
+			best = c;
+	}
+	return best;
+}
+
+/*
+ * The driver unlinks such a job from cores 0 to k - 1, whichever its k cores were. Its tasks stay
+ * counted for good, which steers later jobs to the other cores.
+ */
+static int fail_before_kick(struct sim *sim, const struct sim_submit *args)
+{
+	u32 mask = args->core_mask;
+
 	if (mask & (mask + 1))
 		sim_violation(sim, "a job with core mask %u is freed while it is still queued",
 			      mask);
-	sleep_until(sim, sim->now + ABORT_NS);
+	count_tasks(sim, args, 1);
+	sleep_until(sim, sim->now + ABORT_NS - JIFFY_SLIP_NS);
 	return -EINVAL;
 }
 
-static int run(struct sim *sim, struct sim_submit *args)
+/* A job's other cores start its clock while it waits for one, so it gives up sooner. */
+static u64 queue_ns(const struct sim_submit *args)
+{
+	return (args->core_mask & (args->core_mask - 1) ? 1 : 3) * SIM_MS * args->timeout;
+}
+
+static int run(struct sim *sim, struct sim_submit *args, u64 queued_at)
 {
 	struct sim_kick kicks[SIM_CORES] = { { 0 } };
 	struct sim_task_descriptor *last = read_kicks(sim, args, kicks);
 	const struct sim_core *lowest = &sim->cores[__builtin_ctz(args->core_mask)];
+	typeof(sim->residue) residue = sim->residue;
 	u64 start = sim->now;
 	int result;
 
@@ -316,11 +393,13 @@ static int run(struct sim *sim, struct sim_submit *args)
 	sim_npu_kick(sim, kicks);
 	if (sim->slot_stuck) {
 		sim_npu_halt(sim);
-		sleep_until(sim, start + 3 * SIM_MS * args->timeout);
-		return fail_before_kick(sim, args->core_mask);
+		sim->residue = residue;
+		sleep_until(sim, start + queue_ns(args));
+		return fail_before_kick(sim, args);
 	}
 	last->int_status = lowest->interrupt == SIM_NEVER ? 0 : DPU_DONE;
-	result = wait_for_job(sim, start + args->timeout * SIM_MS);
+	result = wait_for_job(sim, sim_min(start + SIM_MS * args->timeout,
+					   queued_at + 3 * SIM_MS * args->timeout));
 	if (!result) {
 		/* An echo, not a count. */
 		args->task_counter = args->task_number;
@@ -344,9 +423,14 @@ static int run(struct sim *sim, struct sim_submit *args)
 	return result;
 }
 
+static bool is_occupied(const struct sim *sim, const struct sim_submit *args)
+{
+	return sim->submitting || (args->core_mask & 1 && sim->now < sim->held_until);
+}
+
 static int submit(struct sim *sim, struct sim_submit *args)
 {
-	u64 limit = sim->now + 3 * SIM_MS * args->timeout;
+	u64 queued_at;
 	int result;
 
 	if (!args->task_number || args->core_mask >> sim->config.cores ||
@@ -362,7 +446,7 @@ static int submit(struct sim *sim, struct sim_submit *args)
 		return -EINVAL;
 	}
 	if (!args->core_mask)
-		args->core_mask = 1;
+		args->core_mask = 1U << choose_core(sim);
 	if (select_domain(sim, args->iommu_domain_id)) {
 		sim_violation(sim, "an abort releases domain %u, which the job never held",
 			      args->iommu_domain_id);
@@ -370,16 +454,20 @@ static int submit(struct sim *sim, struct sim_submit *args)
 	}
 
 	sim->domain_holds++;
-	while (sim->submitting && sim->reset_end == SIM_NEVER && sim->now < limit)
+	count_tasks(sim, args, 1);
+	queued_at = sim->now;
+	while (is_occupied(sim, args) && sim->reset_end == SIM_NEVER &&
+	       sim->now < queued_at + queue_ns(args))
 		sleep_until(sim, sim->now + POLL_NS);
-	if (sim->submitting || sim->reset_end != SIM_NEVER || args->core_mask == 5 ||
+	if (is_occupied(sim, args) || sim->reset_end != SIM_NEVER || args->core_mask == 5 ||
 	    args->core_mask == 6) {
-		result = fail_before_kick(sim, args->core_mask);
+		result = fail_before_kick(sim, args);
 	} else {
 		sim->submitting = true;
-		result = run(sim, args);
+		result = run(sim, args, queued_at);
 		sim->submitting = false;
 	}
+	count_tasks(sim, args, -1);
 	sim->domain_holds--;
 	return result;
 }

@@ -33,6 +33,8 @@ static const char usage[] =
 	"  --board NAME   ideal (the default), lpddr4x, lpddr5 or harsh\n"
 	"  --space-mib N  the size of each address space (4096)\n"
 	"  --stats        at exit, print the simulator's counters to standard error\n"
+	"  --rknpu N      the vendor driver's version: 906, 907 or 908 (the default)\n"
+	"  --users N      as if so many other programs had the vendor driver open (0)\n"
 	"  --help, --version\n"
 	"\n"
 	"Exits as COMMAND does, or with 125 if the run would have harmed a board or a\n"
@@ -81,6 +83,8 @@ static void parse_options(int argc, char **argv, struct sim *sim, struct launch_
 		{ "board", required_argument, NULL, 'b' },
 		{ "space-mib", required_argument, NULL, 's' },
 		{ "stats", no_argument, NULL, 'S' },
+		{ "rknpu", required_argument, NULL, 'r' },
+		{ "users", required_argument, NULL, 'u' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
