@@ -7,6 +7,7 @@
 #include "ork_device.h"
 #include "ork_drain.h"
 #include "ork_health.h"
+#include "ork_image.h"
 
 static int ork_buffer_place(struct ork_device *odev, struct ork_buffer *buffer, u32 space)
 {
@@ -17,11 +18,9 @@ static int ork_buffer_place(struct ork_device *odev, struct ork_buffer *buffer, 
 	if (ret)
 		return ret;
 	ret = ork_health_error(odev);
-	if (!ret && !ork_space_fits_buffer(&odev->spaces[space], size))
-		ret = -ENOSPC;
 	if (!ret)
-		ret = ork_mem_init(odev, &buffer->mem, space, size,
-				   buffer->output ? ORK_MEM_OUTPUT : ORK_MEM_INPUT);
+		ret = ork_image_evict_for(odev, &buffer->mem, space, size,
+					  buffer->output ? ORK_MEM_OUTPUT : ORK_MEM_INPUT);
 	if (!ret)
 		WRITE_ONCE(odev->spaces[space].buffers, odev->spaces[space].buffers + size);
 	mutex_unlock(&odev->hw_lock);

@@ -14,7 +14,6 @@
 #include "ork_chain.h"
 #include "ork_check.h"
 #include "ork_device.h"
-#include "ork_image.h"
 #include "ork_refusal.h"
 #include "ork_vendor.h"
 
@@ -66,30 +65,11 @@ struct ork_chain *ork_chain_alloc(struct ork_device *odev, const u32 count[DRM_O
 	return chain;
 }
 
-/* Needs hw_lock if the chain has an image. */
-void ork_chain_free_locked(struct ork_chain *chain)
+/* It must have no image. */
+void ork_chain_free(struct ork_chain *chain)
 {
-	u32 space;
-
-	for (space = 0; space < DRM_ORK_MAX_SPACES; space++)
-		ork_image_destroy(chain, space);
 	kvfree(chain->slots);
 	kvfree(chain);
-}
-
-static void ork_chain_release(struct kref *ref)
-{
-	struct ork_chain *chain = container_of(ref, struct ork_chain, ref);
-	struct ork_device *odev = chain->odev;
-
-	mutex_lock(&odev->hw_lock);
-	ork_chain_free_locked(chain);
-	mutex_unlock(&odev->hw_lock);
-}
-
-void ork_chain_put(struct ork_chain *chain)
-{
-	kref_put(&chain->ref, ork_chain_release);
 }
 
 static void ork_span_add(struct ork_span *span, u64 start, u64 end)
@@ -299,7 +279,7 @@ struct ork_chain *ork_chain_from_user(struct ork_device *odev, struct drm_ork_ch
 	if (!ret)
 		ret = ork_chain_seal(chain, &args->refusal);
 	if (ret) {
-		ork_chain_free_locked(chain);
+		ork_chain_free(chain);
 		return ERR_PTR(ret);
 	}
 	return chain;

@@ -80,10 +80,9 @@ static inline bool ork_slot_is_output(const struct ork_slot *slot)
 /* For the kernel's own chains: allocate, fill in the tasks, seal. */
 struct ork_chain *ork_chain_alloc(struct ork_device *odev, const u32 count[DRM_ORK_MAX_CORES]);
 int ork_chain_seal(struct ork_chain *chain, struct drm_ork_refusal *why);
-void ork_chain_free_locked(struct ork_chain *chain);
+void ork_chain_free(struct ork_chain *chain);
 
 struct ork_chain *ork_chain_from_user(struct ork_device *odev, struct drm_ork_chain_create *args);
-void ork_chain_put(struct ork_chain *chain);
 void ork_chain_blame(const struct ork_chain *chain, u32 task, struct drm_ork_refusal *why);
 void ork_chain_blame_operand(const struct ork_chain *chain, u32 task,
 			     enum drm_ork_operand operand, struct drm_ork_refusal *why);

@@ -1,71 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Opening and closing the device. */
+/* A client, and the chains that it owns. */
 #include <linux/slab.h>
-
-#include <drm/drm_file.h>
 
 #include "ork_chain.h"
 #include "ork_client.h"
 #include "ork_device.h"
-#include "ork_health.h"
-#include "ork_queue.h"
-#include "ork_run.h"
-#include "ork_vendor.h"
+#include "ork_image.h"
 
-static void ork_device_leave(struct ork_device *odev)
+struct ork_client *ork_client_create(struct ork_device *odev, struct drm_file *file)
 {
-	if (odev->client_count == 1) {
-		ork_health_review(odev);
-		ork_run_leave_npu(odev);
-		ork_vendor_close(odev);
-	}
-	odev->client_count--;
-}
+	struct ork_client *client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
 
-/* A dead device still opens, so that QUERY can say what is wrong. */
-static int ork_device_enter(struct ork_device *odev)
-{
-	int ret = 0;
-
-	if (!odev->vendor)
-		return -ENODEV;
-	if (!odev->client_count)
-		ret = ork_vendor_open(odev);
-	if (ret)
-		return ret;
-	odev->client_count++;
-	ork_health_review(odev);
-	if (!odev->core_count || odev->dead)
-		ret = ork_health_survey(odev);
-	if (ret)
-		ork_device_leave(odev);
-	return ret;
-}
-
-int ork_client_open(struct drm_device *drm, struct drm_file *file)
-{
-	struct ork_device *odev = to_ork_device(drm);
-	struct ork_client *client;
-	int ret;
-
-	/* DRM adds a card node too, through which buffers could be shared by name. */
-	if (!drm_is_render_client(file))
-		return -EACCES;
-	client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
 	if (!client)
-		return -ENOMEM;
-
-	ret = mutex_lock_killable(&odev->hw_lock);
-	if (!ret) {
-		ret = ork_device_enter(odev);
-		client->id = ++odev->last_client_id;
-		mutex_unlock(&odev->hw_lock);
-	}
-	if (ret) {
-		kfree(client);
-		return ret;
-	}
-
+		return NULL;
 	client->odev = odev;
 	client->file = file;
 	xa_init_flags(&client->chains, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
@@ -73,26 +20,19 @@ int ork_client_open(struct drm_device *drm, struct drm_file *file)
 	INIT_LIST_HEAD(&client->turn);
 	INIT_LIST_HEAD(&client->jobs);
 	init_waitqueue_head(&client->verdicts);
-	file->driver_priv = client;
-	return 0;
+	return client;
 }
 
-void ork_client_close(struct drm_device *drm, struct drm_file *file)
+/* It must have no job left. */
+void ork_client_destroy(struct ork_client *client)
 {
-	struct ork_client *client = file->driver_priv;
-	struct ork_device *odev = client->odev;
 	struct ork_chain *chain;
 	unsigned long handle;
 
-	ork_queue_abandon(client);
 	xa_for_each(&client->chains, handle, chain)
-		ork_chain_put(chain);
+		ork_client_put_chain(chain);
 	xa_destroy(&client->chains);
 	kfree(client);
-
-	mutex_lock(&odev->hw_lock);
-	ork_device_leave(odev);
-	mutex_unlock(&odev->hw_lock);
 }
 
 struct ork_chain *ork_client_get_chain(struct ork_client *client, u32 handle)
@@ -105,4 +45,19 @@ struct ork_chain *ork_client_get_chain(struct ork_client *client, u32 handle)
 		kref_get(&chain->ref);
 	xa_unlock(&client->chains);
 	return chain;
+}
+
+static void ork_client_release_chain(struct kref *ref)
+{
+	struct ork_chain *chain = container_of(ref, struct ork_chain, ref);
+
+	mutex_lock(&chain->odev->hw_lock);
+	ork_image_destroy_all(chain);
+	mutex_unlock(&chain->odev->hw_lock);
+	ork_chain_free(chain);
+}
+
+void ork_client_put_chain(struct ork_chain *chain)
+{
+	kref_put(&chain->ref, ork_client_release_chain);
 }

@@ -10,9 +10,9 @@
 #define ORK_MAX_CHAINS	4096
 #define ORK_MAX_JOBS	32
 
-struct drm_device;
 struct drm_file;
 struct ork_chain;
+struct ork_device;
 
 /* One open file. */
 struct ork_client {
@@ -33,8 +33,9 @@ struct ork_client {
 	wait_queue_head_t verdicts;
 };
 
-int ork_client_open(struct drm_device *drm, struct drm_file *file);
-void ork_client_close(struct drm_device *drm, struct drm_file *file);
+struct ork_client *ork_client_create(struct ork_device *odev, struct drm_file *file);
+void ork_client_destroy(struct ork_client *client);
 struct ork_chain *ork_client_get_chain(struct ork_client *client, u32 handle);
+void ork_client_put_chain(struct ork_chain *chain);
 
 #endif /* ORK_CLIENT_H */

@@ -19,6 +19,7 @@ static int ork_debugfs_show(struct seq_file *m, void *unused)
 
 	seq_printf(m, "dead %d\n", READ_ONCE(odev->dead));
 	seq_printf(m, "cores %u\n", READ_ONCE(odev->core_count));
+	seq_printf(m, "cores_in_use %u\n", READ_ONCE(odev->cores.in_use));
 	seq_printf(m, "clients %u\n", READ_ONCE(odev->client_count));
 	seq_printf(m, "pending %u\n", READ_ONCE(odev->jobs_pending));
 	seq_printf(m, "jobs %llu\n", READ_ONCE(stats->jobs));
@@ -27,6 +28,8 @@ static int ork_debugfs_show(struct seq_file *m, void *unused)
 	seq_printf(m, "reruns %llu\n", READ_ONCE(stats->reruns));
 	seq_printf(m, "resets %llu\n", READ_ONCE(stats->resets));
 	seq_printf(m, "probes %llu\n", READ_ONCE(stats->probes));
+	seq_printf(m, "waits %llu\n", READ_ONCE(stats->waits));
+	seq_printf(m, "evictions %llu\n", READ_ONCE(stats->evictions));
 	seq_printf(m, "refusals %lld\n", atomic64_read(&stats->refusals));
 	return 0;
 }

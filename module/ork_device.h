@@ -3,13 +3,16 @@
 #define ORK_DEVICE_H
 
 #include <linux/atomic.h>
+#include <linux/ktime.h>
 #include <linux/list.h>
 #include <linux/mutex.h>
 #include <linux/spinlock.h>
 #include <linux/wait.h>
+#include <linux/workqueue.h>
 
 #include <drm/drm_device.h>
 
+#include "ork_host.h"
 #include "ork_npu_form.h"
 #include "ork_space.h"
 
@@ -23,7 +26,18 @@ struct ork_stats {
 	u64 misses;
 	u64 resets;
 	u64 probes;
+	u64 waits;
+	u64 evictions;
 	atomic64_t refusals;
+};
+
+/* Which cores run jobs. rknpu only runs cores 0 to n, so one that is left out ends them. */
+struct ork_cores {
+	u32 in_use;
+	u32 strikes[DRM_ORK_MAX_CORES];	/* jobs in a row that missed on it, but not on core 0 */
+	u32 doubted;			/* a bit for each core that is due a judgement */
+	u32 retry_ms;
+	u64 out_since_ns;
 };
 
 /*
@@ -42,12 +56,17 @@ struct ork_device {
 	 * under it; QUERY and debugfs read them without.
 	 */
 	struct mutex hw_lock;
-	struct ork_vendor *vendor;	/* NULL once rknpu is gone */
+	struct ork_rknpu *rknpu;	/* NULL once it is gone */
+	struct list_head objects;	/* rknpu's memory that we use, */
+	struct list_head orphans;	/* and that waits for its space, to be freed */
+	u32 space;			/* the one that we selected last */
 	unsigned int client_count;
 	u64 last_client_id;
 	struct ork_space spaces[DRM_ORK_MAX_SPACES];
+	struct list_head images[DRM_ORK_MAX_SPACES];	/* longest unused first */
 	u32 core_count;			/* 0 until probed */
 	enum drm_ork_core_limit core_limit;
+	struct ork_cores cores;
 	u32 last_form;
 	bool needs_reset;
 	bool suspect;			/* a job has failed, and probe jobs are due */
@@ -61,6 +80,7 @@ struct ork_device {
 	bool busy;			/* some thread is running a job */
 
 	wait_queue_head_t worker_wait;
+	struct delayed_work tidy_work;	/* calls ork_vendor_tidy() */
 };
 
 static inline struct ork_device *to_ork_device(struct drm_device *drm)
@@ -68,12 +88,26 @@ static inline struct ork_device *to_ork_device(struct drm_device *drm)
 	return container_of(drm, struct ork_device, drm);
 }
 
+static inline u32 ork_space_count(const struct ork_device *odev)
+{
+	return odev->vendor_version < ORK_RKNPU_SPACES_VERSION ? 1 : DRM_ORK_MAX_SPACES;
+}
+
+static inline u64 ork_ms_since(u64 ns)
+{
+	return (ktime_get_ns() - ns) / NSEC_PER_MSEC;
+}
+
 static inline void ork_device_init(struct ork_device *odev, u64 window)
 {
 	u32 i;
 
-	for (i = 0; i < DRM_ORK_MAX_SPACES; i++)
+	for (i = 0; i < DRM_ORK_MAX_SPACES; i++) {
 		odev->spaces[i].size = window;
+		INIT_LIST_HEAD(&odev->images[i]);
+	}
+	INIT_LIST_HEAD(&odev->objects);
+	INIT_LIST_HEAD(&odev->orphans);
 	odev->last_form = ORK_FORM_NONE;
 	mutex_init(&odev->hw_lock);
 	spin_lock_init(&odev->queue_lock);

@@ -137,7 +137,7 @@ u64 ork_drain_advance(struct ork_drain *drain)
 	u64 landed_bytes;
 	u32 core;
 
-	mutex_lock(&drain->lock);
+	rt_mutex_lock(&drain->lock);
 	for (core = 0; core < chain->cores && !drain->closed; core++) {
 		struct ork_cursor *cursor = &drain->cursors[core];
 
@@ -146,7 +146,7 @@ u64 ork_drain_advance(struct ork_drain *drain)
 			*cursor = (struct ork_cursor) { .task = cursor->task + 1 };
 	}
 	landed_bytes = drain->landed_bytes;
-	mutex_unlock(&drain->lock);
+	rt_mutex_unlock(&drain->lock);
 	return landed_bytes;
 }
 
@@ -156,12 +156,12 @@ bool ork_drain_landed(struct ork_drain *drain, u32 cores)
 	bool landed = true;
 	u32 core;
 
-	mutex_lock(&drain->lock);
+	rt_mutex_lock(&drain->lock);
 	for (core = 0; core < drain->chain->cores; core++) {
 		if (cores & BIT(core) && drain->cursors[core].task < drain->chain->count[core])
 			landed = false;
 	}
-	mutex_unlock(&drain->lock);
+	rt_mutex_unlock(&drain->lock);
 	return landed;
 }
 
@@ -202,7 +202,7 @@ void ork_drain_init(struct ork_drain *drain, const struct ork_chain *chain,
 		    struct ork_binding *bindings)
 {
 	*drain = (struct ork_drain) { .chain = chain, .bindings = bindings };
-	mutex_init(&drain->lock);
+	rt_mutex_init(&drain->lock);
 	ork_drain_seed(drain);
 }
 
@@ -211,14 +211,14 @@ void ork_drain_restart(struct ork_drain *drain)
 {
 	u32 slot;
 
-	mutex_lock(&drain->lock);
+	rt_mutex_lock(&drain->lock);
 	drain->attempt++;
 	drain->retired = 0;
 	memset(drain->cursors, 0, sizeof(drain->cursors));
 	for (slot = 0; slot < drain->chain->slot_count; slot++)
 		drain->bindings[slot].seeded = false;
 	ork_drain_seed(drain);
-	mutex_unlock(&drain->lock);
+	rt_mutex_unlock(&drain->lock);
 }
 
 /*
@@ -227,9 +227,9 @@ void ork_drain_restart(struct ork_drain *drain)
  */
 void ork_drain_close(struct ork_drain *drain)
 {
-	mutex_lock(&drain->lock);
+	rt_mutex_lock(&drain->lock);
 	drain->closed = true;
-	mutex_unlock(&drain->lock);
+	rt_mutex_unlock(&drain->lock);
 }
 
 /* Reports an attempt together with its own frontiers, and returns their sum. */
@@ -237,13 +237,13 @@ u32 ork_drain_progress(struct ork_drain *drain, struct drm_ork_chain_drain *out)
 {
 	u32 core, tasks = 0;
 
-	mutex_lock(&drain->lock);
+	rt_mutex_lock(&drain->lock);
 	out->attempt = drain->attempt;
 	for (core = 0; core < DRM_ORK_MAX_CORES; core++) {
 		out->frontier[core] = drain->cursors[core].task;
 		tasks += out->frontier[core];
 	}
-	mutex_unlock(&drain->lock);
+	rt_mutex_unlock(&drain->lock);
 	return tasks;
 }
 
@@ -268,13 +268,13 @@ struct drm_ork_count ork_drain_count(struct ork_drain *drain, u32 task)
 	struct drm_ork_count count;
 	struct ork_region region;
 
-	mutex_lock(&drain->lock);
+	rt_mutex_lock(&drain->lock);
 	region = ork_task_region(drain, task);
 	count.total = region.bytes / ORK_ATOM_BYTES;
 	if (task - drain->chain->first[core] < drain->cursors[core].task)
 		count.landed = count.total;
 	else
 		count.landed = drain->closed ? 0 : ork_region_count(&region);
-	mutex_unlock(&drain->lock);
+	rt_mutex_unlock(&drain->lock);
 	return count;
 }

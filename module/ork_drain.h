@@ -2,7 +2,7 @@
 #ifndef ORK_DRAIN_H
 #define ORK_DRAIN_H
 
-#include <linux/mutex.h>
+#include <linux/rtmutex.h>
 #include <linux/types.h>
 
 #include "ork_chain.h"
@@ -18,8 +18,11 @@ struct ork_drain {
 	const struct ork_chain *chain;
 	struct ork_binding *bindings;
 
-	/* Guards the rest, and the seeds: waiting clients drain as well as the runner. */
-	struct mutex lock;
+	/*
+	 * Guards the rest, and the seeds: waiting clients drain as well as the
+	 * runner. A niced one that holds it inherits the worker's priority.
+	 */
+	struct rt_mutex lock;
 	u32 attempt;
 	u32 retired;		/* cores whose vendor call has returned success */
 	struct ork_cursor cursors[DRM_ORK_MAX_CORES];

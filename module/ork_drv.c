@@ -14,9 +14,11 @@
 #include "ork_client.h"
 #include "ork_debug.h"
 #include "ork_device.h"
+#include "ork_file.h"
 #include "ork_gem.h"
 #include "ork_ioctl.h"
 #include "ork_queue.h"
+#include "ork_rknpu.h"
 #include "ork_run.h"
 #include "ork_vendor.h"
 #include "ork_worker.h"
@@ -44,10 +46,16 @@ static __poll_t ork_poll(struct file *filp, struct poll_table_struct *wait)
 	return ork_queue_has_verdict(client) ? EPOLLIN | EPOLLRDNORM : 0;
 }
 
+static int ork_release(struct inode *inode, struct file *filp)
+{
+	ork_file_release(filp->private_data);
+	return drm_release(inode, filp);
+}
+
 static const struct file_operations ork_fops = {
 	.owner = THIS_MODULE,
 	.open = drm_open,
-	.release = drm_release,
+	.release = ork_release,
 	.unlocked_ioctl = drm_ioctl,
 	.compat_ioctl = drm_compat_ioctl,
 	.poll = ork_poll,
@@ -61,8 +69,8 @@ static const struct file_operations ork_fops = {
 
 static const struct drm_driver ork_drm_driver = {
 	.driver_features = DRIVER_GEM | DRIVER_RENDER,
-	.open = ork_client_open,
-	.postclose = ork_client_close,
+	.open = ork_file_open,
+	.postclose = ork_file_close,
 	.debugfs_init = ork_debugfs_init,
 	.ioctls = ork_ioctls,
 	.num_ioctls = ORK_IOCTL_COUNT,
@@ -73,14 +81,25 @@ static const struct drm_driver ork_drm_driver = {
 	.major = DRM_ORK_ABI_VERSION,
 };
 
+static void ork_tidy(struct work_struct *work)
+{
+	struct ork_device *odev = container_of(work, struct ork_device, tidy_work.work);
+
+	mutex_lock(&odev->hw_lock);
+	ork_vendor_tidy(odev);
+	mutex_unlock(&odev->hw_lock);
+}
+
 static void ork_detach(void *data)
 {
 	struct ork_device *odev = data;
 
 	mutex_lock(&odev->hw_lock);
 	ork_run_leave_npu(odev);
-	ork_vendor_detach(odev);
+	ork_vendor_release_all(odev);
+	ork_rknpu_detach(odev);
 	mutex_unlock(&odev->hw_lock);
+	cancel_delayed_work_sync(&odev->tidy_work);
 }
 
 static void ork_unplug(void *drm)
@@ -101,10 +120,11 @@ static int ork_bind(struct device *dev)
 	if (IS_ERR(odev))
 		return PTR_ERR(odev);
 	ork_device_init(odev, (u64)space_mib * SZ_1M);
+	INIT_DELAYED_WORK(&odev->tidy_work, ork_tidy);
 	odev->reset_on_type_change = reset_on_type_change;
 
 	mutex_lock(&odev->hw_lock);
-	ret = ork_vendor_attach(odev, ork_npu);
+	ret = ork_rknpu_attach(odev, ork_npu);
 	mutex_unlock(&odev->hw_lock);
 	if (!ret)
 		ret = devm_add_action_or_reset(dev, ork_detach, odev);
@@ -139,7 +159,7 @@ static int __init ork_init(void)
 		pr_err("space_mib is %u, but must be 1 to %u\n", space_mib, ORK_WINDOW_MIB);
 		return -EINVAL;
 	}
-	ork_npu = ork_vendor_find();
+	ork_npu = ork_rknpu_find();
 	if (!ork_npu)
 		return -ENODEV;
 	ork_pdev = platform_device_register_simple(DRM_ORK_NAME, PLATFORM_DEVID_NONE, NULL, 0);

@@ -4,12 +4,14 @@
  * Each core multiplies the smallest int8 shape captured from Rockchip's runtime.
  */
 #include <linux/device.h>
+#include <linux/minmax.h>
 #include <linux/mm.h>
 #include <linux/random.h>
 
 #include "ork_device.h"
 #include "ork_health.h"
 #include "ork_image.h"
+#include "ork_rknpu.h"
 #include "ork_run.h"
 
 #define ORK_PROBE_ROWS		4
@@ -20,6 +22,14 @@
 #define ORK_CORE0_TRIES		3
 #define ORK_MORE_CORES_TRIES	2
 
+/* A core is probed after this many strikes, and left out after that many whatever that showed. */
+#define ORK_DOUBT_STRIKES	3
+#define ORK_OUT_STRIKES		8
+
+/* Each try at a core that is still bad costs a reset, so the pause doubles. */
+#define ORK_FIRST_RETRY_MS	10000
+#define ORK_LAST_RETRY_MS	(64 * ORK_FIRST_RETRY_MS)
+
 /* At this size the packed weight layout is plain [N][K]. */
 struct ork_probe_data {
 	s8 a[ORK_PROBE_ROWS][ORK_PROBE_K];
@@ -29,7 +39,7 @@ struct ork_probe_data {
 
 int ork_health_error(const struct ork_device *odev)
 {
-	if (!READ_ONCE(odev->vendor))
+	if (!READ_ONCE(odev->rknpu))
 		return -ENODEV;
 	return READ_ONCE(odev->dead) ? -ENOTRECOVERABLE : 0;
 }
@@ -56,7 +66,7 @@ static bool ork_probe_is_right(const struct ork_probe_data *data, u32 cores)
 static int ork_probe_run(struct ork_chain *chain, const struct ork_mem *mem)
 {
 	struct ork_binding bindings[] = { { .mem = mem }, { .mem = mem } };
-	struct ork_run run = { .chain = chain };
+	struct ork_run run = { .chain = chain, .probe = true };
 	int ret;
 
 	get_random_bytes(mem->cpu, offsetof(struct ork_probe_data, c));
@@ -102,8 +112,6 @@ static int ork_probe(struct ork_device *odev, u32 cores, unsigned int tries)
 		return -ENOMEM;
 	ret = ork_chain_seal(chain, &why);
 	if (!ret)
-		ret = ork_image_prepare(chain, 0, true);
-	if (!ret)
 		ret = ork_mem_init(odev, &mem, 0, size, ORK_MEM_OUTPUT);
 	if (!ret) {
 		do
@@ -111,7 +119,8 @@ static int ork_probe(struct ork_device *odev, u32 cores, unsigned int tries)
 		while (ret == -EIO && --tries);
 		ork_mem_fini(&mem);
 	}
-	ork_chain_free_locked(chain);
+	ork_image_destroy_all(chain);
+	ork_chain_free(chain);
 	return ret;
 }
 
@@ -129,12 +138,85 @@ static int ork_health_check(struct ork_device *odev)
 	return 0;
 }
 
+u32 ork_health_cores_out(const struct ork_device *odev)
+{
+	return (BIT(READ_ONCE(odev->core_count)) - 1) & ~(BIT(READ_ONCE(odev->cores.in_use)) - 1);
+}
+
+bool ork_health_is_due(const struct ork_device *odev)
+{
+	return READ_ONCE(odev->suspect) || READ_ONCE(odev->cores.doubted);
+}
+
+/* Learns from a client's job. */
+void ork_health_note(struct ork_device *odev, const struct ork_run *run, bool failed)
+{
+	struct ork_cores *cores = &odev->cores;
+	u32 core;
+
+	for (core = 1; core < cores->in_use; core++) {
+		u32 *strikes = &cores->strikes[core];
+
+		if (run->sound_cores & BIT(core))
+			*strikes = 0;
+		else if (run->blamed_cores & BIT(core) &&
+			 (++*strikes == ORK_DOUBT_STRIKES || *strikes >= ORK_OUT_STRIKES))
+			WRITE_ONCE(cores->doubted, cores->doubted | BIT(core));
+	}
+	if (run->sound_cores == BIT(odev->core_count) - 1)
+		cores->retry_ms = 0;
+	if (failed)
+		WRITE_ONCE(odev->suspect, true);
+}
+
+static void ork_health_leave_out(struct ork_device *odev, u32 core)
+{
+	struct ork_cores *cores = &odev->cores;
+
+	WRITE_ONCE(cores->in_use, core);
+	cores->out_since_ns = ktime_get_ns();
+	cores->retry_ms = clamp_t(u32, 2 * cores->retry_ms, ORK_FIRST_RETRY_MS, ORK_LAST_RETRY_MS);
+	dev_warn(odev->drm.dev, "core %u keeps missing; using the cores below it for now\n", core);
+}
+
+/* Beside a neighbour, a second opinion is not worth its resets. */
+static bool ork_health_core_is_bad(struct ork_device *odev, u32 core)
+{
+	return odev->cores.strikes[core] >= ORK_OUT_STRIKES || ork_rknpu_shared(odev) ||
+	       ork_probe(odev, core + 1, ORK_MORE_CORES_TRIES) == -EIO;
+}
+
 /* Runs the probe jobs that are due. Short of memory it skips them until the next failure. */
 void ork_health_review(struct ork_device *odev)
 {
+	u32 core;
+
 	if (odev->suspect && !ork_health_error(odev))
 		ork_health_check(odev);
+	for (core = 1; core < odev->cores.in_use && !ork_health_error(odev); core++) {
+		if (odev->cores.doubted & BIT(core) && ork_health_core_is_bad(odev, core))
+			ork_health_leave_out(odev, core);
+	}
 	WRITE_ONCE(odev->suspect, false);
+	WRITE_ONCE(odev->cores.doubted, 0);
+}
+
+/* Tries the cores that are left out, if it is time. One that passes is out again if it misses. */
+void ork_health_readmit(struct ork_device *odev)
+{
+	struct ork_cores *cores = &odev->cores;
+
+	while (cores->in_use < odev->core_count && !ork_health_error(odev) &&
+	       ork_ms_since(cores->out_since_ns) >= cores->retry_ms && !ork_rknpu_shared(odev)) {
+		if (ork_probe(odev, cores->in_use + 1, 1)) {
+			ork_health_leave_out(odev, cores->in_use);
+			return;
+		}
+		dev_info(odev->drm.dev, "core %u is back in use\n", cores->in_use);
+		if (cores->strikes[cores->in_use])
+			cores->strikes[cores->in_use] = ORK_OUT_STRIKES - 1;
+		WRITE_ONCE(cores->in_use, cores->in_use + 1);
+	}
 }
 
 /* Checks core 0, and counts the cores. rknpu only runs cores 0 to n, so a bad one ends them. */
@@ -168,6 +250,7 @@ int ork_health_survey(struct ork_device *odev)
 	default:
 		return odev->dead ? 0 : ret;
 	}
+	odev->cores = (struct ork_cores) { .in_use = cores };
 	WRITE_ONCE(odev->core_count, cores);
 	return 0;
 }

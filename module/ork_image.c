@@ -2,6 +2,7 @@
 /*
  * A chain as the NPU runs it, in one address space: rknpu's task descriptors,
  * then each core's linked programs. No client can map or bind this memory.
+ * Any image but the running job's can be evicted, and is made again when needed.
  */
 #include <linux/mm.h>
 #include <linux/overflow.h>
@@ -10,10 +11,13 @@
 #include "ork_device.h"
 #include "ork_image.h"
 #include "ork_npu_program.h"
+#include "ork_rknpu.h"
 
 /* Both of the DPU's done bits: rknpu only recognises whole pairs. */
 #define ORK_INT_DPU_DONE	0x300
 #define ORK_INT_ALL		0x1ffff
+/* No interrupt status looks like this. */
+#define ORK_INT_MARK		0x4f520000
 
 static u32 ork_image_stride(const struct ork_chain *chain)
 {
@@ -22,7 +26,7 @@ static u32 ork_image_stride(const struct ork_chain *chain)
 
 static size_t ork_image_lay_out(struct ork_image *image, const struct ork_chain *chain)
 {
-	size_t size = chain->task_count * sizeof(struct ork_vendor_task);
+	size_t size = chain->task_count * sizeof(struct rknpu_task);
 	u32 core;
 
 	for (core = 0; core < chain->cores; core++) {
@@ -36,7 +40,7 @@ static size_t ork_image_lay_out(struct ork_image *image, const struct ork_chain 
 
 static void ork_image_write_list(struct ork_image *image, const struct ork_chain *chain, u32 core)
 {
-	struct ork_vendor_task *descriptor = image->mem.cpu;
+	struct rknpu_task *descriptor = image->mem.cpu;
 	const struct ork_task *task = &chain->tasks[chain->first[core]];
 	u32 form = ork_chain_form(chain), stride = ork_image_stride(chain);
 	u32 offset = image->list[core];
@@ -44,14 +48,14 @@ static void ork_image_write_list(struct ork_image *image, const struct ork_chain
 
 	descriptor += chain->first[core];
 	for (i = 0; i < chain->count[core]; i++, task++, offset += stride) {
-		u32 address = image->mem.object.iova + offset;
+		u32 address = image->mem.object->iova + offset;
 		u64 *words = image->mem.cpu + offset;
 		bool reuse = i && task->slot[DRM_ORK_WEIGHT] == task[-1].slot[DRM_ORK_WEIGHT] &&
 			     ork_program_reuses(&task->program, &task[-1].program);
 
 		ork_form_emit(&task->program, words);
 		ork_program_link(form, words, reuse, task->last ? 0 : address + stride);
-		descriptor[i] = (struct ork_vendor_task) {
+		descriptor[i] = (struct rknpu_task) {
 			.enable_mask = ORK_ENABLE_MATMUL,
 			.int_mask = ORK_INT_DPU_DONE,
 			.int_clear = ORK_INT_ALL,
@@ -63,23 +67,75 @@ static void ork_image_write_list(struct ork_image *image, const struct ork_chain
 	}
 }
 
+static void ork_image_destroy(struct ork_image *image)
+{
+	struct ork_space *room = &image->chain->odev->spaces[image->mem.space];
+
+	WRITE_ONCE(room->programs, room->programs - image->mem.size);
+	WRITE_ONCE(image->chain->images[image->mem.space], NULL);
+	list_del(&image->node);
+	ork_mem_fini(&image->mem);
+	kvfree(image);
+}
+
+void ork_image_destroy_all(struct ork_chain *chain)
+{
+	u32 space;
+
+	for (space = 0; space < DRM_ORK_MAX_SPACES; space++) {
+		if (chain->images[space])
+			ork_image_destroy(chain->images[space]);
+	}
+}
+
+static void ork_image_evict(struct ork_device *odev, u32 space)
+{
+	ork_image_destroy(list_first_entry(&odev->images[space], struct ork_image, node));
+	odev->stats.evictions++;
+}
+
+/* ork_mem_init(), at the cost of as many images as stand in its way, of whichever client. */
+int ork_image_evict_for(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t size,
+			enum ork_mem_use use)
+{
+	struct ork_space *room = &odev->spaces[space];
+	int ret;
+
+	if (!ork_space_could_fit(room, size, use == ORK_MEM_PROGRAMS))
+		return -ENOSPC;
+	while (!ork_space_fits(room, size))
+		ork_image_evict(odev, space);
+	ret = ork_mem_init(odev, mem, space, size, use);
+	if (ret != -ENOSPC || !room->programs)
+		return ret;
+
+	/* The space is in fragments, or rknpu's other users have taken the rest. */
+	while (room->programs)
+		ork_image_evict(odev, space);
+	return ork_mem_init(odev, mem, space, size, use);
+}
+
 /* Makes the chain's image for @space, unless it has one. */
 int ork_image_prepare(struct ork_chain *chain, u32 space, bool for_probe)
 {
-	struct ork_space *room = &chain->odev->spaces[space];
-	struct ork_image *image;
+	struct ork_device *odev = chain->odev;
+	struct ork_image *image = chain->images[space];
 	size_t size;
-	int ret = -ENOSPC;
 	u32 core;
+	int ret;
 
-	if (chain->images[space])
+	if (image) {
+		list_move_tail(&image->node, &odev->images[space]);
 		return 0;
+	}
 	image = kvzalloc(struct_size(image, base, chain->slot_count), GFP_KERNEL_ACCOUNT);
 	if (!image)
 		return -ENOMEM;
 	size = PAGE_ALIGN(ork_image_lay_out(image, chain));
-	if (for_probe || ork_space_fits_programs(room, size))
-		ret = ork_mem_init(chain->odev, &image->mem, space, size, ORK_MEM_PROGRAMS);
+	if (for_probe)
+		ret = ork_mem_init(odev, &image->mem, space, size, ORK_MEM_PROGRAMS);
+	else
+		ret = ork_image_evict_for(odev, &image->mem, space, size, ORK_MEM_PROGRAMS);
 	if (ret) {
 		kvfree(image);
 		return ret;
@@ -87,26 +143,46 @@ int ork_image_prepare(struct ork_chain *chain, u32 space, bool for_probe)
 	for (core = 0; core < chain->cores; core++)
 		ork_image_write_list(image, chain, core);
 	ork_mem_clean(&image->mem, image->list[0], size - image->list[0]);
-	WRITE_ONCE(room->programs, room->programs + size);
+	image->chain = chain;
+	list_add_tail(&image->node, &odev->images[space]);
+	WRITE_ONCE(odev->spaces[space].programs, odev->spaces[space].programs + size);
 	WRITE_ONCE(chain->images[space], image);
 	return 0;
 }
 
-void ork_image_destroy(struct ork_chain *chain, u32 space)
+/* Only the CPU touches descriptors, so they need no cache maintenance. */
+static u32 *ork_image_status(const struct ork_image *image, u32 list)
 {
-	struct ork_space *room = &chain->odev->spaces[space];
-	struct ork_image *image = chain->images[space];
+	struct rknpu_task *descriptors = image->mem.cpu;
 
-	if (!image)
-		return;
-	WRITE_ONCE(room->programs, room->programs - image->mem.size);
-	ork_mem_fini(&image->mem);
-	kvfree(image);
+	return &descriptors[image->chain->first[list] + image->chain->count[list] - 1].int_status;
+}
+
+/* rknpu overwrites one of these marks whenever it has started the lists, however that ends. */
+void ork_image_mark(struct ork_image *image, u32 lists)
+{
+	u32 list;
+
+	for (list = 0; list < image->chain->cores; list++) {
+		if (lists & BIT(list))
+			*ork_image_status(image, list) = ORK_INT_MARK;
+	}
+}
+
+bool ork_image_is_marked(const struct ork_image *image, u32 lists)
+{
+	u32 list;
+
+	for (list = 0; list < image->chain->cores; list++) {
+		if (lists & BIT(list) && *ork_image_status(image, list) != ORK_INT_MARK)
+			return false;
+	}
+	return true;
 }
 
 static u32 ork_binding_address(const struct ork_binding *binding)
 {
-	return binding->mem ? binding->mem->object.iova + binding->offset : 0;
+	return binding->mem ? binding->mem->object->iova + binding->offset : 0;
 }
 
 static void ork_image_bind_task(struct ork_image *image, const struct ork_task *task, u32 offset,
@@ -128,9 +204,9 @@ static void ork_image_bind_task(struct ork_image *image, const struct ork_task *
 }
 
 /* Rewrites the addresses that differ from the last job's. The NPU must be idle. */
-void ork_image_bind(struct ork_image *image, const struct ork_chain *chain,
-		    const struct ork_binding *bindings)
+void ork_image_bind(struct ork_image *image, const struct ork_binding *bindings)
 {
+	const struct ork_chain *chain = image->chain;
 	u32 stride = ork_image_stride(chain);
 	u32 core, i;
 

@@ -13,9 +13,11 @@
 #include "ork_job.h"
 #include "ork_queue.h"
 #include "ork_refusal.h"
+#include "ork_rknpu.h"
 #include "ork_trace.h"
 
-#define ORK_SUBMIT_FLAGS (DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_RESET | DRM_ORK_SUBMIT_SERIAL)
+#define ORK_SUBMIT_FLAGS (DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_RESET | DRM_ORK_SUBMIT_SERIAL | \
+			  DRM_ORK_SUBMIT_TENTATIVE)
 
 static bool ork_stride_valid(u32 stride, size_t size)
 {
@@ -50,11 +52,14 @@ static int ork_query_ioctl(struct drm_device *drm, void *data, struct drm_file *
 		.max_chains = ORK_MAX_CHAINS,
 		.max_jobs = ORK_MAX_JOBS,
 		.max_reruns = ORK_MAX_RERUNS,
-		.space_count = DRM_ORK_MAX_SPACES,
+		.space_count = ork_space_count(odev),
 		.max_buffer_size = ORK_MAX_BUFFER_SIZE,
 		.space_size = ork_space_budget(&odev->spaces[0]),
 		.jobs_pending = READ_ONCE(odev->jobs_pending),
 		.forms = (1U << ORK_FORM_TOTAL) - 1,
+		.flags = ork_rknpu_shared(odev) ? DRM_ORK_QUERY_SHARED : 0,
+		.cores_out = ork_health_cores_out(odev),
+		.submit_flags = ORK_SUBMIT_FLAGS,
 	};
 	for (space = 0; space < DRM_ORK_MAX_SPACES; space++)
 		args->space_used[space] = ork_space_used(&odev->spaces[space]);
@@ -65,7 +70,7 @@ static int ork_buffer_create_ioctl(struct drm_device *drm, void *data, struct dr
 {
 	struct drm_ork_buffer_create *args = data;
 
-	if (!args->size || args->space >= DRM_ORK_MAX_SPACES ||
+	if (!args->size || args->space >= ork_space_count(to_ork_device(drm)) ||
 	    args->flags & ~DRM_ORK_BUFFER_OUTPUT || args->pad)
 		return -EINVAL;
 	if (args->size > ORK_MAX_BUFFER_SIZE)
@@ -129,7 +134,7 @@ static int ork_chain_create_ioctl(struct drm_device *drm, void *data, struct drm
 	ret = xa_alloc(&client->chains, &args->handle, chain, XA_LIMIT(1, ORK_MAX_CHAINS),
 		       GFP_KERNEL);
 	if (ret)
-		ork_chain_free_locked(chain);
+		ork_chain_free(chain);
 	if (ret == -EBUSY)
 		ret = ork_refuse(&args->refusal, DRM_ORK_REFUSED_CHAINS, ORK_MAX_CHAINS + 1,
 				 ORK_MAX_CHAINS);
@@ -147,7 +152,7 @@ static int ork_chain_destroy_ioctl(struct drm_device *drm, void *data, struct dr
 	chain = xa_erase(&client->chains, args->handle);
 	if (!chain)
 		return -ENOENT;
-	ork_chain_put(chain);
+	ork_client_put_chain(chain);
 	return 0;
 }
 

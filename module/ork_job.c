@@ -22,7 +22,7 @@ static void ork_job_release(struct kref *ref)
 		if (job->holds[i].buffer)
 			ork_buffer_put(job->holds[i].buffer);
 	}
-	ork_chain_put(job->run.chain);
+	ork_client_put_chain(job->run.chain);
 	kvfree(job->bindings);
 	kvfree(job);
 }
@@ -105,7 +105,7 @@ static int ork_job_bind(struct ork_job *job, struct drm_ork_chain_submit *args)
 	return 0;
 }
 
-/* Here and not in the worker, so that the client pays for the memory. */
+/* Here first, so that the client pays for the memory and hears at once if there is no room. */
 static int ork_job_prepare_image(struct ork_job *job)
 {
 	struct ork_device *odev = job->client->odev;
@@ -219,7 +219,7 @@ struct ork_job *ork_job_create(struct ork_client *client, struct drm_ork_chain_s
 		return ERR_PTR(-ENOENT);
 	job = kvzalloc(struct_size(job, holds, chain->slot_count), GFP_KERNEL_ACCOUNT);
 	if (!job) {
-		ork_chain_put(chain);
+		ork_client_put_chain(chain);
 		return ERR_PTR(-ENOMEM);
 	}
 	kref_init(&job->ref);
@@ -230,6 +230,8 @@ struct ork_job *ork_job_create(struct ork_client *client, struct drm_ork_chain_s
 	job->run.reruns = min_t(u32, args->reruns, ORK_MAX_RERUNS);
 
 	ret = ork_job_bind(job, args);
+	if (!ret && ork_run_is_barred(chain))
+		ret = ork_refuse(&args->refusal, DRM_ORK_REFUSED_SHARED, 0, 0);
 	if (!ret)
 		ret = ork_job_prepare_image(job);
 	if (!ret)

@@ -7,11 +7,14 @@
  * on our platform device, which has no IOMMU and never does any DMA.
  */
 #include <linux/dma-mapping.h>
+#include <linux/err.h>
 #include <linux/mm.h>
 #include <linux/scatterlist.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
+
+#include <drm/drm_gem.h>
 
 #include "ork_device.h"
 #include "ork_mem.h"
@@ -35,7 +38,8 @@ static size_t ork_mem_run_end(const struct ork_mem *mem, size_t first, size_t li
 
 static int ork_mem_find_pages(struct ork_mem *mem)
 {
-	struct sg_table *table = ork_vendor_pages(&mem->object);
+	/* A fresh table of CPU pages, for us to free. */
+	struct sg_table *table = mem->object->gem->funcs->get_sg_table(mem->object->gem);
 	size_t found = 0, count = mem->size >> PAGE_SHIFT;
 	struct sg_page_iter iter;
 
@@ -86,8 +90,10 @@ int ork_mem_init(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t
 		.pages = kvmalloc_array(count, sizeof(*mem->pages), GFP_KERNEL_ACCOUNT),
 		.dma = kvmalloc_array(count, sizeof(*mem->dma), GFP_KERNEL_ACCOUNT),
 	};
-	if (mem->pages && mem->dma)
-		ret = ork_vendor_alloc(odev, &mem->object, space, size, use == ORK_MEM_PROGRAMS);
+	if (mem->pages && mem->dma) {
+		mem->object = ork_vendor_alloc(odev, space, size, use == ORK_MEM_PROGRAMS);
+		ret = PTR_ERR_OR_ZERO(mem->object);
+	}
 	if (!ret)
 		ret = ork_mem_find_pages(mem);
 	if (!ret)
@@ -115,7 +121,8 @@ void ork_mem_fini(struct ork_mem *mem)
 			put_page(mem->pages[i++]);
 		cond_resched();
 	}
-	ork_vendor_free(&mem->object);
+	if (!IS_ERR_OR_NULL(mem->object))
+		ork_vendor_free(mem->object);
 	kvfree(mem->dma);
 	kvfree(mem->pages);
 }

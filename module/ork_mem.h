@@ -15,7 +15,7 @@ enum ork_mem_use {
 
 /* Zeroed memory that the NPU and the CPU share, with no coherency between them. */
 struct ork_mem {
-	struct ork_vendor_object object;
+	struct ork_vendor_object *object;
 	struct device *dev;
 	void *cpu;
 	size_t size;

@@ -6,6 +6,7 @@
 #include <linux/device.h>
 #include <linux/ktime.h>
 #include <linux/minmax.h>
+#include <linux/sched.h>
 #include <linux/sizes.h>
 #include <linux/uaccess.h>
 
@@ -78,17 +79,24 @@ static void ork_queue_publish(struct ork_job *job, int verdict)
 	spin_unlock(&odev->queue_lock);
 }
 
-static void ork_queue_note_failure(struct ork_job *job)
+static void ork_queue_note_verdict(struct ork_job *job, int verdict)
 {
 	struct ork_device *odev = job->client->odev;
+	struct ork_run *run = &job->run;
 
-	dev_notice_ratelimited(odev->drm.dev, "a job failed after %u reruns; try `ork dump`\n",
-			       job->run.drain.attempt);
-	ork_dump(&job->run);
-	WRITE_ONCE(odev->suspect, true);
+	/* Nobody wants to know why such a job failed. */
+	if (verdict && (run->flags & DRM_ORK_SUBMIT_TENTATIVE || READ_ONCE(run->abandoned)))
+		return;
+	if (verdict == -EIO) {
+		dev_notice_ratelimited(odev->drm.dev,
+				       "a job failed after %u reruns; try `ork dump`\n",
+				       run->drain.attempt);
+		ork_dump(run);
+	}
+	ork_health_note(odev, run, verdict == -EIO);
 
 	/* Probe jobs that time out as well would double the client's wait. */
-	if (job->run.timeouts)
+	if (run->timeouts)
 		ork_worker_wake(odev);
 	else
 		ork_health_review(odev);
@@ -101,22 +109,19 @@ static void ork_queue_run(struct ork_job *job)
 
 	mutex_lock(&odev->hw_lock);
 	ork_health_review(odev);
+	if (job->run.chain->cores > odev->cores.in_use)
+		ork_health_readmit(odev);
 	verdict = ork_health_error(odev);
-	if (!verdict) {
-		/* A revived device may offer fewer cores than the chain was made for. */
-		if (job->run.chain->cores > odev->core_count)
-			job->run.flags |= DRM_ORK_SUBMIT_SERIAL;
+	if (!verdict)
 		verdict = ork_run(&job->run);
-	}
-	if (verdict == -EIO)
-		ork_queue_note_failure(job);
+	ork_queue_note_verdict(job, verdict);
 	ork_queue_publish(job, verdict);
 	mutex_unlock(&odev->hw_lock);
 }
 
 bool ork_queue_has_work(struct ork_device *odev)
 {
-	return READ_ONCE(odev->suspect) || (!READ_ONCE(odev->busy) && !list_empty(&odev->turns));
+	return ork_health_is_due(odev) || (!READ_ONCE(odev->busy) && !list_empty(&odev->turns));
 }
 
 /* Runs the next job, or else the probe jobs that are due. */
@@ -135,7 +140,8 @@ void ork_queue_work(struct ork_device *odev)
 
 /*
  * Takes over the caller's reference, and returns the job's id. If the caller
- * would only wait, a small job on an idle device runs here and now.
+ * would only wait, a small job on an idle device runs here and now. Not in
+ * a niced caller, though: every client would wait for it to get a CPU.
  */
 u64 ork_queue_add(struct ork_job *job, bool will_wait)
 {
@@ -149,7 +155,7 @@ u64 ork_queue_add(struct ork_job *job, bool will_wait)
 	job->id = id;
 	trace_ork_submit(client->id, id, job->run.chain->task_count);
 	list_add_tail(&job->node, &client->jobs);
-	run_here = !odev->jobs_pending++ && will_wait &&
+	run_here = !odev->jobs_pending++ && will_wait && task_nice(current) <= 0 &&
 		   job->run.chain->output_bytes <= ORK_INLINE_BYTES;
 	if (run_here) {
 		job->started = true;
@@ -295,7 +301,7 @@ void ork_queue_abandon(struct ork_client *client)
 	spin_lock(&odev->queue_lock);
 	list_del_init(&client->turn);
 	list_for_each_entry(job, &client->jobs, node) {
-		WRITE_ONCE(job->run.reruns, 0);
+		WRITE_ONCE(job->run.abandoned, true);
 		if (!job->started) {
 			job->verdict = -ECANCELED;
 			odev->jobs_pending--;

@@ -40,6 +40,8 @@ static inline int ork_refuse(struct drm_ork_refusal *why, enum drm_ork_reason re
 	case DRM_ORK_REFUSED_IN_FLIGHT:
 	case DRM_ORK_REFUSED_JOBS:
 		return -EBUSY;
+	case DRM_ORK_REFUSED_SHARED:
+		return -EUSERS;
 	default:
 		return -EINVAL;
 	}

@@ -4,9 +4,10 @@
 
 #include <linux/types.h>
 
-#include "ork_vendor.h"
+/* The part of rknpu's ioctl interface that is in use here, the same from 0.9.6 to 0.9.8. */
 
-/* The part of rknpu 0.9.8's ioctl interface that is in use here. */
+/* rknpu sleeps about this long in every reset, and before failing any job that it queued. */
+#define RKNPU_SLEEP_MS			100
 
 enum rknpu_ioctl {
 	RKNPU_ACTION = 0,
@@ -16,6 +17,7 @@ enum rknpu_ioctl {
 
 #define RKNPU_ACTION_RESET		6
 #define RKNPU_ACTION_IOMMU_ENABLED	18
+#define RKNPU_ACTION_GET_DOMAIN		24
 #define RKNPU_ACTION_SET_DOMAIN		25
 
 struct rknpu_action {
@@ -46,6 +48,19 @@ struct rknpu_submit {
 	} subcore_task[5];
 };
 
+/* A task descriptor. */
+struct rknpu_task {
+	u32 flags;
+	u32 op_idx;
+	u32 enable_mask;
+	u32 int_mask;
+	u32 int_clear;
+	u32 int_status;		/* out, in one list's last task, if the job was started */
+	u32 regcfg_amount;
+	u32 regcfg_offset;
+	u64 regcmd_addr;
+};
+
 #define RKNPU_MEM_NON_CONTIGUOUS	0x1
 #define RKNPU_MEM_CACHEABLE		0x2
 #define RKNPU_MEM_KERNEL_MAPPING	0x8
@@ -63,33 +78,6 @@ struct rknpu_mem_create {
 };
 
 /*
- * Always blocking, and on mask 1, 3 or 7. rknpu drops power under a
- * non-blocking job and resets other users for it, and with mask 2 or 4 it
- * frees a failed job that is still queued.
- */
-static inline void rknpu_submit_init(struct rknpu_submit *args, const struct ork_vendor_job *job)
-{
-	/* A three-core job takes its ranges from the last three entries. */
-	u32 entry = job->cores == 3 ? 2 : 0;
-	u32 core;
-
-	*args = (struct rknpu_submit) {
-		.flags = RKNPU_JOB_PC | RKNPU_JOB_PINGPONG,
-		.timeout_ms = job->timeout_ms,
-		.task_start = job->first[0],
-		.task_obj_addr = job->descriptors->cookie,
-		.iommu_domain_id = job->space,
-		.core_mask = (1U << job->cores) - 1,
-		.fence_fd = -1,
-	};
-	for (core = 0; core < job->cores; core++) {
-		args->subcore_task[entry + core].start = job->first[core];
-		args->subcore_task[entry + core].count = job->count[core];
-		args->task_number += job->count[core];
-	}
-}
-
-/*
  * Always page-backed: rknpu frees a contiguous buffer wrongly if it had to fall
  * back to pages. It reads descriptors through a mapping of its own.
  */
@@ -98,5 +86,24 @@ static inline u32 rknpu_mem_flags(bool descriptors)
 	return RKNPU_MEM_NON_CONTIGUOUS | RKNPU_MEM_CACHEABLE | RKNPU_MEM_EXACT_IOVA |
 	       (descriptors ? RKNPU_MEM_KERNEL_MAPPING : 0);
 }
+
+struct device;
+struct drm_gem_object;
+struct ork_device;
+
+struct device *ork_rknpu_find(void);
+bool ork_rknpu_shared(struct ork_device *odev);
+
+/* All the rest need hw_lock. Only _close() may follow _detach(). */
+int ork_rknpu_attach(struct ork_device *odev, struct device *npu);
+void ork_rknpu_detach(struct ork_device *odev);
+int ork_rknpu_open(struct ork_device *odev);
+void ork_rknpu_close(struct ork_device *odev);
+/* Between an _open() and its _close(). */
+int ork_rknpu_call(struct ork_device *odev, enum rknpu_ioctl nr, void *args);
+struct drm_gem_object *ork_rknpu_take(struct ork_device *odev, u32 handle);
+void ork_rknpu_put(struct drm_gem_object *gem);
+void ork_rknpu_hold_power(struct ork_device *odev);
+void ork_rknpu_release_power(struct ork_device *odev);
 
 #endif /* ORK_RKNPU_H */

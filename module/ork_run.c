@@ -7,6 +7,7 @@
 
 #include "ork_device.h"
 #include "ork_image.h"
+#include "ork_rknpu.h"
 #include "ork_run.h"
 #include "ork_trace.h"
 #include "ork_vendor.h"
@@ -25,20 +26,15 @@
 /* Boards have only been recovered with this pause, and may lose a job that comes sooner. */
 #define ORK_RESET_SETTLE_US	1000
 
-static bool ork_vendor_slept(u64 since_ns)
-{
-	return ktime_get_ns() - since_ns >= ORK_VENDOR_SLEEP_MS * NSEC_PER_MSEC;
-}
+/* Programs that search for their device open every node for a moment. */
+#define ORK_PASSER_BY_MS	20
 
-/* rknpu returns success at once, undone, while another reset is under way. */
 static int ork_reset(struct ork_device *odev)
 {
 	unsigned int i;
 
 	for (i = 0; i < ORK_RESET_TRIES; i++) {
-		u64 start = ktime_get_ns();
-
-		if (!ork_vendor_reset(odev) && ork_vendor_slept(start)) {
+		if (ork_vendor_reset(odev)) {
 			usleep_range(ORK_RESET_SETTLE_US, 2 * ORK_RESET_SETTLE_US);
 			trace_ork_reset(i + 1);
 			odev->stats.resets++;
@@ -65,59 +61,97 @@ static int ork_run_reset(struct ork_run *run)
 }
 
 /* Boards have miscomputed after batched int4, and have only entered it by a reset. */
-static bool ork_form_needs_reset(const struct ork_device *odev, u32 form)
+static bool ork_form_stands_apart(u32 form)
 {
-	if (odev->last_form == ORK_FORM_NONE || odev->last_form == form)
+	return form != ORK_FORM_NONE && ork_form_get(form)->needs_reset;
+}
+
+static bool ork_form_needs_reset(struct ork_device *odev, u32 form)
+{
+	u32 last = odev->last_form;
+
+	if (last == ORK_FORM_NONE || last == form)
 		return false;
-	return odev->reset_on_type_change || form == ORK_FORM_I4_BATCH ||
-	       odev->last_form == ORK_FORM_I4_BATCH;
+	if (ork_form_stands_apart(last) || ork_form_stands_apart(form))
+		return true;
+	return odev->reset_on_type_change && ork_form_get(last)->base != ork_form_get(form)->base &&
+	       !ork_rknpu_shared(odev);
+}
+
+/* Such a chain would spoil a neighbour's results, and its resets could crash the kernel. */
+bool ork_run_is_barred(const struct ork_chain *chain)
+{
+	if (!ork_form_stands_apart(ork_chain_form(chain)) || !ork_rknpu_shared(chain->odev))
+		return false;
+	msleep(ORK_PASSER_BY_MS);
+	return ork_rknpu_shared(chain->odev);
 }
 
 /* Leaves the NPU fit for rknpu's other users, and for our next load. */
 void ork_run_leave_npu(struct ork_device *odev)
 {
-	if (odev->vendor && odev->client_count && odev->last_form == ORK_FORM_I4_BATCH)
+	if (odev->rknpu && odev->client_count && ork_form_stands_apart(odev->last_form))
 		ork_reset(odev);
 }
 
-/* Blocks in rknpu for the whole chain, or for the next list of a serial attempt. */
-static int ork_run_kick(struct ork_run *run)
+/* The marks are rknpu's word for it. The output covers a start that raced with its giving up. */
+static bool ork_run_never_started(struct ork_run *run, const struct ork_image *image)
+{
+	return ork_image_is_marked(image, run->lists) &&
+	       !ork_drain_count(&run->drain, run->chain->first[run->list]).landed;
+}
+
+/* Blocks in rknpu for the next lists. Returns -EBUSY if it gave them back unstarted. */
+static int ork_run_submit(struct ork_run *run)
 {
 	const struct ork_chain *chain = run->chain;
+	struct ork_image *image = chain->images[run->space];
 	struct ork_device *odev = chain->odev;
 	struct ork_vendor_job job = {
-		.descriptors = &chain->images[run->space]->mem.object,
-		.space = run->space,
+		.descriptors = image->mem.object,
 		.timeout_ms = chain->timeout_ms,
-		.cores = run->flags & DRM_ORK_SUBMIT_SERIAL ? 1 : chain->cores,
-		.first = &chain->first[run->next_core],
-		.count = &chain->count[run->next_core],
+		.cores = min(run->width, chain->cores - run->list),
+		.first = &chain->first[run->list],
+		.count = &chain->count[run->list],
 	};
 	u64 start, took;
-	int ret;
 
-	ret = ork_vendor_select(odev, run->space);
-	if (ret)
-		return ret;
-
-	odev->last_form = ork_chain_form(chain);
-	run->kicked = (BIT(job.cores) - 1) << run->next_core;
-	run->next_core += job.cores;
-	trace_ork_kick(odev->last_form, run->space, run->kicked, run->drain.attempt);
+	run->lists = (BIT(job.cores) - 1) << run->list;
+	ork_image_mark(image, run->lists);
+	trace_ork_kick(ork_chain_form(chain), run->space, run->lists, run->drain.attempt);
 	start = ktime_get_ns();
 	run->vendor_error = ork_vendor_submit(odev, &job);
 	took = ktime_get_ns() - start;
-	WRITE_ONCE(run->device_ns, run->device_ns + took);
-	/* Behind a stuck job, rknpu waits out three timeouts and then says -EINVAL. */
-	if (run->vendor_error == -EINVAL)
-		run->waited_out = took / NSEC_PER_MSEC / job.timeout_ms;
-	else
-		run->waited_out = run->vendor_error == -ETIMEDOUT;
 
-	/* Only a core mask beyond the SoC's is turned down before rknpu queues the job. */
-	if (run->vendor_error == -EINVAL && job.cores > 1 && !ork_vendor_slept(start))
+	if (!run->vendor_error || !ork_run_never_started(run, image)) {
+		odev->last_form = ork_chain_form(chain);
+		WRITE_ONCE(run->device_ns, run->device_ns + took);
+		return 0;
+	}
+	/*
+	 * Only a core mask beyond the SoC's is turned down with no sleep. One that
+	 * seems to have slept is simply tried again.
+	 */
+	if (run->probe && job.cores > 1 && run->vendor_error == -EINVAL &&
+	    took < RKNPU_SLEEP_MS / 4 * NSEC_PER_MSEC)
 		return -ENXIO;
-	return ORK_RUNNING;
+	return -EBUSY;
+}
+
+/* A neighbour's job or reset may be in the way. That has changed nothing, and needs no reset. */
+static int ork_run_kick(struct ork_run *run)
+{
+	struct ork_device *odev = run->chain->odev;
+	u64 start = ktime_get_ns();
+	int ret;
+
+	do {
+		ret = ork_vendor_select(odev, run->space);
+		if (!ret)
+			ret = ork_run_submit(run);
+	} while ((ret == -ETIMEDOUT || ret == -EBUSY) && !READ_ONCE(run->abandoned) &&
+		 ork_vendor_wait(odev, start));
+	return ret == -EBUSY && ork_rknpu_shared(odev) ? -ETIMEDOUT : ret;
 }
 
 static bool ork_run_await_output(struct ork_run *run)
@@ -130,7 +164,7 @@ static bool ork_run_await_output(struct ork_run *run)
 		u64 landed = ork_drain_advance(&run->drain);
 		u32 sleep_us;
 
-		if (ork_drain_landed(&run->drain, run->kicked))
+		if (ork_drain_landed(&run->drain, run->lists))
 			return true;
 		if (landed != last) {
 			last = landed;
@@ -148,64 +182,94 @@ static bool ork_run_await_output(struct ork_run *run)
 	}
 }
 
-static int ork_run_recover(struct ork_run *run)
+/* A miss that core 0 shares may be the program's. One that left no trace may be any core's. */
+static void ork_run_blame(struct ork_run *run, bool started)
+{
+	u32 core, cores = run->lists >> run->list, missing = 0;
+
+	for (core = 0; started && core < DRM_ORK_MAX_CORES; core++) {
+		if (cores & BIT(core) && !ork_drain_landed(&run->drain, BIT(run->list + core)))
+			missing |= BIT(core);
+	}
+	if (missing)
+		run->sound_cores |= cores & ~missing;
+	if (run->miss != DRM_ORK_MISS_VENDOR && !(missing & BIT(0)))
+		run->blamed_cores |= missing ? missing : cores & ~BIT(0);
+}
+
+/* Not @started, the job stood behind one that no reset removes and no live user owns. */
+static int ork_run_recover(struct ork_run *run, bool started)
 {
 	struct ork_device *odev = run->chain->odev;
 	enum drm_ork_miss miss = DRM_ORK_MISS_OUTPUT;
 	int ret;
 
-	if (run->vendor_error)
-		miss = run->waited_out ? DRM_ORK_MISS_TIMEOUT : DRM_ORK_MISS_VENDOR;
+	if (!started || run->vendor_error == -ETIMEDOUT)
+		miss = DRM_ORK_MISS_TIMEOUT;
+	else if (run->vendor_error)
+		miss = DRM_ORK_MISS_VENDOR;
 	WRITE_ONCE(run->miss, miss);
-	run->timeouts += run->waited_out;
+	run->timeouts += miss == DRM_ORK_MISS_TIMEOUT;
 	odev->stats.misses++;
 	trace_ork_miss(miss, run->vendor_error, run->drain.attempt);
 
 	/* Also after rknpu's own reset, which it skips in silence if another is running. */
-	ret = ork_run_reset(run);
+	ret = started ? ork_run_reset(run) : ORK_RUNNING;
 	if (ret != ORK_RUNNING)
 		return ret;
-	if (run->drain.attempt >= READ_ONCE(run->reruns) || run->timeouts >= ORK_MAX_TIMEOUTS) {
-		/* After a vendor error nothing has been drained, and the frontiers are reported. */
-		ork_drain_advance(&run->drain);
+	/* After a vendor error nothing has been drained, and the frontiers are reported. */
+	ork_drain_advance(&run->drain);
+	ork_run_blame(run, started);
+	if (run->drain.attempt >= run->reruns || READ_ONCE(run->abandoned) ||
+	    run->timeouts >= ORK_MAX_TIMEOUTS || (!started && run->lists == BIT(run->list)))
 		return -EIO;
-	}
 
 	/* Resubmitting fp16 on several cores has hung boards. */
-	run->flags |= DRM_ORK_SUBMIT_SERIAL;
-	run->next_core = 0;
+	run->width = 1;
+	run->list = 0;
 	WRITE_ONCE(run->device_ns, 0);
 	odev->stats.reruns++;
 	ork_drain_restart(&run->drain);
 	return ORK_RUNNING;
 }
 
-/* Judges the last kick. */
-static int ork_run_settle(struct ork_run *run)
+/* Makes one vendor call, and judges it. */
+static int ork_run_step(struct ork_run *run)
 {
-	if (run->vendor_error || !ork_run_await_output(run))
-		return ork_run_recover(run);
-	ork_drain_retire(&run->drain, run->kicked);
+	int ret = ork_run_kick(run);
+
+	if (ret && ret != -EBUSY)
+		return ret;
+	if (ret || run->vendor_error || !ork_run_await_output(run))
+		return ork_run_recover(run, !ret);
+	run->sound_cores |= run->lists >> run->list;
+	run->list += run->width;
+	ork_drain_retire(&run->drain, run->lists);
 	return ork_drain_done(&run->drain) ? 0 : ORK_RUNNING;
 }
 
-/* Returns the verdict. The chain must have its image, and the drain its seeds. */
+/* Returns the verdict. The drain must have its seeds. */
 int ork_run(struct ork_run *run)
 {
 	struct ork_chain *chain = run->chain;
 	struct ork_device *odev = chain->odev;
-	int ret = ORK_RUNNING;
+	int ret;
 
-	ork_vendor_hold_power(odev);
-	ork_image_bind(chain->images[run->space], chain, run->drain.bindings);
+	ret = ork_run_is_barred(chain) ? -EUSERS : ork_image_prepare(chain, run->space, run->probe);
+	if (ret)
+		return ret;
+	ork_image_bind(chain->images[run->space], run->drain.bindings);
+	run->width = run->probe ? chain->cores : odev->cores.in_use;
+	if (run->flags & DRM_ORK_SUBMIT_SERIAL)
+		run->width = 1;
+
+	ork_rknpu_hold_power(odev);
+	ret = ORK_RUNNING;
 	if (odev->needs_reset || run->flags & DRM_ORK_SUBMIT_RESET ||
 	    ork_form_needs_reset(odev, ork_chain_form(chain)))
 		ret = ork_run_reset(run);
-	while (ret == ORK_RUNNING) {
-		ret = ork_run_kick(run);
-		if (ret == ORK_RUNNING)
-			ret = ork_run_settle(run);
-	}
-	ork_vendor_release_power(odev);
+	while (ret == ORK_RUNNING)
+		ret = ork_run_step(run);
+	ork_rknpu_release_power(odev);
 	return ret;
 }

@@ -16,8 +16,10 @@ struct ork_run {
 	struct ork_chain *chain;
 	struct ork_drain drain;
 	u32 space;
-	u32 flags;		/* DRM_ORK_SUBMIT_RESET and _SERIAL */
-	u32 reruns;		/* the most to make; lowered if the client goes */
+	u32 flags;		/* DRM_ORK_SUBMIT_* */
+	u32 reruns;		/* the most to make */
+	bool probe;		/* it finds out which cores work, so none is left out */
+	bool abandoned;		/* its client has gone, and waits for this attempt alone */
 
 	/* The runner writes these, and waiting clients read them. */
 	enum drm_ork_miss miss;
@@ -25,11 +27,17 @@ struct ork_run {
 	u64 device_ns;
 
 	int vendor_error;
-	u32 waited_out;		/* timeouts that the last vendor call lasted, if it failed */
 	u32 timeouts;
-	u32 next_core;		/* of a serial attempt */
-	u32 kicked;		/* cores whose lists the last vendor call ran */
+	u32 width;		/* lists to a vendor call */
+	u32 list;		/* the first of the current call, which core 0 runs */
+	u32 lists;		/* a bit for each of the current call */
+
+	/* What calls on several cores have shown of them, a bit for each. */
+	u32 sound_cores;
+	u32 blamed_cores;
 };
+
+bool ork_run_is_barred(const struct ork_chain *chain);
 
 /* Both need hw_lock. */
 int ork_run(struct ork_run *run);

@@ -30,14 +30,17 @@ static inline u64 ork_space_used(const struct ork_space *space)
 	return READ_ONCE(space->buffers) + max_t(u64, READ_ONCE(space->programs), share) - share;
 }
 
-static inline bool ork_space_fits_buffer(const struct ork_space *space, u64 size)
-{
-	return ork_space_used(space) + size <= ork_space_budget(space);
-}
-
-static inline bool ork_space_fits_programs(const struct ork_space *space, u64 size)
+/* Whether @size more bytes fit beside the programs that are there now. */
+static inline bool ork_space_fits(const struct ork_space *space, u64 size)
 {
 	return space->buffers + space->programs + size <= space->size - ORK_PROBE_ROOM;
+}
+
+/* Whether they would be allowed, with no other programs there. */
+static inline bool ork_space_could_fit(const struct ork_space *space, u64 size, bool programs)
+{
+	return space->buffers + size <=
+	       (programs ? space->size - ORK_PROBE_ROOM : ork_space_budget(space));
 }
 
 #endif /* ORK_SPACE_H */

@@ -1,146 +1,58 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * The only file that reaches into rknpu. That driver exports nothing, so this
- * opens its render node privately and calls its ioctl handlers with kernel
- * arguments, through public DRM structures alone.
- */
-#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
-
-#include <linux/anon_inodes.h>
-#include <linux/file.h>
-#include <linux/fs.h>
-#include <linux/module.h>
-#include <linux/of.h>
-#include <linux/of_platform.h>
-#include <linux/platform_device.h>
-#include <linux/pm_runtime.h>
+/* Using rknpu without setting off its bugs, and without harming its other users. */
+#include <linux/delay.h>
+#include <linux/err.h>
+#include <linux/ktime.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
-
-#include <drm/drm_drv.h>
-#include <drm/drm_file.h>
-#include <drm/drm_gem.h>
-#include <drm/drm_ioctl.h>
+#include <linux/workqueue.h>
 
 #include "ork_device.h"
 #include "ork_rknpu.h"
 #include "ork_vendor.h"
 
-#define ORK_VENDOR_COMPATIBLE	"rockchip,rk3588-rknpu"
+/* A live neighbour can hold a core for three of RKNN's 6 s timeouts, a departed one for none. */
+#define ORK_SHARED_PATIENCE_MS	30000
+#define ORK_PATIENCE_MS		10000
+/* Outlasts the rest of a reset, and the moment after it in which boards lose a job. */
+#define ORK_RETRY_MS		20
 
-struct ork_vendor {
-	struct device *npu;
-	struct drm_minor *minor;
-	struct file *file;		/* open while there are clients */
-	struct list_head objects;
-};
+#define ORK_TIDY_DELAY_MS	1000
 
-static const size_t ork_vendor_sizes[] = {
-	[RKNPU_ACTION] = sizeof(struct rknpu_action),
-	[RKNPU_SUBMIT] = sizeof(struct rknpu_submit),
-	[RKNPU_MEM_CREATE] = sizeof(struct rknpu_mem_create),
-};
-
-static int ork_vendor_call(struct ork_device *odev, enum rknpu_ioctl nr, void *args)
+static u32 ork_vendor_live_space(struct ork_device *odev)
 {
-	const struct drm_ioctl_desc *ioctl = &odev->vendor->minor->dev->driver->ioctls[nr];
+	struct rknpu_action args = { RKNPU_ACTION_GET_DOMAIN };
 
-	lockdep_assert_held(&odev->hw_lock);
-	return drm_ioctl_kernel(odev->vendor->file, ioctl->func, args, ioctl->flags);
+	ork_rknpu_call(odev, RKNPU_ACTION, &args);
+	return args.value;
 }
 
-int ork_vendor_open(struct ork_device *odev)
+/* rknpu before 0.9.8 frees with whatever power it finds. Any ioctl turns that on. */
+static void ork_vendor_put(struct ork_device *odev, struct ork_vendor_object *object)
 {
-	struct drm_minor *minor = odev->vendor->minor;
-	const struct file_operations *fops = minor->dev->driver->fops;
-	struct inode *inode;
-	struct file *file;
-	int ret = -ENOMEM;
-
-	file = anon_inode_getfile(DRM_ORK_NAME, fops, NULL, O_RDWR);
-	if (IS_ERR(file))
-		return PTR_ERR(file);
-
-	/* drm_open() wants nothing from the inode but its minor. */
-	inode = alloc_anon_inode(file_inode(file)->i_sb);
-	if (!IS_ERR(inode)) {
-		inode->i_rdev = minor->kdev->devt;
-		ret = fops->open(inode, file);
-		iput(inode);
-	}
-	if (ret) {
-		/* It must not reach drm_release(), and fput() may outlast this module. */
-		replace_fops(file, &generic_ro_fops);
-		fput(file);
-		return ret;
-	}
-	odev->vendor->file = file;
-	return 0;
-}
-
-/* The file holds no handles, so its deferred release never enters rknpu. */
-void ork_vendor_close(struct ork_device *odev)
-{
-	if (!odev->vendor || !odev->vendor->file)
-		return;
-	fput(odev->vendor->file);
-	odev->vendor->file = NULL;
-}
-
-int ork_vendor_alloc(struct ork_device *odev, struct ork_vendor_object *object, u32 space,
-		     size_t size, bool descriptors)
-{
-	struct drm_file *file = odev->vendor->file->private_data;
-	struct rknpu_mem_create args = {
-		.flags = rknpu_mem_flags(descriptors),
-		.size = size,
-		.iommu_domain_id = space,
-	};
-	int ret;
-
-	ret = ork_vendor_select(odev, space);
-	if (ret)
-		return ret;
-	ret = ork_vendor_call(odev, RKNPU_MEM_CREATE, &args);
-	/* rknpu says -EFAULT for a full space, and shmem -ENOSPC when it has no memory. */
-	if (ret)
-		return ret == -EFAULT ? -ENOSPC : -ENOMEM;
-
-	/* The last put does all that MEM_DESTROY does, and needs no file. */
-	object->gem = drm_gem_object_lookup(file, args.handle);
-	drm_gem_handle_delete(file, args.handle);
-	object->cookie = args.obj_addr;
-	object->iova = args.dma_addr;
-	list_add(&object->node, &odev->vendor->objects);
-	return 0;
-}
-
-/* A fresh table of CPU pages, for the caller to free. */
-struct sg_table *ork_vendor_pages(struct ork_vendor_object *object)
-{
-	return object->gem->funcs->get_sg_table(object->gem);
-}
-
-void ork_vendor_free(struct ork_vendor_object *object)
-{
-	if (!object->gem)
-		return;
+	ork_rknpu_hold_power(odev);
+	ork_vendor_live_space(odev);
+	ork_rknpu_put(object->gem);
+	ork_rknpu_release_power(odev);
 	list_del(&object->node);
-	drm_gem_object_put(object->gem);
 	object->gem = NULL;
 }
 
-/*
- * rknpu may cut power as soon as a call returns, while writes still trail. It
- * first waits for its device to suspend, and tries again later if it does not.
- */
-void ork_vendor_hold_power(struct ork_device *odev)
+/* Whether a switch to @space could meet a job of somebody else's. */
+static bool ork_vendor_contested(struct ork_device *odev, u32 space)
 {
-	pm_runtime_get_noresume(odev->vendor->npu);
+	return ork_rknpu_shared(odev) && ork_vendor_live_space(odev) != space;
 }
 
-void ork_vendor_release_power(struct ork_device *odev)
+/* Only orphans keep it from being put off, since they hold memory. */
+static void ork_vendor_tidy_later(struct ork_device *odev)
 {
-	pm_runtime_put(odev->vendor->npu);
+	unsigned long delay = msecs_to_jiffies(ORK_TIDY_DELAY_MS);
+
+	if (!list_empty(&odev->orphans))
+		queue_delayed_work(system_freezable_wq, &odev->tidy_work, delay);
+	else if (odev->space)
+		mod_delayed_work(system_freezable_wq, &odev->tidy_work, delay);
 }
 
 /*
@@ -150,131 +62,176 @@ void ork_vendor_release_power(struct ork_device *odev)
 int ork_vendor_select(struct ork_device *odev, u32 space)
 {
 	struct rknpu_action args = { RKNPU_ACTION_SET_DOMAIN, space };
+	struct ork_vendor_object *object, *next;
 
-	return ork_vendor_call(odev, RKNPU_ACTION, &args) ? -ETIMEDOUT : 0;
+	/* These versions would not wait for the other user's job, and nothing shows it to us. */
+	if (odev->vendor_version < ORK_RKNPU_SPACES_VERSION && ork_vendor_contested(odev, space))
+		return -ETIMEDOUT;
+	if (ork_rknpu_call(odev, RKNPU_ACTION, &args))
+		return -ETIMEDOUT;
+	odev->space = space;
+
+	list_for_each_entry_safe(object, next, &odev->orphans, node) {
+		if (object->space != space)
+			continue;
+		ork_vendor_put(odev, object);
+		kfree(object);
+	}
+	ork_vendor_tidy_later(odev);
+	return 0;
+}
+
+/* Pauses before another try at what a neighbour holds. False if it is time to give up. */
+bool ork_vendor_wait(struct ork_device *odev, u64 since_ns)
+{
+	u32 patience_ms = ork_rknpu_shared(odev) ? ORK_SHARED_PATIENCE_MS : ORK_PATIENCE_MS;
+
+	if (ork_ms_since(since_ns) >= patience_ms || fatal_signal_pending(current))
+		return false;
+	odev->stats.waits++;
+	msleep(ORK_RETRY_MS);
+	return true;
+}
+
+static int ork_vendor_create(struct ork_device *odev, struct ork_vendor_object *object, size_t size,
+			     bool descriptors)
+{
+	struct rknpu_mem_create args = {
+		.flags = rknpu_mem_flags(descriptors),
+		.size = size,
+		.iommu_domain_id = object->space,
+	};
+
+	switch (ork_rknpu_call(odev, RKNPU_MEM_CREATE, &args)) {
+	case 0:
+		break;
+	case -EINVAL:	/* a neighbour has taken the IOMMU since we selected the space */
+		return -ETIMEDOUT;
+	case -EFAULT:
+		return -ENOSPC;
+	default:	/* shmem says -ENOSPC when it has no memory */
+		return -ENOMEM;
+	}
+	object->gem = ork_rknpu_take(odev, args.handle);
+	object->cookie = args.obj_addr;
+	object->iova = args.dma_addr;
+	list_add(&object->node, &odev->objects);
+	return 0;
+}
+
+struct ork_vendor_object *ork_vendor_alloc(struct ork_device *odev, u32 space, size_t size,
+					   bool descriptors)
+{
+	struct ork_vendor_object *object = kzalloc(sizeof(*object), GFP_KERNEL_ACCOUNT);
+	u64 start = ktime_get_ns();
+	int ret;
+
+	if (!object)
+		return ERR_PTR(-ENOMEM);
+	object->odev = odev;
+	object->space = space;
+	do {
+		ret = ork_vendor_select(odev, space);
+		if (!ret)
+			ret = ork_vendor_create(odev, object, size, descriptors);
+	} while (ret == -ETIMEDOUT && ork_vendor_wait(odev, start));
+	if (ret) {
+		kfree(object);
+		return ERR_PTR(ret);
+	}
+	return object;
+}
+
+/* rknpu would wait for the space, and leak the object if it stayed busy. So that is put off. */
+void ork_vendor_free(struct ork_vendor_object *object)
+{
+	struct ork_device *odev = object->odev;
+
+	if (!object->gem) {
+		kfree(object);
+		return;
+	}
+	if (ork_vendor_contested(odev, object->space)) {
+		list_move_tail(&object->node, &odev->orphans);
+	} else {
+		ork_vendor_put(odev, object);
+		odev->space = object->space;
+		kfree(object);
+	}
+	ork_vendor_tidy_later(odev);
+}
+
+/* Frees the orphans, and leaves space 0 selected, as RKNN programs expect. */
+void ork_vendor_tidy(struct ork_device *odev)
+{
+	struct ork_vendor_object *orphan;
+
+	if (!odev->rknpu || (!odev->space && list_empty(&odev->orphans)))
+		return;
+	if (!ork_rknpu_open(odev)) {
+		do
+			orphan = list_first_entry_or_null(&odev->orphans, typeof(*orphan), node);
+		while (orphan && !ork_vendor_select(odev, orphan->space));
+
+		/* Any other space is a neighbour's choice, and ours is if one keeps it busy. */
+		if (odev->space && ork_vendor_live_space(odev) == odev->space)
+			ork_vendor_select(odev, 0);
+		odev->space = 0;
+		ork_rknpu_close(odev);
+	}
+	ork_vendor_tidy_later(odev);
+}
+
+/* rknpu frees its state under open files when it unbinds, so let go of everything now. */
+void ork_vendor_release_all(struct ork_device *odev)
+{
+	struct ork_vendor_object *object, *next;
+
+	list_for_each_entry_safe(object, next, &odev->objects, node) {
+		odev->space = object->space;
+		ork_vendor_put(odev, object);
+	}
+	ork_vendor_tidy(odev);
+	list_for_each_entry_safe(object, next, &odev->orphans, node) {
+		ork_rknpu_put(object->gem);
+		list_del(&object->node);
+		kfree(object);
+	}
 }
 
 int ork_vendor_submit(struct ork_device *odev, const struct ork_vendor_job *job)
 {
-	struct rknpu_submit args;
+	/* A three-core job takes its ranges from the last three entries. */
+	u32 core, entry = job->cores == 3 ? 2 : 0;
+	/*
+	 * Always blocking, and on mask 1, 3 or 7. rknpu drops power under a
+	 * non-blocking job and resets other users for it, and with mask 2 or 4 it
+	 * frees a failed job that is still queued.
+	 */
+	struct rknpu_submit args = {
+		.flags = RKNPU_JOB_PC | RKNPU_JOB_PINGPONG,
+		.timeout_ms = job->timeout_ms,
+		.task_start = job->first[0],
+		.task_obj_addr = job->descriptors->cookie,
+		.iommu_domain_id = job->descriptors->space,
+		.core_mask = BIT(job->cores) - 1,
+		.fence_fd = -1,
+	};
 
-	rknpu_submit_init(&args, job);
-	return ork_vendor_call(odev, RKNPU_SUBMIT, &args);
+	for (core = 0; core < job->cores; core++) {
+		args.subcore_task[entry + core].start = job->first[core];
+		args.subcore_task[entry + core].count = job->count[core];
+		args.task_number += job->count[core];
+	}
+	return ork_rknpu_call(odev, RKNPU_SUBMIT, &args);
 }
 
-int ork_vendor_reset(struct ork_device *odev)
+/* False if rknpu returned without one, as it does with success while another is under way. */
+bool ork_vendor_reset(struct ork_device *odev)
 {
 	struct rknpu_action args = { RKNPU_ACTION_RESET };
+	u64 start = ktime_get_ns();
 
-	return ork_vendor_call(odev, RKNPU_ACTION, &args);
-}
-
-static void ork_vendor_report_soc(void)
-{
-	struct device_node *node = of_find_node_by_name(NULL, "npu");
-	const char *found = "no NPU";
-
-	of_property_read_string(node, "compatible", &found);
-	pr_err("found %s in the device tree, but needs %s: use an RK3588 or RK3583 with Rockchip's 6.1 kernel\n",
-	       found, ORK_VENDOR_COMPATIBLE);
-	of_node_put(node);
-}
-
-/* The NPU's device, bound or not, with a reference; or NULL, after saying why. */
-struct device *ork_vendor_find(void)
-{
-	struct device_node *node = of_find_compatible_node(NULL, NULL, ORK_VENDOR_COMPATIBLE);
-	struct platform_device *pdev;
-
-	if (!node) {
-		ork_vendor_report_soc();
-		return NULL;
-	}
-	pdev = of_find_device_by_node(node);
-	of_node_put(node);
-	if (!pdev) {
-		pr_err("the NPU is disabled in the device tree: apply ork_npu's overlay and reboot\n");
-		return NULL;
-	}
-	return &pdev->dev;
-}
-
-static int ork_vendor_is_render_node(struct device *child, void *unused)
-{
-	return str_has_prefix(dev_name(child), "renderD") > 0;
-}
-
-static int ork_vendor_check_driver(struct ork_device *odev, const struct drm_driver *driver)
-{
-	bool known = !strcmp(driver->name, "rknpu") &&
-		     driver->num_ioctls >= ARRAY_SIZE(ork_vendor_sizes);
-	unsigned int nr;
-
-	for (nr = 0; known && nr < ARRAY_SIZE(ork_vendor_sizes); nr++)
-		known = _IOC_SIZE(driver->ioctls[nr].cmd) == ork_vendor_sizes[nr];
-	odev->vendor_version = driver->major * 10000 + driver->minor * 100 + driver->patchlevel;
-	if (known && odev->vendor_version >= ORK_VENDOR_MIN_VERSION)
-		return 0;
-
-	pr_err("found %s %d.%d.%d, but needs rknpu 0.9.8 or a later one with its ioctls: update the kernel\n",
-	       driver->name, driver->major, driver->minor, driver->patchlevel);
-	return -ENODEV;
-}
-
-static int ork_vendor_check_iommu(struct ork_device *odev)
-{
-	struct rknpu_action args = { RKNPU_ACTION_IOMMU_ENABLED };
-	int ret;
-
-	ret = ork_vendor_open(odev);
-	if (!ret)
-		ret = ork_vendor_call(odev, RKNPU_ACTION, &args);
-	ork_vendor_close(odev);
-	if (ret || args.value)
-		return ret;
-
-	pr_err("the NPU's IOMMU is off: apply ork_npu's overlay and reboot\n");
-	return -ENODEV;
-}
-
-/* The caller keeps @npu bound until ork_vendor_detach(). */
-int ork_vendor_attach(struct ork_device *odev, struct device *npu)
-{
-	struct device *node = device_find_child(npu, NULL, ork_vendor_is_render_node);
-	struct drm_minor *minor;
-	int ret;
-
-	if (!node) {
-		pr_err("rknpu has no render node: use a kernel with CONFIG_ROCKCHIP_RKNPU_DRM_GEM\n");
-		return -ENODEV;
-	}
-	minor = dev_get_drvdata(node);
-	put_device(node);
-	ret = ork_vendor_check_driver(odev, minor->dev->driver);
-	if (ret)
-		return ret;
-
-	odev->vendor = kzalloc(sizeof(*odev->vendor), GFP_KERNEL);
-	if (!odev->vendor)
-		return -ENOMEM;
-	odev->vendor->npu = npu;
-	odev->vendor->minor = minor;
-	INIT_LIST_HEAD(&odev->vendor->objects);
-
-	ret = ork_vendor_check_iommu(odev);
-	if (ret)
-		ork_vendor_detach(odev);
-	return ret;
-}
-
-/* rknpu frees its state under open files when it unbinds, so let go of everything now. */
-void ork_vendor_detach(struct ork_device *odev)
-{
-	struct ork_vendor_object *object, *next;
-
-	list_for_each_entry_safe(object, next, &odev->vendor->objects, node)
-		ork_vendor_free(object);
-	ork_vendor_close(odev);
-	kfree(odev->vendor);
-	WRITE_ONCE(odev->vendor, NULL);
+	return !ork_rknpu_call(odev, RKNPU_ACTION, &args) &&
+	       ork_ms_since(start) >= RKNPU_SLEEP_MS / 2;
 }

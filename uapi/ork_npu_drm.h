@@ -83,13 +83,13 @@ struct drm_ork_query {
 	__u32 max_chains;		/* for each open file */
 	__u32 max_jobs;			/* uncollected, for each open file */
 	__u32 max_reruns;
-	__u32 space_count;
+	__u32 space_count;		/* 1 before rknpu 0.9.8 */
 	__u64 max_buffer_size;
 	/*
 	 * Bytes that buffers may take in each address space, and what all
 	 * clients have taken. A buffer takes its size, plus the guard if it is
 	 * an input, rounded up to pages. Programs have room of their own, and
-	 * count only where they outgrow it.
+	 * count only where they outgrow it; then they give way to a new buffer.
 	 */
 	__u64 space_size;
 	__u64 space_used[DRM_ORK_MAX_SPACES];
@@ -251,9 +251,10 @@ enum drm_ork_miss {
  * Waits for a job. These returns are verdicts, and collect the job:
  *
  *   0                every task landed, and rknpu reported success
- *   EIO              the last attempt missed; the NPU has been reset
+ *   EIO              the last attempt missed; the NPU has been reset if it had started
  *   ENOTRECOVERABLE  the device is dead
- *   ETIMEDOUT        another user of rknpu kept a different space busy for 6 s
+ *   ETIMEDOUT        another user of rknpu kept a core or a different space for 30 s
+ *   ENOSPC, ENOMEM   the programs were evicted while it waited, and no longer fit
  *   ENODEV           rknpu was unbound
  *   EUSERS           as DRM_ORK_REFUSED_SHARED, for a user who came after the submit
  *
@@ -296,7 +297,7 @@ struct drm_ork_chain_drain {
 /*
  * Binds a buffer to each slot, compares the extents and queues a job. A
  * client's jobs run in order. Its outputs stay held until it is collected.
- * A chain's first job in a space fails with ENOSPC if its programs do not fit.
+ * Fails with ENOSPC if the programs do not fit beside the space's buffers.
  *
  * Pass @drain.job as 0. Once the job is queued it comes back set, whatever the
  * call returns, and a call with it set submits nothing: restarting after a

@@ -17,14 +17,31 @@ TEST_F(npu, query_describes_the_device)
 	ASSERT_EQ(0, npu_ioctl(dut.fd, DRM_IOCTL_ORK_QUERY, &query));
 	EXPECT_EQ(DRM_ORK_ABI_VERSION, query.abi_version);
 	EXPECT_TRUE(query.soc == 3588 || query.soc == 3583);
-	EXPECT_GE(query.vendor_version, 908);
+	EXPECT_GE(query.vendor_version, 906);
 	EXPECT_EQ(DRM_ORK_HEALTHY, query.health);
 	EXPECT_EQ(query.soc == 3588 ? 3 : 2, query.core_count);
 	EXPECT_EQ(query.soc == 3588 ? DRM_ORK_CORES_ALL : DRM_ORK_CORES_ABSENT, query.core_limit);
 	EXPECT_EQ(4095, query.max_tasks);
-	EXPECT_EQ(DRM_ORK_MAX_SPACES, query.space_count);
+	EXPECT_EQ(query.vendor_version < 908 ? 1 : DRM_ORK_MAX_SPACES, query.space_count);
 	EXPECT_LT(query.space_size, 1ULL << 32);
 	EXPECT_EQ(0, query.pad);
+	EXPECT_EQ(0, query.flags & ~DRM_ORK_QUERY_SHARED);
+	EXPECT_EQ(0, query.cores_out);
+	EXPECT_EQ(DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_RESET | DRM_ORK_SUBMIT_SERIAL |
+			  DRM_ORK_SUBMIT_TENTATIVE,
+		  query.submit_flags);
+}
+
+/* Version 1.0's structure had 200 bytes, and so another ioctl number. */
+TEST_F(npu, query_by_a_program_of_the_first_release)
+{
+	struct drm_ork_query query;
+
+	memset(&query, 0xff, sizeof(query));
+	ASSERT_EQ(0, npu_ioctl(dut.fd, 0x80c86440, &query));
+	EXPECT_EQ(0, memcmp(&query, &dut.limits, offsetof(struct drm_ork_query, space_used)));
+	EXPECT_EQ(0, query.pad);
+	EXPECT_EQ(UINT32_MAX, query.forms);
 }
 
 TEST_F(npu, query_by_an_older_or_a_newer_program)
@@ -84,7 +101,7 @@ TEST_F(npu, padding_and_unknown_flags)
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_CREATE, &create, &create.flags, 0);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_DESTROY, &destroy, &destroy.pad, 0);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_SUBMIT, args, &args->flags,
-			DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_RESET | DRM_ORK_SUBMIT_SERIAL);
+			dut.limits.submit_flags);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_SUBMIT, args, &args->pad, 0);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_SUBMIT, args, &rig->bindings[1].pad, 0);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_SUBMIT, args, &args->drain.flags, 0);

@@ -123,6 +123,8 @@ TEST_F(npu, a_failed_job_leaves_a_dump)
 	ASSERT_TRUE(EVENTUALLY(!text_write(DUMP, "1") && errno == ENOENT));
 	sim_command("fault drop core=1 task=1");
 	EXPECT_RUNS(rig);
+	sim_command("fault drop core=1 task=1");
+	EXPECT_EQ(-EIO, rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_TENTATIVE, 0));
 	EXPECT_EQ(-1, access(DUMP, F_OK));
 
 	sim_command("fault drop core=1 task=1");

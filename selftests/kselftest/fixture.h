@@ -18,6 +18,7 @@
 	} while (0)
 #define REQUIRE_SIMULATOR() REQUIRE(dut.simulated, "injects faults, which needs the simulator")
 #define REQUIRE_KERNEL() REQUIRE(!dut.emulated, "needs a kernel, which the emulator lacks")
+#define REQUIRE_VIRTUAL_TIME() REQUIRE(dut.emulated, "needs the emulator's virtual clock")
 #define REQUIRE_ROOT() REQUIRE(!geteuid(), "needs root")
 #define REQUIRE_RISKY() REQUIRE(dut.risky, "could hang the board; set ORK_SELFTEST_RISKY=1")
 

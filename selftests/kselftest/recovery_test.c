@@ -100,17 +100,18 @@ TEST_F(npu, the_third_timeout_ends_a_job)
 	EXPECT_RUNS(rig);
 }
 
-/* rknpu waits three timeouts for the core, and then reports no timeout. */
-TEST_F(npu, a_stuck_core_is_not_waited_for_again)
+/* rknpu waits for the core, gives the job back unstarted, and reports no timeout. */
+TEST_F(npu, a_job_that_never_started_costs_no_rerun_and_no_reset)
 {
-	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);
+	uint64_t resets = dut_stat("resets");
 
 	REQUIRE_SIMULATOR();
 	sim_command("fault stuck");
-	EXPECT_EQ(-EIO, rig_run(rig, RIG_ALL_RERUNS));
-	EXPECT_EQ(0, rig->submit.drain.attempt);
-	EXPECT_EQ(DRM_ORK_MISS_TIMEOUT, rig->submit.drain.miss);
-	EXPECT_RUNS(rig);
+	ASSERT_EQ(0, rig_run(rig, 0));
+	EXPECT_TRUE(rig_exact(rig));
+	EXPECT_EQ(DRM_ORK_MISS_NONE, rig->submit.drain.miss);
+	EXPECT_EQ(resets, sim_stat("resets"));
 }
 
 /* Until a reset, the NPU computes wrong values and lands them all. */
@@ -181,6 +182,40 @@ TEST_F(npu, a_dead_device_fails_at_once_and_revives)
 	EXPECT_RUNS(rig);
 }
 
+/* No reset frees such a core. With no other user there, nobody will. */
+TEST_F(npu, a_core_that_is_stuck_for_good_is_given_up)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+	uint64_t resets = dut_stat("resets");
+
+	REQUIRE_VIRTUAL_TIME();
+	sim_command("fault stuck times=always");
+	EXPECT_EQ(-EIO, rig_run(rig, RIG_ALL_RERUNS));
+	EXPECT_EQ(0, rig->submit.drain.attempt);
+	EXPECT_EQ(DRM_ORK_MISS_TIMEOUT, rig->submit.drain.miss);
+	EXPECT_EQ(-ENOTRECOVERABLE, rig_run(rig, RIG_ALL_RERUNS));
+	EXPECT_EQ(resets, sim_stat("resets"));
+	sim_command("clear");
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
+}
+
+TEST_F(npu, a_tentative_failure_starts_no_probe)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+	uint64_t kicks = dut_stat("kicks");
+
+	REQUIRE_SIMULATOR();
+	sim_command("fault drop times=always");
+	for (int i = 0; i < 4; i++) {
+		EXPECT_EQ(-EIO, rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_TENTATIVE, 0));
+		EXPECT_EQ(1, rig->submit.drain.resets);
+	}
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
+	EXPECT_EQ(kicks + 4, sim_stat("kicks"));
+	sim_command("clear");
+	EXPECT_RUNS(rig);
+}
+
 TEST_F(npu, two_failed_probes_are_forgiven)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
@@ -220,7 +255,7 @@ TEST_F(npu, recovery_takes_bounded_time)
 	};
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 3);
 
-	REQUIRE(dut.emulated, "needs the emulator's virtual clock");
+	REQUIRE_VIRTUAL_TIME();
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(cases); i++) {
 		uint64_t start = sim_stat("clock_ns"), took_ms;
 		int ret;

@@ -11,9 +11,10 @@
 #define FIRST_RENDER_MINOR 128
 #define RENDER_MINORS 64
 
-int npu_open(void)
+/* Downwards: rknpu's node comes before ours, and whoever opens it is its user for a moment. */
+int npu_open_driver(const char *driver)
 {
-	for (int i = 0; i < RENDER_MINORS; i++) {
+	for (int i = RENDER_MINORS - 1; i >= 0; i--) {
 		char path[32], name[32] = "";
 		struct drm_version version = { .name = name, .name_len = sizeof(name) - 1 };
 		int fd;
@@ -22,11 +23,16 @@ int npu_open(void)
 		fd = TEMP_FAILURE_RETRY(open(path, O_RDWR | O_CLOEXEC));
 		if (fd < 0)
 			continue;
-		if (!npu_ioctl(fd, DRM_IOCTL_VERSION, &version) && strcmp(name, DRM_ORK_NAME) == 0)
+		if (!npu_ioctl(fd, DRM_IOCTL_VERSION, &version) && strcmp(name, driver) == 0)
 			return fd;
 		close(fd);
 	}
 	return -ENODEV;
+}
+
+int npu_open(void)
+{
+	return npu_open_driver(DRM_ORK_NAME);
 }
 
 int npu_ioctl_once(int fd, unsigned long request, void *args)

@@ -17,6 +17,8 @@ struct npu_buffer {
 
 /* A descriptor of ork_npu's render node, or -ENODEV. */
 int npu_open(void);
+/* The same for any DRM driver. */
+int npu_open_driver(const char *driver);
 /* Once: a signal gives -EINTR. */
 int npu_ioctl_once(int fd, unsigned long request, void *args);
 /* Restarts after a signal, as libdrm does. */

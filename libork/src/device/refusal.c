@@ -9,6 +9,10 @@
 
 #include "base/error.h"
 
+#define SHARED_CAUSE \
+	"another program has rknpu open, and batched int4 would reset the NPU under it. Use " \
+	"another form, or stop that program; `ork info` names it"
+
 __attribute__((format(printf, 2, 3))) static void append(struct ork_error *err, const char *format,
 							 ...)
 {
@@ -30,7 +34,10 @@ int ork_fail_errno(struct ork_error *err, int code, const char *action)
 	else if (code == -ENODEV)
 		cause = "the device is gone, as ork_npu or rknpu was unbound. Open it again";
 	else if (code == -ETIMEDOUT)
-		cause = "another user of rknpu keeps a different address space busy. Try again";
+		cause = "another user of rknpu has kept a core or a different address space busy "
+			"for too long. Try again; `ork info` names it";
+	else if (code == -EUSERS)
+		cause = SHARED_CAUSE;
 	return ork_fail(err, code, "cannot %s: %s", action, cause);
 }
 
@@ -152,6 +159,9 @@ static void append_reason(struct ork_error *err, const struct drm_ork_refusal *w
 		break;
 	case DRM_ORK_REFUSED_JOBS:
 		append(err, "at most %llu jobs may be uncollected; drain one first", present);
+		break;
+	case DRM_ORK_REFUSED_SHARED:
+		append(err, SHARED_CAUSE);
 		break;
 	default:
 		append(err, "%s (reason %u, which a newer libork can explain)",

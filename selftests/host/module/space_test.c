@@ -9,6 +9,11 @@
 
 #include <cmocka.h>
 
+static bool fits_buffer(const struct ork_space *space, u64 size)
+{
+	return ork_space_could_fit(space, size, false) && ork_space_fits(space, size);
+}
+
 static void fill(struct rng *rng, uint32_t mib, uint32_t programs_in_ten)
 {
 	struct ork_space space = { .size = (u64)mib << 20 };
@@ -17,9 +22,9 @@ static void fill(struct rng *rng, uint32_t mib, uint32_t programs_in_ten)
 		u64 size = PAGE_SIZE * rng_range(rng, 1, i < 1000 ? 4 * mib : 2);
 
 		if (rng_range(rng, 0, 9) < programs_in_ten)
-			space.programs += ork_space_fits_programs(&space, size) ? size : 0;
+			space.programs += ork_space_fits(&space, size) ? size : 0;
 		else
-			space.buffers += ork_space_fits_buffer(&space, size) ? size : 0;
+			space.buffers += fits_buffer(&space, size) ? size : 0;
 		assert_true(space.buffers + space.programs + ORK_PROBE_ROOM <= space.size);
 		assert_true(ork_space_used(&space) <= ork_space_budget(&space));
 	}
@@ -40,8 +45,8 @@ static void full_buffers_leave_room_for_programs(void **state)
 	struct ork_space space = { .size = 4096ULL << 20, .buffers = 3840ULL << 20 };
 
 	(void)state;
-	assert_false(ork_space_fits_buffer(&space, PAGE_SIZE));
-	assert_true(ork_space_fits_programs(&space, 255 << 20));
+	assert_false(fits_buffer(&space, PAGE_SIZE));
+	assert_true(ork_space_fits(&space, 255 << 20));
 }
 
 int main(void)

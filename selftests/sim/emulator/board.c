@@ -51,6 +51,7 @@ static void run_commands(char *commands)
 static void switch_on(void)
 {
 	int fd = open(setting(LAUNCH_REPORT), O_RDWR | O_CLOEXEC);
+	struct sim_action version = { .flags = SIM_GET_DRIVER_VERSION };
 	char *setup = strdup(setting(LAUNCH_SETUP));
 
 	report = mmap(NULL, sizeof(*report), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -62,8 +63,9 @@ static void switch_on(void)
 	run_commands(setup);
 
 	ork_device_init(&device, strtoull(setting(LAUNCH_SPACE_MIB), NULL, 10) << 20);
-	device.vendor = (struct ork_vendor *)sim;
-	device.vendor_version = ORK_VENDOR_MIN_VERSION;
+	device.rknpu = (struct ork_rknpu *)sim;
+	sim_action(sim, &version);
+	device.vendor_version = version.value;
 	ork_worker_init(&device);
 }
 

@@ -79,6 +79,7 @@ void get_random_bytes(void *to, size_t size);
 /* The kernel's log, tracepoints and dumps have no reader here. */
 #define dev_err(...) ((void)0)
 #define dev_warn dev_err
+#define dev_info dev_err
 #define dev_notice_ratelimited dev_err
 #define dev_coredumpv(dev, dump, size, gfp) free(dump)
 #define TP_PROTO(...) __VA_ARGS__
@@ -115,6 +116,23 @@ struct mutex {
 #define mutex_unlock mutex_init
 #define mutex_lock_killable(lock) (mutex_lock(lock), 0)
 void mutex_lock(struct mutex *lock);
+
+#define rt_mutex mutex
+#define rt_mutex_init mutex_init
+#define rt_mutex_lock mutex_lock
+#define rt_mutex_unlock mutex_unlock
+
+#define task_nice(task) 0
+#define fatal_signal_pending(task) false
+
+/* It only tidies up for other programs, and this board has none. */
+struct delayed_work {
+	bool unused;
+};
+
+#define msecs_to_jiffies(ms) (ms)
+#define queue_delayed_work(queue, work, delay) ((void)(delay))
+#define mod_delayed_work queue_delayed_work
 
 struct kref {
 	unsigned int count;

@@ -13,6 +13,7 @@
 #include "ork_buffer.h"
 #include "ork_client.h"
 #include "ork_device.h"
+#include "ork_file.h"
 #include "ork_ioctl.h"
 #include "ork_queue.h"
 
@@ -47,16 +48,17 @@ static void node_put(struct node *node)
 
 	if (--node->references)
 		return;
+	ork_file_release(&node->file);
 	xa_for_each(&node->file.objects, handle, gem) drm_gem_object_put(gem);
 	xa_destroy(&node->file.objects);
-	ork_client_close(&board_device()->drm, &node->file);
+	ork_file_close(&board_device()->drm, &node->file);
 	free(node);
 }
 
 int node_open(int flags)
 {
 	struct node *node = calloc(1, sizeof(*node));
-	int ret = node ? ork_client_open(&board_device()->drm, &node->file) : -ENOMEM;
+	int ret = node ? ork_file_open(&board_device()->drm, &node->file) : -ENOMEM;
 
 	if (ret) {
 		free(node);

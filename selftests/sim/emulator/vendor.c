@@ -1,95 +1,116 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* In place of the module's ork_vendor.c and ork_mem.c: the simulator, called directly. */
+/* In place of the module's ork_rknpu.c and ork_mem.c: the simulator, called directly. */
 #include "kernel.h"
 
 #include <sys/mman.h>
 
-#include "sim/sim.h"
 #include "board.h"
 #include "ork_mem.h"
 #include "ork_rknpu.h"
+#include "sim/sim.h"
 
-int ork_vendor_open(struct ork_device *odev)
+/* One of the vendor's objects. Shared, so that a client's mapping can be a second view of it. */
+struct buffer {
+	struct drm_gem_object base;
+	struct sim_object *object;
+	void *cpu;
+};
+
+/* The module takes each handle at once, under its lock. */
+static struct buffer *newest;
+
+static struct buffer *to_buffer(struct drm_gem_object *gem)
+{
+	return container_of(gem, struct buffer, base);
+}
+
+static int create(struct sim_mem_create *args)
+{
+	struct buffer *buffer = calloc(1, sizeof(*buffer));
+	int ret = -ENOMEM;
+
+	if (!buffer)
+		return ret;
+	buffer->base.size = args->size;
+	buffer->cpu =
+		mmap(NULL, args->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (buffer->cpu != MAP_FAILED) {
+		ret = sim_object_create(board_sim(), args, buffer->cpu, &buffer->object);
+		if (ret)
+			munmap(buffer->cpu, args->size);
+	}
+	if (ret)
+		free(buffer);
+	else
+		newest = buffer;
+	return ret;
+}
+
+int ork_rknpu_call(struct ork_device *odev, enum rknpu_ioctl nr, void *args)
+{
+	if (nr == RKNPU_ACTION)
+		return sim_action(board_sim(), args);
+	return nr == RKNPU_SUBMIT ? sim_submit(board_sim(), args) : create(args);
+}
+
+struct drm_gem_object *ork_rknpu_take(struct ork_device *odev, u32 handle)
+{
+	return &newest->base;
+}
+
+void ork_rknpu_put(struct drm_gem_object *gem)
+{
+	struct buffer *buffer = to_buffer(gem);
+
+	sim_object_destroy(board_sim(), buffer->object);
+	munmap(buffer->cpu, gem->size);
+	free(buffer);
+}
+
+bool ork_rknpu_shared(struct ork_device *odev)
+{
+	return sim_users(board_sim());
+}
+
+int ork_rknpu_open(struct ork_device *odev)
 {
 	return 0;
 }
 
-void ork_vendor_close(struct ork_device *odev)
+void ork_rknpu_close(struct ork_device *odev)
 {
 }
 
-void ork_vendor_hold_power(struct ork_device *odev)
+void ork_rknpu_hold_power(struct ork_device *odev)
 {
 	sim_power_hold(board_sim(), 1);
 }
 
-void ork_vendor_release_power(struct ork_device *odev)
+void ork_rknpu_release_power(struct ork_device *odev)
 {
 	sim_power_hold(board_sim(), -1);
 }
 
-int ork_vendor_select(struct ork_device *odev, u32 space)
-{
-	struct sim_action args = { RKNPU_ACTION_SET_DOMAIN, space };
-
-	return sim_action(board_sim(), &args) ? -ETIMEDOUT : 0;
-}
-
-int ork_vendor_reset(struct ork_device *odev)
-{
-	struct sim_action args = { RKNPU_ACTION_RESET, 0 };
-
-	return sim_action(board_sim(), &args);
-}
-
-int ork_vendor_submit(struct ork_device *odev, const struct ork_vendor_job *job)
-{
-	union {
-		struct rknpu_submit ours;
-		struct sim_submit theirs;
-	} args;
-
-	rknpu_submit_init(&args.ours, job);
-	return sim_submit(board_sim(), &args.theirs);
-}
-
 static struct sim_object *object_of(const struct ork_mem *mem)
 {
-	return (struct sim_object *)mem->object.gem;
+	return to_buffer(mem->object->gem)->object;
 }
 
-/* Shared, so that a client's mapping can be a second view of the same pages. */
 int ork_mem_init(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t size,
 		 enum ork_mem_use use)
 {
-	struct sim_mem_create args = {
-		.flags = rknpu_mem_flags(use == ORK_MEM_PROGRAMS),
-		.size = size,
-		.iommu_domain_id = (s32)space,
-	};
-	void *cpu = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	struct sim_object *object;
-	int ret;
-
-	if (cpu == MAP_FAILED)
-		return -ENOMEM;
-	ret = sim_object_create(board_sim(), &args, cpu, &object);
-	if (ret) {
-		munmap(cpu, size);
-		return ret == -EFAULT ? -ENOSPC : ret;
-	}
-	*mem = (struct ork_mem){ .cpu = cpu, .size = size, .space = space };
-	mem->object.gem = (struct drm_gem_object *)object;
-	mem->object.cookie = args.obj_addr;
-	mem->object.iova = args.dma_addr;
+	*mem = (struct ork_mem){ .size = size, .space = space };
+	mem->object = ork_vendor_alloc(odev, space, size, use == ORK_MEM_PROGRAMS);
+	if (IS_ERR(mem->object))
+		return (int)PTR_ERR(mem->object);
+	mem->cpu = to_buffer(mem->object->gem)->cpu;
 	ork_mem_clean(mem, 0, size);
 	return 0;
 }
 
 void ork_mem_fini(struct ork_mem *mem)
 {
-	sim_object_destroy(board_sim(), object_of(mem));
-	munmap(mem->cpu, mem->size);
+	ork_vendor_free(mem->object);
 }
 
 void ork_mem_clean(const struct ork_mem *mem, size_t offset, size_t size)
