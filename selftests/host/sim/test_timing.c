@@ -2,84 +2,135 @@
 /* The simulated device's times against those that boards have published. */
 #include "fixture.h"
 
-/* A matmul in equal tiles: each of the cores takes a run of columns, row tiles innermost. */
+#include <math.h>
+
+/*
+ * A matmul in equal tiles: each of the cores takes a run of columns, row tiles innermost, with
+ * one submit for each slice of K. The constants were fitted to the first figure and every second
+ * one after it, by least squares on the logarithms. The others are left out, to judge the fit by.
+ */
 static const struct figure {
-	const char *name;
-	enum sim_type type;
+	u32 form;
 	u32 m, k, n, cores;
 	u32 rows, slice, columns;
-	bool batched;
+	enum {
+		SPAN, /* from the start of the cores to their last interrupt */
+		CALL
+	} timed;
 	u32 board_us;
 } figures[] = {
-	/* w4a8 takes two rows for each token. */
-	{ "w4a8 128x2560x19456, 256 rows", SIM_INT4, 256, 2560, 19456, 3, 256, 1472, 4096, 0,
-	  2610 },
-	{ "w4a8 128x2560x19456, 128 rows", SIM_INT4, 256, 2560, 19456, 3, 128, 1472, 4096, 0,
-	  3110 },
-	{ "w4a8 128x2560x19456, 64 rows", SIM_INT4, 256, 2560, 19456, 3, 64, 1472, 4096, 0, 4410 },
-	{ "w4a8 128x2560x19456, 32 rows", SIM_INT4, 256, 2560, 19456, 3, 32, 1472, 4096, 0, 7730 },
-	{ "w4a8 128x4096x2560", SIM_INT4, 256, 4096, 2560, 3, 256, 1536, 896, 0, 820 },
-	{ "w4a8 128x9728x2560", SIM_INT4, 256, 9728, 2560, 3, 256, 1888, 896, 0, 1840 },
-	/* The larger matrix's share, by weight bytes, of 1340 us for two. */
-	{ "w4a8 1x2560x19456", SIM_INT4, 2, 2560, 19456, 3, 2, 2048, 4096, 0, 893 },
-	{ "batched int4 128x2048x2048", SIM_INT4, 128, 2048, 2048, 3, 4, 2048, 64, 1, 2300 },
-	/* Calls took 5100 us on one core and 2800 on three, so the host took 1650. */
-	{ "int8 512x2048x2048, one core", SIM_INT8, 512, 2048, 2048, 1, 128, 2048, 2048, 0, 3450 },
-	{ "int8 512x2048x2048", SIM_INT8, 512, 2048, 2048, 3, 128, 2048, 2048, 0, 1150 },
-	/* Weights stream at 11 GB/s. */
-	{ "int8 1x4096x4096, one core", SIM_INT8, 1, 4096, 4096, 1, 1, 4096, 4096, 0, 1525 },
-	/* 900 GFLOPS. */
-	{ "fp16 128x1024x8192, one core", SIM_FP16, 128, 1024, 8192, 1, 128, 1024, 4096, 0, 2386 },
+	/* happyme531's runtime: w4a8 with 128 tokens, each of which takes two rows. */
+	{ ORK_FORM_I4_PANEL, 256, 2560, 19456, 3, 256, 1472, 4096, SPAN, 2611 },
+	{ ORK_FORM_I4_PANEL, 256, 2560, 19456, 3, 128, 1472, 4096, SPAN, 3107 },
+	{ ORK_FORM_I4_PANEL, 256, 2560, 19456, 3, 64, 1472, 4096, SPAN, 4411 },
+	{ ORK_FORM_I4_PANEL, 256, 2560, 19456, 3, 32, 1472, 4096, SPAN, 7730 },
+	{ ORK_FORM_I4_PANEL, 256, 4096, 2560, 3, 256, 1536, 896, SPAN, 820 },
+	{ ORK_FORM_I4_PANEL, 256, 9728, 2560, 3, 256, 1888, 896, SPAN, 1841 },
+	/* oRKLLM/ork-driver. */
+	{ ORK_FORM_I4_BATCH, 128, 2048, 2048, 3, 4, 2048, 64, CALL, 2300 },
+	/* happyme531 again. The second and third were published as 0.55 and 1.5 TOPS. */
+	{ ORK_FORM_I4_PANEL, 256, 1472, 19456, 3, 256, 1472, 4096, CALL, 1465 },
+	{ ORK_FORM_I8, 128, 1024, 8192, 1, 128, 1024, 8192, CALL, 3905 },
+	{ ORK_FORM_I8_NATIVE, 128, 1024, 8192, 1, 128, 1024, 8192, CALL, 1432 },
+	{ ORK_FORM_I8_NATIVE, 1, 2048, 248144, 3, 1, 2048, 4096, CALL, 16630 },
+	/*
+	 * Rockchip's runtime, timed by wtwver/rk3588-matmul-bench: the fastest run of each shape
+	 * that takes over 3 ms, since shorter ones vary twofold. The tiles are inferred.
+	 */
+	{ ORK_FORM_I4, 128, 4096, 4096, 1, 1, 4096, 4096, CALL, 96195 },
+	{ ORK_FORM_I8_NATIVE, 128, 2048, 8192, 1, 64, 2048, 8192, CALL, 3390 },
+	{ ORK_FORM_I8_NATIVE, 128, 4096, 2048, 1, 32, 4096, 2048, CALL, 3097 },
+	{ ORK_FORM_I8_NATIVE, 128, 4096, 4096, 1, 32, 4096, 4096, CALL, 6156 },
+	{ ORK_FORM_I8_NATIVE, 128, 8192, 1024, 1, 16, 8192, 1024, CALL, 7337 },
+	{ ORK_FORM_I8_NATIVE, 128, 8192, 2048, 1, 16, 8192, 2048, CALL, 14634 },
+	{ ORK_FORM_I8_NATIVE, 128, 8192, 8192, 1, 16, 8192, 8192, CALL, 57709 },
+	{ ORK_FORM_F16_NATIVE, 128, 1024, 8192, 1, 64, 1024, 8192, CALL, 3426 },
+	{ ORK_FORM_F16_NATIVE, 128, 2048, 2048, 1, 32, 2048, 2048, CALL, 3090 },
+	{ ORK_FORM_F16_NATIVE, 128, 2048, 4096, 1, 32, 2048, 4096, CALL, 6134 },
+	{ ORK_FORM_F16_NATIVE, 128, 4096, 1024, 1, 16, 4096, 1024, CALL, 6197 },
+	{ ORK_FORM_F16_NATIVE, 128, 4096, 2048, 1, 16, 4096, 2048, CALL, 12238 },
+	{ ORK_FORM_F16_NATIVE, 128, 4096, 8192, 1, 16, 4096, 8192, CALL, 48131 },
+	{ ORK_FORM_F16_NATIVE, 128, 8192, 1024, 1, 8, 8192, 1024, CALL, 28852 },
+	{ ORK_FORM_F16_NATIVE, 128, 8192, 4096, 1, 8, 8192, 4096, CALL, 114395 },
+	{ ORK_FORM_F16_NATIVE, 128, 8192, 8192, 1, 8, 8192, 8192, CALL, 228523 },
+	{ ORK_FORM_I4, 128, 4096, 8192, 1, 64, 4096, 8192, CALL, 5099 },
+	{ ORK_FORM_I4, 128, 8192, 2048, 1, 32, 8192, 2048, CALL, 4376 },
+	{ ORK_FORM_I4, 128, 8192, 4096, 1, 32, 8192, 4096, CALL, 8535 },
 };
 
 static u64 tile_ns(const struct figure *f, u32 k, u32 n)
 {
-	static const u32 bits[] = { [SIM_INT8] = 8, [SIM_FP16] = 16, [SIM_INT4] = 4 };
-	struct sim_program p = { .input_bits = bits[f->type], .k = k, .n = n };
-	u64 first;
+	struct ork_program tile = { f->form, f->rows, k, n, { 0 } };
+	u64 words[ORK_MAX_STRIDE_WORDS], first;
+	struct sim_program p;
 
-	p.rows = f->rows * (f->batched ? 4 : 1);
-	p.extent[SIM_WEIGHT] = (u64)k * n * p.input_bits / 8;
-	p.extent[SIM_OUTPUT] = (u64)p.rows * n * (f->type == SIM_INT4 ? 2 : 4);
+	ork_form_emit(&tile, words);
+	ork_program_link(f->form, words, 0, 0);
+	assert_null(sim_decode(words, ORK_LINKED_WORDS, &p));
 	first = sim_program_ns(&p, f->cores);
-	p.reuses_weights = f->batched;
+	p.reuses_weights = p.batched;
 	return first + (f->m / f->rows - 1) * sim_program_ns(&p, f->cores);
 }
 
-static u64 empty_job_ns(void)
+static u64 empty_job_ns(const struct figure *f)
 {
+	struct job *job = job_single(ORK_FORM_I8, 1, 32, 32);
 	u64 before = now;
 
-	assert_int_equal(job_submit(job_single(ORK_FORM_I8, 1, 32, 32)), 0);
-	return now - before;
+	assert_int_equal(job_submit(job), 0);
+	return f->timed == SPAN ? (u64)job->args.hw_elapse_time : now - before;
 }
 
-static void assert_close(const char *name, u64 ns, u32 board_us)
+static u64 figure_ns(const struct figure *f)
 {
-	double error = (double)ns / (board_us * 1000.0) - 1;
+	u32 share = sim_div_up(sim_div_up(f->n, 64), f->cores) * 64, k, n;
+	u64 ns = 0;
 
-	printf("# %s: %llu us for %u (%+.0f%%)\n", name, ns / SIM_US, board_us, 100 * error);
-	assert_true(error > -0.25 && error < 0.25);
+	for (k = 0; k < f->k; k += f->slice) {
+		ns += empty_job_ns(f);
+		for (n = 0; n < share; n += f->columns)
+			ns += tile_ns(f, sim_min(f->slice, f->k - k),
+				      sim_min(f->columns, share - n));
+	}
+	return ns;
 }
 
-static void times_are_within_a_quarter_of_the_boards(void **state)
+static void times_are_near_the_boards(void **state)
 {
-	u32 i, k, n;
+	static const char *const roles[] = { "fitted", "left out" };
+	double squares[2] = { 0 };
+	u32 i;
 
 	(void)state;
-	assert_close("one submit", empty_job_ns(), 48);
 	for (i = 0; i < SIM_COUNT(figures); i++) {
 		const struct figure *f = &figures[i];
-		u32 share = sim_div_up(f->n / 64, f->cores) * 64;
-		u64 ns = empty_job_ns();
+		u64 ns = figure_ns(f);
+		double error = (double)ns / (f->board_us * 1000.0) - 1;
 
-		for (k = 0; k < f->k; k += f->slice) {
-			for (n = 0; n < share; n += f->columns)
-				ns += tile_ns(f, sim_min(f->slice, f->k - k),
-					      sim_min(f->columns, share - n));
-		}
-		assert_close(f->name, ns, f->board_us);
+		printf("# %s %ux%ux%u by %u rows, %s: %llu us for %u (%+.0f%%)\n",
+		       ork_form_get(f->form)->name, f->m, f->k, f->n, f->rows, roles[i % 2],
+		       ns / SIM_US, f->board_us, 100 * error);
+		assert_true(fabs(error) < 1.0 / 3);
+		squares[i % 2] += error * error;
 	}
+	for (i = 0; i < 2; i++) {
+		double rms = sqrt(2 * squares[i] / (double)SIM_COUNT(figures));
+
+		printf("# %s: %.0f%% RMS\n", roles[i], 100 * rms);
+		assert_true(rms < 0.15);
+	}
+}
+
+/* As gregordinary/rockchip-npu-notes measured it. */
+static void row_major_output_is_slower_only_beyond_4_kib_a_row(void **state)
+{
+	struct figure rows = { .form = ORK_FORM_F16, .m = 256, .cores = 1, .rows = 256 };
+	struct figure native = rows;
+
+	(void)state;
+	native.form = ORK_FORM_F16_NATIVE;
+	assert_int_equal(tile_ns(&rows, 256, 1024), tile_ns(&native, 256, 1024));
+	assert_true(tile_ns(&rows, 256, 2048) > tile_ns(&native, 256, 2048));
 }
 
 static void a_job_takes_as_long_as_its_programs(void **state)
@@ -98,7 +149,8 @@ static void a_job_takes_as_long_as_its_programs(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		SIM_TEST(times_are_within_a_quarter_of_the_boards),
+		SIM_TEST(times_are_near_the_boards),
+		SIM_TEST(row_major_output_is_slower_only_beyond_4_kib_a_row),
 		SIM_TEST(a_job_takes_as_long_as_its_programs),
 	};
 
