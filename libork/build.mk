@@ -21,3 +21,7 @@ $(O)/libork.so: $(O)/$(LIBORK_SONAME)
 	ln -sf $(<F) $@
 
 PRODUCT += $(LIBORK) $(O)/libork.so
+
+ifneq ($(filter aarch64%,$(shell $(CC) -dumpmachine)),)
+$(call objects,libork/src/kernels/neon.c): ORK_CFLAGS += -march=armv8.2-a+dotprod
+endif

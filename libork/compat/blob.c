@@ -71,8 +71,8 @@ static int check_contents(const char *call, const struct ork_weight_info *info,
 	if (info->type == wanted->type && info->k == wanted->k && info->n == wanted->n)
 		return 0;
 	return ork_compat_fail(call, RC_ARGUMENT, "the blob holds %s %ux%u, not %s %ux%u",
-			       ork_compat_types[info->type].name, info->k, info->n,
-			       ork_compat_types[wanted->type].name, wanted->k, wanted->n);
+			       ork_compat_name(info->type), info->k, info->n,
+			       ork_compat_name(wanted->type), wanted->k, wanted->n);
 }
 
 /* Returns the blob's values, to be freed, and makes them and its group @source's. */
@@ -89,7 +89,7 @@ static void *unpack(const char *call, const void *blob, size_t size,
 	}
 	if (check_contents(call, &info, source))
 		return NULL;
-	values = ork_compat_alloc(call, info.k, info.n * ork_compat_types[info.type].input_bytes);
+	values = ork_compat_alloc(call, info.k, info.n * ork_compat_input_bytes(info.type));
 	if (values && ork_saved_unpack(blob, size, values, &err)) {
 		ork_compat_fail_native(call, &err);
 		free(values);

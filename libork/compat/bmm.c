@@ -74,7 +74,7 @@ static int run_round(struct bmm *bmm, int first, int count)
 
 static int run_rounds(struct bmm *bmm)
 {
-	size_t input_bytes = ork_compat_types[bmm->type].input_bytes;
+	size_t input_bytes = ork_compat_input_bytes(bmm->type);
 	size_t a_bytes = input_bytes * bmm->m * bmm->k, b_bytes = input_bytes * bmm->k * bmm->n;
 	size_t c_bytes = (size_t)OUTPUT_BYTES * bmm->m * bmm->n;
 	size_t fit = MAX(1, ROUND_BYTES / (a_bytes + b_bytes + c_bytes));
@@ -126,14 +126,14 @@ static void set_strides(struct view *view, long matrix, long row, long column)
 static int multiply(const char *call, ork_npu *ctx, enum ork_type type, int count, int m, int k,
 		    int n, const void *a, const void *b, void *c, const ork_bmm_strides *s)
 {
-	const struct type_rules *rules = &ork_compat_types[type];
+	size_t input_bytes = ork_compat_input_bytes(type);
 	struct bmm bmm = {
 		.call = call, .ctx = ctx, .type = type, .count = count, .m = m, .k = k, .n = n
 	};
 	int rc;
 
-	bmm.views[A_VIEW] = ork_compat_dense(a, rules->input_bytes, count, m, k);
-	bmm.views[B_VIEW] = ork_compat_dense(b, rules->input_bytes, count, k, n);
+	bmm.views[A_VIEW] = ork_compat_dense(a, input_bytes, count, m, k);
+	bmm.views[B_VIEW] = ork_compat_dense(b, input_bytes, count, k, n);
 	bmm.views[C_VIEW] = ork_compat_dense(c, OUTPUT_BYTES, count, m, n);
 	if (s) {
 		set_strides(&bmm.views[A_VIEW], s->abs, s->as_m, s->as_k);
@@ -148,7 +148,8 @@ static int multiply(const char *call, ork_npu *ctx, enum ork_type type, int coun
 	else
 		rc = run_rounds(&bmm);
 	if (rc)
-		ork_compat_poison(&bmm.views[C_VIEW], rules->poison, bmm.views, C_VIEW);
+		ork_compat_poison(&bmm.views[C_VIEW], ork_compat_poison_bits(type == ORK_F16),
+				  bmm.views, C_VIEW);
 	ork_compat_sync(ctx, &bmm.views[C_VIEW], 1);
 	return rc;
 }

@@ -6,6 +6,7 @@
 #ifndef ORK_COMPAT_H
 #define ORK_COMPAT_H
 
+#include <ork/chain.h>
 #include <ork/ork.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -42,11 +43,11 @@ void ork_compat_account(uint64_t start_ns, uint64_t checked_ns, const struct ork
 
 struct ork_npu {
 	struct ork_context *native; /* NULL if offline */
-	struct ork_options options; /* as last configured */
+	uint32_t check; /* ORK_CHECK */
 	const struct soc *soc;
 	int cores;
 	int core_limit; /* ORK_CORES */
-	int core_budget;
+	atomic_int core_budget;
 	int pack_domain;
 	atomic_int active_domain;
 	uint64_t domains; /* a bit for each allocated one */
@@ -56,27 +57,36 @@ struct ork_npu {
 	LIST_HEAD(, weight) weights; /* under weight.c's lock */
 };
 
-/* Later runs use the fewest cores of @bound, the budget and ORK_CORES; below 1 is no bound. */
-void ork_compat_bound_cores(const char *call, ork_npu *ctx, int bound);
+/* For a run on the fewest cores of @bound, the budget and ORK_CORES; below 1 is no bound. */
+struct ork_options ork_compat_options(const ork_npu *ctx, int bound);
 /* 0, unless @ctx is NULL or offline. */
 int ork_compat_check_device(const char *call, const ork_npu *ctx);
 
 /* view.c */
 
-struct type_rules {
-	const char *name;
-	int bits;
-	size_t input_bytes;
-	uint32_t poison; /* the bits of a C that failed */
-};
+/* A type's name and sizes are those of its base form, which has its number. */
+_Static_assert((int)ORK_I8 == ORK_FORM_I8 && (int)ORK_F16 == ORK_FORM_F16 &&
+		       (int)ORK_I4 == ORK_FORM_I4,
+	       "types and forms");
 
-#define POISON_INT 0x80000000U
-#define POISON_FLOAT 0x7fc00000U
+static inline const char *ork_compat_name(uint32_t type)
+{
+	return ork_form_get(type)->name;
+}
+
+/* In the application's memory, where an int4 value has a byte. */
+static inline size_t ork_compat_input_bytes(uint32_t type)
+{
+	return (ork_form_get(type)->input_bits + 7) / 8;
+}
+
 #define OUTPUT_BYTES 4
-#define TYPE_COUNT 3
 
-/* By enum ork_type. */
-extern const struct type_rules ork_compat_types[TYPE_COUNT];
+/* The bits of a C that failed: a NaN, or INT32_MIN. */
+static inline uint32_t ork_compat_poison_bits(bool floats)
+{
+	return floats ? 0x7fc00000 : 0x80000000;
+}
 
 /* Some matrices in the application's memory. All zero is a view of nothing. */
 struct view {
@@ -94,8 +104,6 @@ struct view ork_compat_slice(const struct view *view, int first, int count);
 struct view ork_compat_head(const struct view *view);
 /* Between views of the same size. */
 void ork_compat_copy(const struct view *to, const struct view *from);
-/* The bytes from the lowest of @views to the highest. */
-struct view ork_compat_hull(const struct view *views, size_t count);
 /* Whether the bytes from @view's lowest to its highest meet those of any of @others. */
 bool ork_compat_overlaps(const struct view *view, const struct view *others, size_t count);
 /* Fills @c with @poison, sparing what belongs to @inputs. */

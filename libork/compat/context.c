@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <ork/chain.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -43,7 +42,7 @@ static int read_check(const char *call, ork_npu *ctx)
 		return 0;
 	for (size_t i = 0; i < sizeof(modes) / sizeof(modes[0]); i++) {
 		if (!strcasecmp(text, modes[i])) {
-			ctx->options.check = i;
+			ctx->check = i;
 			return 0;
 		}
 	}
@@ -94,16 +93,16 @@ static int query(const char *call, const ork_npu *ctx, struct drm_ork_query *ans
 
 static int open_device(const char *call, ork_npu *ctx)
 {
+	const struct ork_options options = { .cores = ctx->core_limit, .check = ctx->check };
 	struct drm_ork_query answer;
 	struct ork_error err;
 
-	if (ork_context_create(&ctx->options, &ctx->native, &err))
+	if (ork_context_create(&options, &ctx->native, &err))
 		return ork_compat_fail_native(call, &err);
 	if (query(call, ctx, &answer))
 		return RC_FAILED;
 	ctx->soc = find_soc(NULL, answer.soc);
 	ctx->cores = (int)answer.core_count;
-	ork_compat_bound_cores(call, ctx, 0);
 	return 0;
 }
 
@@ -132,7 +131,6 @@ ork_npu *ork_npu_init_offline(const char *soc_id)
 	if (ctx) {
 		ctx->soc = soc;
 		ctx->cores = soc->cores;
-		ork_compat_bound_cores(__func__, ctx, 0);
 	}
 	return ctx;
 }
@@ -190,24 +188,25 @@ static int at_most(int cores, int bound)
 	return bound > 0 && bound < cores ? bound : cores;
 }
 
-void ork_compat_bound_cores(const char *call, ork_npu *ctx, int bound)
+struct ork_options ork_compat_options(const ork_npu *ctx, int bound)
 {
-	struct ork_error err;
+	int cores = at_most(at_most(ctx->cores, ctx->core_limit), ctx->core_budget);
 
-	if (!ctx)
-		return;
-	ctx->options.cores =
-		at_most(at_most(at_most(ctx->cores, ctx->core_limit), ctx->core_budget), bound);
-	if (ctx->native && ork_context_configure(ctx->native, &ctx->options, &err))
-		ork_compat_fail_native(call, &err);
+	return (struct ork_options){ .cores = at_most(cores, bound), .check = ctx->check };
 }
 
 void ork_npu_set_core_budget(ork_npu *ctx, int n)
 {
+	struct ork_options options;
+	struct ork_error err;
+
 	if (!ctx)
 		return;
 	ctx->core_budget = n;
-	ork_compat_bound_cores(__func__, ctx, 0);
+	/* Asynchronous runs take the context's options. */
+	options = ork_compat_options(ctx, 0);
+	if (ctx->native && ork_context_configure(ctx->native, &options, &err))
+		ork_compat_fail_native(__func__, &err);
 }
 
 void ork_npu_set_pack_domain(ork_npu *ctx, int domain)

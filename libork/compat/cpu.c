@@ -27,7 +27,7 @@ void ork_fwht_norm(float *v, int n)
 		struct view values = ork_compat_dense(v, sizeof(*v), 1, 1, n);
 
 		ork_compat_fail(__func__, RC_ARGUMENT, "n is %d, not a power of two", n);
-		ork_compat_poison(&values, POISON_FLOAT, NULL, 0);
+		ork_compat_poison(&values, ork_compat_poison_bits(true), NULL, 0);
 		return;
 	}
 	/* One butterfly for each bit of the index, between the pairs that differ in it. */

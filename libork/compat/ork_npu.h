@@ -203,7 +203,7 @@ int ork_f16_mm_run_stream(ork_npu *ctx, int S, const ork_mm_task_f16 *tasks);
 /* On at most @nc cores; 0 or less is all. */
 int ork_i4_mm_run_experts(ork_npu *ctx, const ork_mm_task_i4 *ex, int ntask, int nc);
 
-/* Asynchronous runs. A and C must stay as they are until the wait. */
+/* Asynchronous runs. A and C must stay as they are until the wait; a weight may be freed. */
 
 ork_async *ork_mm_run_async(ork_npu *ctx, ork_w *w, int M, const ork_f16 *A, float *C);
 ork_async *ork_i8_mm_run_async(ork_npu *ctx, ork_w *w, int M, const int8_t *A, int32_t *C);

@@ -14,6 +14,7 @@ struct batch {
 	int count;
 	const void *tasks;
 	struct task (*read)(const void *tasks, int index);
+	int core_bound;
 	bool scaled;
 	const float *a_scales;
 	const float *b_scales;
@@ -24,6 +25,7 @@ struct ork_async {
 	const char *call;
 	ork_npu *ctx;
 	int rc;
+	int core_bound;
 	uint32_t poison;
 	size_t count;
 	struct view *views; /* each task's A, then each task's C */
@@ -70,7 +72,7 @@ static struct batch batch_of(const char *call, ork_npu *ctx, enum ork_type type,
 
 static uint32_t poison_of(const struct batch *batch)
 {
-	return batch->scaled ? POISON_FLOAT : ork_compat_types[batch->type].poison;
+	return ork_compat_poison_bits(batch->scaled || batch->type == ORK_F16);
 }
 
 /* Where a task's A and C lie, as far as its arguments tell. */
@@ -80,7 +82,7 @@ static void locate(const struct batch *batch, int index, struct view *a, struct 
 	const struct weight *weight = ork_compat_find(task.w);
 	int k = weight ? (int)weight->info.k : 0, n = weight ? (int)weight->info.n : 0;
 
-	*a = ork_compat_dense(task.a, ork_compat_types[batch->type].input_bytes, 1, task.m, k);
+	*a = ork_compat_dense(task.a, ork_compat_input_bytes(batch->type), 1, task.m, k);
 	*c = ork_compat_dense(task.c, OUTPUT_BYTES, 1, task.m, n);
 	if (c->base && task.cstride > n)
 		c->stride[1] = task.cstride;
@@ -119,8 +121,6 @@ static int check_task(const char *call, const struct batch *batch, int index, st
 
 static int check_batch(const struct batch *batch, struct ork_async *job)
 {
-	/* It spares most batches a comparison of every C with every A. */
-	struct view every_a = ork_compat_hull(job->views, job->count);
 	const char *call = batch->call;
 	char task_call[80];
 	int rc;
@@ -129,16 +129,11 @@ static int check_batch(const struct batch *batch, struct ork_async *job)
 		     ork_compat_check_size(call, "the number of tasks", batch->count) ?:
 		     ork_compat_check_pointer(call, "the task array", batch->tasks);
 	for (int i = 0; !rc && i < (int)job->count; i++) {
-		const struct view *c = &job->views[job->count + i];
-
 		if (batch->count > 1) {
 			snprintf(task_call, sizeof(task_call), "%s: task %d", batch->call, i);
 			call = task_call;
 		}
 		rc = check_task(call, batch, i, &job->ops[i]);
-		if (!rc && ork_compat_overlaps(c, &every_a, 1) &&
-		    ork_compat_overlaps(c, job->views, job->count))
-			rc = ork_compat_fail(call, RC_FAILED, "C overlaps an A");
 	}
 	return rc;
 }
@@ -163,6 +158,7 @@ static struct ork_async *prepare(const struct batch *batch)
 	}
 	job->call = batch->call;
 	job->ctx = batch->ctx;
+	job->core_bound = batch->core_bound;
 	job->poison = poison_of(batch);
 	job->count = count;
 	job->views = (struct view *)&job->ops[count];
@@ -175,6 +171,17 @@ static struct ork_async *prepare(const struct batch *batch)
 	return job;
 }
 
+/* libork refuses a C that overlaps an A as a bad argument, for which ork-driver gives -1. */
+static int fail_run(const struct ork_async *job, const struct ork_error *err)
+{
+	int rc = ork_compat_fail_native(job->call, err);
+
+	for (size_t i = 0; rc == RC_ARGUMENT && i < job->count; i++)
+		if (ork_compat_overlaps(&job->views[job->count + i], job->views, job->count))
+			rc = RC_FAILED;
+	return rc;
+}
+
 /* Runs the job, or waits if it has been started, and frees it. */
 static int finish(struct ork_async *job)
 {
@@ -183,10 +190,12 @@ static int finish(struct ork_async *job)
 	int rc = job->rc;
 
 	if (!rc) {
+		const struct ork_options options = ork_compat_options(job->ctx, job->core_bound);
+
 		if (job->run ? ork_run_wait(job->run, &report, &err)
-			     : ork_matmul_batch(job->ctx->native, job->ops, job->count, NULL,
-						&report, &err))
-			rc = ork_compat_fail_native(job->call, &err);
+			     : ork_matmul_with(job->ctx->native, job->ops, job->count, &options,
+					       NULL, NULL, &report, &err))
+			rc = fail_run(job, &err);
 		ork_compat_account(job->start_ns, job->checked_ns, &report);
 	}
 	for (size_t i = 0; rc && i < job->count; i++) {
@@ -215,7 +224,7 @@ static ork_async *start(struct batch batch)
 
 	if (job && !job->rc &&
 	    ork_run_start(job->ctx->native, job->ops, job->count, NULL, &job->run, &err))
-		job->rc = ork_compat_fail_native(job->call, &err);
+		job->rc = fail_run(job, &err);
 	if (job && job->ctx) {
 		pthread_mutex_lock(&job->ctx->lock);
 		LIST_INSERT_HEAD(&job->ctx->started, job, link);
@@ -312,12 +321,10 @@ int ork_f16_mm_run_stream(ork_npu *ctx, int S, const ork_mm_task_f16 *tasks)
 
 int ork_i4_mm_run_experts(ork_npu *ctx, const ork_mm_task_i4 *ex, int ntask, int nc)
 {
-	int rc;
+	struct batch batch = batch_of(__func__, ctx, ORK_I4, ex, ntask, read_i4);
 
-	ork_compat_bound_cores(__func__, ctx, nc);
-	rc = run(batch_of(__func__, ctx, ORK_I4, ex, ntask, read_i4));
-	ork_compat_bound_cores(__func__, ctx, 0);
-	return rc;
+	batch.core_bound = nc;
+	return run(batch);
 }
 
 static ork_async *start_one(const char *call, ork_npu *ctx, enum ork_type type, struct task task)
@@ -366,6 +373,7 @@ static int count_programs(struct ork_plan *plan, uint64_t *total, struct ork_err
 int ork_f16_mm_plan(const ork_npu *ctx, int M, int K, int N, int *programs)
 {
 	const struct ork_shape shape = { .type = ORK_F16, .m = M, .k = K, .n = N };
+	struct ork_options options = ctx ? ork_compat_options(ctx, 0) : (struct ork_options){ 0 };
 	struct ork_plan *plan = NULL;
 	struct ork_error err;
 	uint64_t total = 0;
@@ -375,8 +383,9 @@ int ork_f16_mm_plan(const ork_npu *ctx, int M, int K, int N, int *programs)
 		     ork_compat_check_size(__func__, "M", M) ?:
 		     ork_compat_check_size(__func__, "K", K) ?:
 		     ork_compat_check_size(__func__, "N", N);
-	if (!rc && (ork_plan_create(&shape, &ctx->options, &plan, &err) ||
-		    count_programs(plan, &total, &err)))
+	options.flags |= ORK_OPTION_ALL_FORMS;
+	if (!rc &&
+	    (ork_plan_create(&shape, &options, &plan, &err) || count_programs(plan, &total, &err)))
 		rc = ork_compat_fail_native(__func__, &err);
 	ork_plan_destroy(plan);
 	if (programs)

@@ -1,14 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
-#include <sys/param.h>
 
 #include "compat.h"
-
-const struct type_rules ork_compat_types[TYPE_COUNT] = {
-	[ORK_I8] = { "int8", 8, 1, POISON_INT },
-	[ORK_F16] = { "fp16", 16, 2, POISON_FLOAT },
-	[ORK_I4] = { "int4", 4, 1, POISON_INT },
-};
 
 struct view ork_compat_dense(const void *base, size_t element_bytes, int matrices, int rows,
 			     int columns)
@@ -89,20 +82,6 @@ static struct span span_of(const struct view *view)
 			span.end += reach;
 	}
 	return span;
-}
-
-struct view ork_compat_hull(const struct view *views, size_t count)
-{
-	struct span hull = { UINTPTR_MAX, 0 };
-
-	for (size_t i = 0; i < count; i++) {
-		struct span span = span_of(&views[i]);
-
-		if (views[i].base)
-			hull = (struct span){ MIN(hull.start, span.start),
-					      MAX(hull.end, span.end) };
-	}
-	return ork_compat_dense((void *)hull.start, hull.end - hull.start, hull.end != 0, 1, 1);
 }
 
 bool ork_compat_overlaps(const struct view *view, const struct view *others, size_t count)

@@ -95,8 +95,7 @@ int ork_compat_check_weight(const char *call, const ork_npu *ctx, const struct w
 		return ork_compat_fail(call, RC_ARGUMENT, "the weight is another context's");
 	if (weight->info.type != type)
 		return ork_compat_fail(call, RC_ARGUMENT, "the weight is %s, not %s",
-				       ork_compat_types[weight->info.type].name,
-				       ork_compat_types[type].name);
+				       ork_compat_name(weight->info.type), ork_compat_name(type));
 	return 0;
 }
 
@@ -122,7 +121,7 @@ int ork_compat_set_group(const char *call, struct ork_weight_source *source, int
 static int keep_values(const char *call, struct weight *weight,
 		       const struct ork_weight_source *source)
 {
-	size_t bytes = ork_compat_types[source->type].input_bytes;
+	size_t bytes = ork_compat_input_bytes(source->type);
 	struct view from = ork_compat_dense(source->data, bytes, 1, source->k, source->n);
 	struct view to = from;
 	struct ork_error err;
@@ -264,9 +263,9 @@ size_t ork_w_resident_bytes(ork_npu *ctx, int K, int N, int wbits, int want_bf)
 
 	(void)ctx;
 	(void)want_bf;
-	while (type < TYPE_COUNT && ork_compat_types[type].bits != wbits)
+	while (type <= ORK_I4 && (int)ork_form_get(type)->input_bits != wbits)
 		type++;
-	if (type == TYPE_COUNT)
+	if (type > ORK_I4)
 		return ork_compat_fail(__func__, 0, "wbits is %d; use 4, 8 or 16", wbits);
 	if (ork_compat_source(__func__, type, K, N, NULL, &source))
 		return 0;

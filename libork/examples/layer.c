@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * One transformer layer with int8 weights that stay on the NPU: a prefill of
- * the prompt, then a token at a time. Projections that share an input run as
- * one batch, and each run names the next, which libork readies meanwhile.
+ * One transformer layer whose weights stay on the NPU as int8: a prefill of the
+ * prompt, then a token at a time. The program itself sees only floats.
+ * Projections that share an input are packed together, and run together.
  */
 #include <math.h>
-#include <ork/ork.h>
+#include <ork/linear.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +18,6 @@ enum {
 	TOKENS = PROMPT + 4
 };
 
-/* In the order that they run. */
 enum {
 	QUERY,
 	KEY,
@@ -31,7 +30,7 @@ enum {
 };
 
 static struct ork_context *context;
-static struct ork_weight *weights[PROJECTIONS];
+static struct ork_linear *layers[PROJECTIONS];
 /* Each projection's output for every token so far. Keys and values make the cache. */
 static float outputs[PROJECTIONS][TOKENS][HIDDEN];
 static struct ork_error err;
@@ -44,70 +43,38 @@ static void need(int ret)
 	exit(1);
 }
 
-/* Random numbers stand in for a model file. */
-static void load_weights(void)
+/* Packs projections @first to @last. Random numbers stand in for a model file. */
+static void load(int first, int last, uint32_t k, uint32_t n)
 {
-	static int8_t values[WIDTH * HIDDEN];
-	static float scales[HIDDEN];
+	static float weights[PROJECTIONS][WIDTH * HIDDEN];
+	struct ork_linear_source sources[PROJECTIONS];
 
-	for (int p = 0; p < PROJECTIONS; p++) {
-		const struct ork_weight_source source = {
-			.type = ORK_I8,
-			.k = p == DOWN ? HIDDEN : WIDTH,
-			.n = p == GATE || p == UP ? HIDDEN : WIDTH,
-			.data = values,
-			.scales = scales,
+	for (int p = first; p <= last; p++) {
+		for (uint32_t i = 0; i < k * n; i++)
+			weights[p][i] = (float)((2 * drand48() - 1) / sqrt(k));
+		sources[p] = (struct ork_linear_source){
+			.precision = ORK_PRECISION_INT8, .k = k, .n = n, .data = weights[p]
 		};
-
-		for (uint32_t i = 0; i < source.k * source.n; i++)
-			values[i] = (int8_t)(lrand48() % 255 - 127);
-		for (uint32_t n = 0; n < source.n; n++)
-			scales[n] = (float)((0.5 + drand48()) / 127 / sqrt(source.k));
-		need(ork_weight_pack(context, &source, &weights[p], &err));
 	}
-}
-
-/* Returns the row's scale. */
-static float quantise(const float *x, int8_t *codes, uint32_t count)
-{
-	float most = 1e-9F;
-
-	for (uint32_t i = 0; i < count; i++)
-		most = fmaxf(most, fabsf(x[i]));
-	for (uint32_t i = 0; i < count; i++)
-		codes[i] = (int8_t)lrintf(x[i] / most * 127);
-	return most / 127;
+	need(ork_linear_pack(context, &sources[first], last - first + 1, NULL, &layers[first],
+			     &err));
 }
 
 /* Runs projections @first to @last on @x, which holds tokens @at to @at + @rows - 1. */
 static void project(int first, int last, float x[][HIDDEN], int at, int rows)
 {
-	/* After the last projection comes the next token's first. */
-	const struct ork_hint hint = {
-		.weight = weights[(last + 1) % PROJECTIONS],
-		.m = last == DOWN ? 1 : rows,
-		.flags = ORK_OP_SCALED,
-	};
-	struct ork_op ops[PROJECTIONS];
-	struct ork_weight_info info;
-	int8_t a[TOKENS][HIDDEN];
-	float a_scales[TOKENS];
+	struct ork_linear_op ops[PROJECTIONS];
 
-	ork_weight_describe(weights[first], &info);
-	for (int m = 0; m < rows; m++)
-		a_scales[m] = quantise(x[m], a[m], info.k);
 	for (int p = first; p <= last; p++)
-		ops[p] = (struct ork_op){
-			.weight = weights[p],
+		ops[p] = (struct ork_linear_op){
+			.layer = layers[p],
 			.m = rows,
-			.flags = ORK_OP_SCALED,
-			.a = a,
+			.a = x[0],
 			.a_stride = HIDDEN,
-			.a_scales = a_scales,
 			.c = outputs[p][at],
 			.c_stride = HIDDEN,
 		};
-	need(ork_matmul_batch(context, &ops[first], last - first + 1, &hint, NULL, &err));
+	need(ork_linear_run(context, &ops[first], last - first + 1, NULL, NULL, &err));
 }
 
 static float dot(const float *x, const float *y, int count)
@@ -185,7 +152,10 @@ int main(void)
 	bool same = true;
 
 	need(ork_context_create(NULL, &context, &err));
-	load_weights();
+	load(QUERY, VALUE, WIDTH, WIDTH);
+	load(OUT, OUT, WIDTH, WIDTH);
+	load(GATE, UP, WIDTH, HIDDEN);
+	load(DOWN, DOWN, HIDDEN, WIDTH);
 	for (int t = 0; t < TOKENS; t++)
 		for (int i = 0; i < WIDTH; i++)
 			whole[t][i] = x[t][i] = (float)(drand48() - 0.5);
@@ -197,7 +167,7 @@ int main(void)
 		printf("decode:  token %d has length %.2f\n", t, sqrtf(dot(x[t], x[t], WIDTH)));
 	}
 
-	/* Integer sums are exact, so how the tokens are batched cannot matter. */
+	/* Each row is quantised alone and integer sums are exact, so batching cannot matter. */
 	forward(whole, 0, TOKENS);
 	for (int i = 0; i < TOKENS * WIDTH; i++)
 		same &= x[i / WIDTH][i % WIDTH] == whole[i / WIDTH][i % WIDTH];

@@ -56,7 +56,8 @@ void cli_check_form(struct argp_state *state, const struct ork_options *options,
 
 enum {
 	KEY_CORES = LONG_ONLY,
-	KEY_FORM
+	KEY_FORM,
+	KEY_BASIC
 };
 
 static error_t parse_run_option(int key, char *arg, struct argp_state *state)
@@ -73,6 +74,9 @@ static error_t parse_run_option(int key, char *arg, struct argp_state *state)
 		if (cli_choice(state, "--form", arg, forms))
 			options->flags |= ORK_OPTION_BATCH_FORM;
 		return 0;
+	case KEY_BASIC:
+		options->flags |= ORK_OPTION_BASIC_FORMS;
+		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
@@ -81,6 +85,7 @@ static error_t parse_run_option(int key, char *arg, struct argp_state *state)
 static const struct argp_option run_options[] = {
 	{ "cores", KEY_CORES, "N", 0, "Use at most N cores (default: all)", 0 },
 	{ "form", KEY_FORM, "FORM", 0, "int4 programs: unpadded (default) or batch", 0 },
+	{ "basic", KEY_BASIC, NULL, 0, "Use only the four basic forms of program", 0 },
 	{ 0 },
 };
 

@@ -20,7 +20,7 @@ int matmul_main(int argc, char **argv);
 int plan_main(int argc, char **argv);
 int sweep_main(int argc, char **argv);
 
-/* --cores and --form. Their input is a struct ork_options. */
+/* --cores, --form and --basic. Their input is a struct ork_options. */
 extern const struct argp_child cli_run_options[];
 
 /* These three exit with a usage error if they are not content. */

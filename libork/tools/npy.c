@@ -20,17 +20,16 @@
 #define MAX_HEADER_BYTES (1U << 20)
 #define HEADER_ALIGN 64
 #define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>')
-#define WRONG_TYPE "; ork multiplies int8 or float16, so convert it with astype()"
+#define WRONG_TYPE "; ork multiplies int8 or floats, so convert it with astype()"
 
 static const struct {
 	const char *name;
 	const char *code;
 	size_t size;
 } types[] = {
-	[NPY_INT8] = { "int8", "i1", 1 },
-	[NPY_FLOAT16] = { "float16", "f2", 2 },
+	[NPY_INT8] = { "int8", "i1", 1 },	[NPY_FLOAT16] = { "float16", "f2", 2 },
+	[NPY_FLOAT32] = { "float32", "f4", 4 }, [NPY_FLOAT64] = { "float64", "f8", 8 },
 	[NPY_INT32] = { "int32", "i4", 4 },
-	[NPY_FLOAT32] = { "float32", "f4", 4 },
 };
 
 const char *npy_type_name(enum npy_type type)
@@ -207,7 +206,7 @@ static int decode_type(const char *descr, enum npy_type *type, struct ork_error 
 	static const char *const kinds[] = { "int", "uint", "float", "complex" };
 	const char *code = descr + (*descr && strchr("<>=|", *descr));
 
-	for (*type = NPY_INT8; *type <= NPY_FLOAT16; ++*type)
+	for (*type = NPY_INT8; *type <= NPY_FLOAT64; ++*type)
 		if (!strcmp(code, types[*type].code))
 			return 0;
 	for (size_t i = 0; i < sizeof(kinds) / sizeof(*kinds); i++)
@@ -252,30 +251,39 @@ static int to_c_order(struct npy *array, struct ork_error *err)
 	return 0;
 }
 
+static void swap_bytes(char *values, size_t bytes, size_t item_size)
+{
+	for (char *item = values; item < values + bytes; item += item_size) {
+		for (char *low = item, *high = item + item_size - 1; low < high; low++, high--) {
+			char byte = *low;
+
+			*low = *high;
+			*high = byte;
+		}
+	}
+}
+
 int npy_read(FILE *file, struct npy *array, struct ork_error *err)
 {
 	struct header header = { .shape = { 1, 1 } };
-	size_t count;
+	size_t bytes;
 
 	array->data = NULL;
 	if (read_header(file, &header, err) || decode_type(header.descr, &array->type, err) ||
 	    decode_shape(&header, array, err))
 		return err->code;
-	count = (size_t)array->shape[0] * array->shape[1];
-	array->data = input_read(file, count * types[array->type].size, "the array", err);
+	if (__builtin_mul_overflow((size_t)array->shape[0] * array->shape[1],
+				   types[array->type].size, &bytes))
+		return input_reject(err, "the array is larger than any memory");
+	array->data = input_read(file, bytes, "the array", err);
 	if (!array->data)
 		return err->code;
 	if (fgetc(file) != EOF)
 		return input_reject(err,
 				    "more data follows the array; save one array in each file");
 
-	if (array->type == NPY_FLOAT16 && strchr("<>", *header.descr) &&
-	    *header.descr != NATIVE_ORDER) {
-		uint16_t *values = array->data;
-
-		for (size_t i = 0; i < count; i++)
-			values[i] = __builtin_bswap16(values[i]);
-	}
+	if (strchr("<>", *header.descr) && *header.descr != NATIVE_ORDER)
+		swap_bytes(array->data, bytes, types[array->type].size);
 	return header.fortran_order ? to_c_order(array, err) : 0;
 }
 

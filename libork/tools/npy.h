@@ -10,8 +10,9 @@
 enum npy_type {
 	NPY_INT8,
 	NPY_FLOAT16,
-	NPY_INT32,
-	NPY_FLOAT32
+	NPY_FLOAT32,
+	NPY_FLOAT64,
+	NPY_INT32
 };
 
 /* In C order and this machine's byte order. */
@@ -24,7 +25,7 @@ struct npy {
 
 const char *npy_type_name(enum npy_type type);
 size_t npy_item_size(enum npy_type type);
-/* Reads a vector or a matrix of int8 or float16. The caller frees its data. */
+/* Reads a vector or a matrix of int8 or of floats. The caller frees its data. */
 int npy_read(FILE *file, struct npy *array, struct ork_error *err);
 /* Errors stay in @file. */
 void npy_write(FILE *file, const struct npy *array);

@@ -50,6 +50,8 @@ int output_save(const char *path, const struct npy *array)
 	char target[PATH_MAX];
 	struct stat old;
 
+	if (!strcmp(path, STANDARD_OUTPUT))
+		return write_and_close(fdopen(dup(STDOUT_FILENO), "wb"), array, false);
 	if (stat(path, &old)) {
 		int code = -errno;
 		mode_t mask = umask(0);

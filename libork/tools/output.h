@@ -4,6 +4,8 @@
 
 #include "npy.h"
 
+#define STANDARD_OUTPUT "-"
+
 /* Replaces @path with @array, or leaves it as it was and returns a negative errno. */
 int output_save(const char *path, const struct npy *array);
 

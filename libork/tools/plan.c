@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* ork plan: the programs that a matmul would run as. */
 #include <inttypes.h>
+#include <ork/linear.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
@@ -18,23 +19,24 @@ struct list {
 	uint32_t first; /* its place in the chain */
 };
 
+struct request {
+	struct ork_shape shape;
+	bool linear; /* a float layer, of the precision that the shape's type names */
+	struct ork_options options;
+	const struct style *style;
+};
+
 struct style {
-	void (*begin)(const struct ork_shape *shape, size_t chains);
+	void (*begin)(const struct request *request, size_t chains);
 	void (*chain)(const struct ork_plan_chain *chain, size_t index);
 	void (*list)(const struct list *list);
 	const char *chain_end;
 	const char *end;
 };
 
-struct request {
-	struct ork_shape shape;
-	struct ork_options options;
-	const struct style *style;
-};
-
 static const char *form_name(const struct ork_plan_chain *chain)
 {
-	return ork_form_rules(chain->tasks->program.form)->name;
+	return ork_form_get(chain->tasks->program.form)->name;
 }
 
 /* As the kernel decides it. */
@@ -46,9 +48,11 @@ static bool reuses_weights(const struct list *list, uint32_t i)
 	       ork_program_reuses(&task->program, &task[-1].program);
 }
 
-static void text_begin(const struct ork_shape *shape, size_t chains)
+static void text_begin(const struct request *request, size_t chains)
 {
-	printf("%s %ux%ux%u in %zu chain%s\n",
+	const struct ork_shape *shape = &request->shape;
+
+	printf("%s%s %ux%ux%u in %zu chain%s\n", request->linear ? "float layer as " : "",
 	       shape->flags & ORK_OP_W4A8 ? "w4a8" : cli_types[shape->type], shape->m, shape->k,
 	       shape->n, chains, chains == 1 ? "" : "s");
 }
@@ -87,10 +91,10 @@ static void text_list(const struct list *list)
 	putchar('\n');
 }
 
-static void words_begin(const struct ork_shape *shape, size_t chains)
+static void words_begin(const struct request *request, size_t chains)
 {
 	printf("# ");
-	text_begin(shape, chains);
+	text_begin(request, chains);
 }
 
 static void words_chain(const struct ork_plan_chain *chain, size_t index)
@@ -121,12 +125,14 @@ static void words_list(const struct list *list)
 	}
 }
 
-static void json_begin(const struct ork_shape *shape, size_t chains)
+static void json_begin(const struct request *request, size_t chains)
 {
-	printf("{\"type\": \"%s\", \"w4a8\": %s, \"m\": %u, \"k\": %u, \"n\": %u, "
+	const struct ork_shape *shape = &request->shape;
+
+	printf("{\"type\": \"%s\", \"w4a8\": %s, \"float\": %s, \"m\": %u, \"k\": %u, \"n\": %u, "
 	       "\"chain_count\": %zu, \"chains\": [",
-	       cli_types[shape->type], shape->flags & ORK_OP_W4A8 ? "true" : "false", shape->m,
-	       shape->k, shape->n, chains);
+	       cli_types[shape->type], shape->flags & ORK_OP_W4A8 ? "true" : "false",
+	       request->linear ? "true" : "false", shape->m, shape->k, shape->n, chains);
 }
 
 static void json_chain(const struct ork_plan_chain *chain, size_t index)
@@ -158,7 +164,7 @@ static int print_plan(struct ork_plan *plan, const struct request *request, stru
 	const struct style *style = request->style;
 	size_t count = ork_plan_chain_count(plan);
 
-	style->begin(&request->shape, count);
+	style->begin(request, count);
 	for (size_t i = 0; i < count && !ferror(stdout); i++) {
 		struct ork_plan_chain chain;
 		struct list list = { 0 };
@@ -181,6 +187,7 @@ static int print_plan(struct ork_plan *plan, const struct request *request, stru
 enum {
 	KEY_WORDS = LONG_ONLY,
 	KEY_JSON,
+	KEY_FLOAT,
 	KEY_W4A8,
 	KEY_K_SLICE,
 	KEY_ROWS,
@@ -190,6 +197,7 @@ enum {
 static const struct argp_option options[] = {
 	{ "words", KEY_WORDS, NULL, 0, "Print every program's words, linked", 0 },
 	{ "json", KEY_JSON, NULL, 0, "Print one JSON object", 0 },
+	{ "float", KEY_FLOAT, NULL, 0, "Plan a float layer of that precision", 0 },
 	{ "w4a8", KEY_W4A8, NULL, 0, "With i4: A is full-range int8", 0 },
 	{ "k-slice", KEY_K_SLICE, "K", 0, "With i4: the slice that the weights allow (default 480)",
 	  0 },
@@ -228,6 +236,9 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 			argp_error(state, "give --words or --json, not both");
 		request->style = key == KEY_JSON ? &json_style : &words_style;
 		return 0;
+	case KEY_FLOAT:
+		request->linear = true;
+		return 0;
 	case KEY_W4A8:
 		shape->flags |= ORK_OP_W4A8;
 		return 0;
@@ -247,11 +258,31 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 			argp_error(state, "needs a type, M, K and N");
 		if (shape->type != ORK_I4 && (shape->flags || shape->k_slice))
 			argp_error(state, "--w4a8 and --k-slice are for int4 only");
+		if (request->linear && shape->k_slice)
+			argp_error(state,
+				   "a float layer chooses its own slices; leave out --k-slice");
+		if (request->linear && shape->type == ORK_I4)
+			shape->flags |= ORK_OP_W4A8;
 		cli_check_form(state, &request->options, shape->type);
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
+}
+
+static int create_plan(const struct request *request, struct ork_plan **plan, struct ork_error *err)
+{
+	static const uint32_t precisions[] = {
+		[ORK_I8] = ORK_PRECISION_INT8,
+		[ORK_F16] = ORK_PRECISION_FP16,
+		[ORK_I4] = ORK_PRECISION_INT4,
+	};
+	const struct ork_shape *shape = &request->shape;
+
+	if (!request->linear)
+		return ork_plan_create(shape, &request->options, plan, err);
+	return ork_linear_plan(precisions[shape->type], shape->m, shape->k, shape->n,
+			       &request->options, plan, err);
 }
 
 int plan_main(int argc, char **argv)
@@ -263,13 +294,13 @@ int plan_main(int argc, char **argv)
 		.doc = "Show the chains and programs that a matmul would run as. Needs no device.",
 		.children = cli_run_options,
 	};
-	struct request request = { .style = &text_style };
+	struct request request = { .options.flags = ORK_OPTION_ALL_FORMS, .style = &text_style };
 	struct ork_error err;
 	struct ork_plan *plan;
 	int ret;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &request);
-	if (ork_plan_create(&request.shape, &request.options, &plan, &err))
+	if (create_plan(&request, &plan, &err))
 		return cli_fail("%s", err.message);
 	ret = print_plan(plan, &request, &err);
 	ork_plan_destroy(plan);

@@ -26,4 +26,9 @@ static inline void *must_alloc(size_t count, size_t size)
 	return memory;
 }
 
+static inline void *copy_of(const void *data, size_t size)
+{
+	return memcpy(must_alloc(size, 1), data, size);
+}
+
 #endif /* SELFTESTS_MUST_H */

@@ -57,3 +57,19 @@ void rng_fill_f16_bits(struct rng *rng, uint16_t *values, size_t count)
 		values[i] = (uint16_t)((rng_next(rng) & F16_SIGN_AND_FRACTION) | exponent << 10);
 	}
 }
+
+/* The sum of twelve uniform numbers needs no libm, whose last bits differ between machines. */
+void rng_fill_normal(struct rng *rng, float *values, size_t count, float deviation)
+{
+	for (size_t i = 0; i < count; i++) {
+		int32_t sum = 0;
+
+		for (int word = 0; word < 3; word++) {
+			uint64_t bits = rng_next(rng);
+
+			for (int shift = 0; shift < 64; shift += 16)
+				sum += (uint16_t)(bits >> shift);
+		}
+		values[i] = (float)(sum - 6 * UINT16_MAX) * 0x1p-16F * deviation;
+	}
+}

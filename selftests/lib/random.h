@@ -23,5 +23,7 @@ void rng_fill_i4(struct rng *rng, int8_t *values, size_t count);
 void rng_fill_f16(struct rng *rng, uint16_t *values, size_t count);
 /* Every finite bit pattern alike, subnormals included. A few products outweigh the rest. */
 void rng_fill_f16_bits(struct rng *rng, uint16_t *values, size_t count);
+/* Close to N(0, @deviation), with tails out to six deviations. */
+void rng_fill_normal(struct rng *rng, float *values, size_t count, float deviation);
 
 #endif /* SELFTESTS_RANDOM_H */

@@ -111,3 +111,22 @@ size_t ref_wrong_f16(const uint16_t *a, const uint16_t *b, const float *c, size_
 	free(sums);
 	return wrong;
 }
+
+double ref_relative_error(const float *a, const float *b, const float *c, size_t m, size_t k,
+			  size_t n)
+{
+	double *sums = must_alloc(n, sizeof(*sums)), error = 0, size = 0;
+
+	for (size_t row = 0; row < m; row++, a += k, c += n) {
+		memset(sums, 0, n * sizeof(*sums));
+		for (size_t i = 0; i < k; i++)
+			for (size_t j = 0; j < n; j++)
+				sums[j] += (double)a[i] * b[i * n + j];
+		for (size_t j = 0; j < n; j++) {
+			error += (c[j] - sums[j]) * (c[j] - sums[j]);
+			size += sums[j] * sums[j];
+		}
+	}
+	free(sums);
+	return sqrt(error / size);
+}

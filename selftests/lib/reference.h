@@ -25,5 +25,8 @@ size_t ref_wrong_int(const int8_t *a, const int8_t *b, const int32_t *c, size_t 
  */
 size_t ref_wrong_f16(const uint16_t *a, const uint16_t *b, const float *c, size_t m, size_t k,
 		     size_t n);
+/* The RMS of @c's error against the product in float64, over the RMS of that product. */
+double ref_relative_error(const float *a, const float *b, const float *c, size_t m, size_t k,
+			  size_t n);
 
 #endif /* SELFTESTS_REFERENCE_H */

@@ -1,50 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "api/matmul.h"
+/* The calls that run matmuls. */
+#include "api/overlap.h"
+#include "exec/run.h"
 
-#include <stdlib.h>
+/* A call with no more ops than this allocates nothing. */
+#define INLINE_GEMMS 16
 
-#include "api/op.h"
-
-static int check_batch(const struct ork_context *context, const struct ork_op *ops, size_t count,
-		       const struct ork_hint *hint, struct ork_error *err)
+static int conclude(const struct ork_run *run, struct ork_report *report, struct ork_error *err)
 {
-	struct ork_error cause;
-
-	if (hint && RESERVED_USED(hint))
-		return ork_fail(err, -EINVAL, "the hint's reserved fields are not zero");
-	if (count && !ops)
-		return ork_fail(err, -EINVAL, "a batch of %zu has no matmuls", count);
-	for (size_t i = 0; i < count; i++) {
-		int ret = ork_op_check(context, &ops[i], count == 1 ? err : &cause);
-
-		if (ret)
-			return count == 1 ? ret
-					  : ork_fail(err, ret, "matmul %zu: %s", i, cause.message);
-	}
-	return 0;
-}
-
-static void start(struct ork_run *run, const struct ork_hint *hint)
-{
-	TAILQ_INSERT_TAIL(&run->context->runs, run, link);
-	ork_feed(run->context);
-	ork_look_ahead(run, hint);
-}
-
-static void forget(struct ork_run *run)
-{
-	TAILQ_REMOVE(&run->context->runs, run, link);
-	free(run->carry);
-}
-
-static int finish(struct ork_run *run, struct ork_report *report, struct ork_error *err)
-{
-	while (run->in_flight || run->next < run->count) {
-		ork_retire(run->context);
-		ork_feed(run->context);
-		ork_look_ahead(run, NULL);
-	}
-	forget(run);
 	if (report)
 		*report = run->report;
 	if (run->status && err)
@@ -52,23 +15,82 @@ static int finish(struct ork_run *run, struct ork_report *report, struct ork_err
 	return run->status;
 }
 
+static int check_call(const void *ops, size_t count, const struct ork_hint *hint,
+		      struct ork_report *report, struct ork_error *err)
+{
+	if (report)
+		*report = (struct ork_report){ 0 };
+	if (hint && RESERVED_USED(hint))
+		return ork_fail(err, -EINVAL, "the hint's reserved fields are not zero");
+	if (count && !ops)
+		return ork_fail(err, -EINVAL, "a batch of %zu has no matmuls", count);
+	return 0;
+}
+
+/* NULL if the hint names nothing. What makes no sense in it is ignored. */
+static struct ork_forecast *forecast_of(struct ork_forecast *forecast,
+					const struct ork_context *context,
+					const struct ork_hint *hint)
+{
+	if (!hint || (!hint->weight && !hint->span))
+		return NULL;
+	if (!hint->weight || hint->weight->context != context ||
+	    ork_gemm_init(&forecast->gemm, (struct ork_packed_b *)&hint->weight->b, hint->m,
+			  hint->flags, NULL))
+		forecast->gemm.b = NULL;
+	forecast->span = hint->span;
+	forecast->span_bytes = hint->span_bytes;
+	return forecast;
+}
+
+static int init_run(struct ork_run *run, struct ork_gemm *gemms, struct ork_context *context,
+		    const struct ork_op *ops, size_t count, const struct ork_options *options,
+		    struct ork_error *err)
+{
+	struct ork_error cause;
+	bool collide = false;
+	int ret;
+
+	for (size_t i = 0; i < count; i++)
+		if (ork_gemm_of_op(&gemms[i], context, &ops[i], &cause))
+			return ork_fail_item(err, &cause, "matmul", i, count);
+	ret = ork_check_overlap(gemms, count, &collide, err);
+	if (!ret)
+		ork_run_init(run, context, gemms, count, options, collide);
+	return ret;
+}
+
+int ork_matmul_with(struct ork_context *context, const struct ork_op *ops, size_t count,
+		    const struct ork_options *options, const struct ork_threads *threads,
+		    const struct ork_hint *hint, struct ork_report *report, struct ork_error *err)
+{
+	struct ork_gemm few[INLINE_GEMMS], *gemms;
+	int ret = check_call(ops, count, hint, report, err);
+	struct ork_forecast forecast;
+	struct ork_run run;
+
+	if (!ret)
+		ret = ork_options_check(options, err);
+	if (ret)
+		return ret;
+	gemms = count > INLINE_GEMMS ? calloc(count, sizeof(*gemms)) : few;
+	if (!gemms)
+		return ork_out_of_memory(err);
+	ret = init_run(&run, gemms, context, ops, count, options, err);
+	if (!ret) {
+		run.threads = threads;
+		ork_run_through(&run, forecast_of(&forecast, context, hint));
+		ret = conclude(&run, report, err);
+	}
+	if (gemms != few)
+		free(gemms);
+	return ret;
+}
+
 int ork_matmul_batch(struct ork_context *context, const struct ork_op *ops, size_t count,
 		     const struct ork_hint *hint, struct ork_report *report, struct ork_error *err)
 {
-	int ret = check_batch(context, ops, count, hint, err);
-	struct ork_run run;
-
-	if (report)
-		*report = (struct ork_report){ 0 };
-	if (ret)
-		return ret;
-	pthread_mutex_lock(&context->run_lock);
-	ork_run_init(&run, context, ops, count);
-	run.waited = !hint || (!hint->weight && !hint->span);
-	start(&run, hint);
-	ret = finish(&run, report, err);
-	pthread_mutex_unlock(&context->run_lock);
-	return ret;
+	return ork_matmul_with(context, ops, count, NULL, NULL, hint, report, err);
 }
 
 int ork_matmul(struct ork_context *context, const struct ork_weight *weight, uint32_t m,
@@ -82,48 +104,103 @@ int ork_matmul(struct ork_context *context, const struct ork_weight *weight, uin
 int ork_run_start(struct ork_context *context, const struct ork_op *ops, size_t count,
 		  const struct ork_hint *hint, struct ork_run **run, struct ork_error *err)
 {
-	int ret = check_batch(context, ops, count, hint, err);
+	int ret = check_call(ops, count, hint, NULL, err);
+	struct ork_forecast forecast;
 	struct ork_run *new;
-	struct ork_op *copy;
 
 	*run = NULL;
 	if (ret)
 		return ret;
-	new = malloc(sizeof(*new) + count * sizeof(*ops));
+	new = malloc(sizeof(*new) + count * sizeof(struct ork_gemm));
 	if (!new)
 		return ork_out_of_memory(err);
-	copy = (struct ork_op *)(new + 1);
-	for (size_t i = 0; i < count; i++)
-		copy[i] = ops[i];
-	pthread_mutex_lock(&context->run_lock);
-	ork_run_init(new, context, copy, count);
-	new->background = true;
-	start(new, hint);
-	pthread_mutex_unlock(&context->run_lock);
+	ret = init_run(new, (struct ork_gemm *)(new + 1), context, ops, count, NULL, err);
+	if (ret) {
+		free(new);
+		return ret;
+	}
+	ork_run_detach(new, forecast_of(&forecast, context, hint));
 	*run = new;
 	return 0;
 }
 
 int ork_run_wait(struct ork_run *run, struct ork_report *report, struct ork_error *err)
 {
-	struct ork_context *context = run->context;
 	int ret;
 
-	pthread_mutex_lock(&context->run_lock);
-	ret = finish(run, report, err);
-	pthread_mutex_unlock(&context->run_lock);
+	ork_run_join(run);
+	ret = conclude(run, report, err);
 	free(run);
 	return ret;
 }
 
-void ork_runs_abandon(struct ork_context *context)
+/* Experts of one height then share a chain, and those with one list of rows their A. */
+static int by_height(const void *one, const void *other)
 {
-	struct ork_run *next;
+	const struct ork_gemm *x = one, *y = other;
+	const uintptr_t xs[] = { ork_padded_rows(x, x->m), (uintptr_t)x->a.index, (uintptr_t)x->c.data };
+	const uintptr_t ys[] = { ork_padded_rows(y, y->m), (uintptr_t)y->a.index, (uintptr_t)y->c.data };
 
-	ork_flight_discard(context);
-	for (struct ork_run *run = TAILQ_FIRST(&context->runs); run; run = next) {
-		next = TAILQ_NEXT(run, link);
-		forget(run);
-		free(run);
+	for (size_t i = 0; i < ARRAY_SIZE(xs); i++)
+		if (xs[i] != ys[i])
+			return xs[i] < ys[i] ? -1 : 1;
+	return 0;
+}
+
+static int init_linear_run(struct ork_run *run, struct ork_gemm *gemms, struct ork_context *context,
+			   const struct ork_linear_op *ops, size_t count, struct ork_error *err)
+{
+	struct ork_error cause;
+	bool routed = false;
+	size_t used = 0;
+	int ret;
+
+	for (size_t i = 0; i < count; i++) {
+		if (ork_gemm_of_linear_op(&gemms[used], context, &ops[i], &cause))
+			return ork_fail_item(err, &cause, "op", i, count);
+		routed |= ops[i].a_rows || ops[i].c_rows;
+		used += gemms[used].m > 0;
 	}
+	ret = used ? ork_check_overlap(gemms, used, NULL, err) : 0;
+	if (ret)
+		return ret;
+	if (routed)
+		qsort(gemms, used, sizeof(*gemms), by_height);
+	ork_run_init(run, context, gemms, used, NULL, false);
+	return 0;
+}
+
+int ork_linear_run(struct ork_context *context, const struct ork_linear_op *ops, size_t count,
+		   const struct ork_threads *threads, struct ork_report *report,
+		   struct ork_error *err)
+{
+	struct ork_gemm few[INLINE_GEMMS], *gemms;
+	int ret = check_call(ops, count, NULL, report, err);
+	struct ork_run run;
+
+	if (ret)
+		return ret;
+	gemms = count > INLINE_GEMMS ? calloc(count, sizeof(*gemms)) : few;
+	if (!gemms)
+		return ork_out_of_memory(err);
+	ret = init_linear_run(&run, gemms, context, ops, count, err);
+	if (!ret) {
+		run.threads = threads;
+		ork_run_through(&run, NULL);
+		ret = conclude(&run, report, err);
+	}
+	if (gemms != few)
+		free(gemms);
+	return ret;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is written through the op */
+int ork_linear_apply(const struct ork_linear *layer, size_t m, const float *a, float *c,
+		     struct ork_error *err)
+{
+	struct ork_linear_op op = { .layer = layer, .m = m, .a = a, .c = c };
+
+	if (!layer)
+		return ork_fail(err, -EINVAL, "an op needs a layer");
+	return ork_linear_run(layer->weight.context, &op, 1, NULL, NULL, err);
 }

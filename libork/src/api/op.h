@@ -1,41 +1,42 @@
 /* SPDX-License-Identifier: MIT */
-/* The caller's side of one matmul: where A and C lie. */
-#ifndef ORK_MATMUL_OP_H
-#define ORK_MATMUL_OP_H
+/* From the caller's descriptions of a matmul to the library's own. */
+#ifndef ORK_API_OP_H
+#define ORK_API_OP_H
 
-#include "plan/partition.h"
-#include "api/weight.h"
+#include <ork/linear.h>
 
-/* int32_t or float. */
-#define ORK_RESULT_BYTES 4
+#include "exec/weight.h"
 
-int ork_op_check(const struct ork_context *context, const struct ork_op *op, struct ork_error *err);
+struct ork_linear {
+	struct ork_weight weight;
+};
 
-static inline const uint8_t *ork_op_a(const struct ork_op *op, size_t row, size_t k)
+int ork_options_check(const struct ork_options *options, struct ork_error *err);
+/* Starts @gemm with its type and shape. @flags are ORK_OP_*. */
+int ork_gemm_init(struct ork_gemm *gemm, struct ork_packed_b *b, size_t m, uint32_t flags,
+		  struct ork_error *err);
+int ork_gemm_of_op(struct ork_gemm *gemm, const struct ork_context *context,
+		   const struct ork_op *op, struct ork_error *err);
+/* An op with no rows gives an M of 0. */
+int ork_gemm_of_linear_op(struct ork_gemm *gemm, const struct ork_context *context,
+			  const struct ork_linear_op *op, struct ork_error *err);
+/* Passes on @cause, and names the item that it concerns unless that is the only one. */
+int ork_fail_item(struct ork_error *err, const struct ork_error *cause, const char *kind, size_t i,
+		  size_t count);
+
+static inline size_t ork_a_row_bytes(const struct ork_gemm *gemm)
 {
-	const struct ork_layout *layout = &op->weight->layout;
-	size_t stride = op->a_stride ? op->a_stride : layout->k;
+	size_t value_bytes = ork_b_type(gemm->type->b_type)->value_bytes;
 
-	return (const uint8_t *)op->a +
-	       (row * stride + k) * ork_type_rules(layout->type)->value_bytes;
+	if (gemm->type->quantise)
+		value_bytes = gemm->a_format == ORK_FLOAT32 ? 4 : 2;
+	return value_bytes * gemm->b->layout.k;
 }
 
-static inline void *ork_op_c(const struct ork_op *op, size_t row, size_t column)
+/* Results are int32_t or float. */
+static inline size_t ork_c_row_bytes(const struct ork_gemm *gemm)
 {
-	size_t stride = op->c_stride ? op->c_stride : op->weight->layout.n;
-
-	return (uint8_t *)op->c + (row * stride + column) * ORK_RESULT_BYTES;
+	return sizeof(float) * gemm->b->layout.n;
 }
 
-/* Where @pointer lies in @buffer. */
-static inline size_t ork_offset_in(const struct ork_buffer *buffer, const void *pointer)
-{
-	return (uintptr_t)pointer - (uintptr_t)ork_buffer_data(buffer);
-}
-
-bool ork_op_reads_in_place(const struct ork_op *op, uint32_t space);
-bool ork_op_writes_in_place(const struct ork_op *op);
-/* Whether two different matmuls' Cs may share bytes. */
-bool ork_ops_collide(const struct ork_op *op, const struct ork_op *other);
-
-#endif /* ORK_MATMUL_OP_H */
+#endif /* ORK_API_OP_H */

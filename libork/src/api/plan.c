@@ -1,102 +1,86 @@
 // SPDX-License-Identifier: MIT
 /* ork_plan: the planner's chains, shown without running them. */
-#include <stdlib.h>
-
-#include "plan/partition.h"
+#include "api/op.h"
+#include "format/quantise_b.h"
 
 /* Far beyond what fits in any board's memory, and still quick to count. */
 #define MAX_CHAINS (1U << 20)
+/* The slices that a model's rotated int4 weights tend to allow. */
+#define USUAL_I4_SLICE 1792
 
 struct ork_plan {
-	struct ork_op op;
-	struct ork_layout layout;
-	struct ork_grid grid;
-	struct ork_tiling_goal goal;
-	struct ork_limits limits;
+	struct ork_packed_b b;
+	struct ork_gemm gemm;
+	struct ork_planner planner;
 	size_t chain_count;
-	size_t planned; /* chains so far; the kick holds the last of them */
-	bool more;
-	struct ork_cursor cursor;
-	struct ork_kick kick;
-	struct ork_schedule schedule;
+	size_t planned; /* chains so far, of which @chain is the last */
+	struct ork_chain_plan chain;
 	struct ork_task *tasks;
+	struct ork_round round;
 };
 
 static void restart(struct ork_plan *plan)
 {
-	ork_cursor_start(&plan->cursor, &plan->op, &plan->layout, &plan->grid, &plan->goal);
+	plan->planner.at = (struct ork_position){ 0 };
+	plan->round.chained = plan->round.count;
 	plan->planned = 0;
-	plan->more = true;
 }
 
 static int plan_chain(struct ork_plan *plan, struct ork_error *err)
 {
-	struct ork_piece piece;
-
-	ork_kick_start(&plan->kick, plan->goal.cores);
-	plan->planned++;
-	while (plan->more) {
-		int ret = ork_cursor_peek(&plan->cursor, &plan->limits, &piece, err);
-
-		if (ret || !ork_kick_add(&plan->kick, &plan->limits, &piece))
-			return ret;
-		plan->more = ork_cursor_advance(&plan->cursor);
-	}
-	return 0;
-}
-
-static int plan_init(struct ork_plan *plan, const struct ork_shape *shape,
-		     const struct ork_options *options, struct ork_error *err)
-{
-	int ret = ork_options_check(options, err);
+	struct ork_round *round = &plan->round;
+	int ret = round->chained < round->count ? 0 : ork_plan_round(&plan->planner, round, err);
 
 	if (!ret)
-		ret = ork_layout_init(&plan->layout, shape->type, shape->k, shape->n, 0, err);
-	if (ret)
-		return ret;
-	if (RESERVED_USED(shape))
-		return ork_fail(err, -EINVAL, "the shape's reserved fields are not zero");
-	if (shape->k_slice &&
-	    (shape->type != ORK_I4 || !ork_layout_set_slice(&plan->layout, shape->k_slice)))
-		return ork_fail(
-			err, -EINVAL,
-			"a K-slice of %u is refused: only int4 takes one, a multiple of %u up to %u",
-			shape->k_slice, ORK_K_ALIGN, ork_form_rules(ORK_FORM_I4)->max_k);
-	plan->op = (struct ork_op){ .m = shape->m, .flags = shape->flags };
-	ret = ork_op_check_shape(&plan->op, &plan->layout, err);
-	if (ret)
-		return ret;
+		ork_plan_chain(&plan->planner, round, &plan->chain);
+	plan->planned++;
+	return ret;
+}
 
-	plan->limits = ork_limits_of(NULL);
-	plan->grid = ork_grid_choose(&plan->layout, plan->limits.part_bytes);
-	plan->goal =
-		ork_goal_of(options, ork_options_cores(options, &plan->limits), &plan->layout, 1);
-	plan->tasks = calloc(plan->limits.programs, sizeof(*plan->tasks));
-	plan->schedule.cells = calloc(plan->limits.programs, sizeof(*plan->schedule.cells));
-	if (!plan->tasks || !plan->schedule.cells)
+static int refuse_size(const struct ork_plan *plan, struct ork_error *err)
+{
+	return ork_fail(err, -E2BIG, "%ux%ux%u needs more than %u chains", plan->gemm.m,
+			plan->b.layout.k, plan->b.layout.n, MAX_CHAINS);
+}
+
+static int plan_init(struct ork_plan *plan, uint32_t m, uint32_t flags,
+		     const struct ork_options *options, struct ork_error *err)
+{
+	struct ork_options chosen = options ? *options : (struct ork_options){ 0 };
+	struct ork_limits limits = ork_limits_of(NULL);
+	int ret = ork_options_check(options, err);
+
+	ork_layout_cut(&plan->b.layout, limits.part_bytes);
+	if (!ret)
+		ret = ork_gemm_init(&plan->gemm, &plan->b, m, flags, err);
+	if (ret)
+		return ret;
+	if (ork_part_count(&plan->b.layout) > MAX_CHAINS)
+		return refuse_size(plan, err);
+	plan->b.parts = calloc(ork_part_count(&plan->b.layout), sizeof(*plan->b.parts));
+	plan->tasks = calloc(limits.programs, sizeof(*plan->tasks));
+	if (!plan->b.parts || !plan->tasks)
 		return ork_out_of_memory(err);
 
-	for (restart(plan); plan->more && !ret;) {
-		if (plan->planned == MAX_CHAINS)
-			return ork_fail(err, -E2BIG, "%ux%ux%u needs more than %u chains", shape->m,
-					shape->k, shape->n, MAX_CHAINS);
-		ret = plan_chain(plan, err);
-	}
+	if (!(chosen.flags & ORK_OPTION_ALL_FORMS))
+		chosen.flags |= ORK_OPTION_BASIC_FORMS;
+	ork_planner_init(&plan->planner, &plan->gemm, 1, &limits, &chosen);
+	while (!ret && (plan->round.chained < plan->round.count || !ork_planner_done(&plan->planner)))
+		ret = plan->planned < MAX_CHAINS ? plan_chain(plan, err) : refuse_size(plan, err);
 	plan->chain_count = plan->planned;
 	return ret;
 }
 
-int ork_plan_create(const struct ork_shape *shape, const struct ork_options *options,
-		    struct ork_plan **plan, struct ork_error *err)
+static int create(const struct ork_layout *layout, uint32_t m, uint32_t flags,
+		  const struct ork_options *options, struct ork_plan **plan, struct ork_error *err)
 {
-	static const struct ork_options defaults;
 	struct ork_plan *new = calloc(1, sizeof(*new));
 	int ret;
 
-	*plan = NULL;
 	if (!new)
 		return ork_out_of_memory(err);
-	ret = plan_init(new, shape, options ? options : &defaults, err);
+	new->b.layout = *layout;
+	ret = plan_init(new, m, flags, options, err);
 	if (ret)
 		ork_plan_destroy(new);
 	else
@@ -104,11 +88,46 @@ int ork_plan_create(const struct ork_shape *shape, const struct ork_options *opt
 	return ret;
 }
 
+int ork_plan_create(const struct ork_shape *shape, const struct ork_options *options,
+		    struct ork_plan **plan, struct ork_error *err)
+{
+	struct ork_layout layout = { .type = shape->type, .k = shape->k, .n = shape->n };
+	int ret = ork_layout_init(&layout, err);
+
+	*plan = NULL;
+	if (ret)
+		return ret;
+	if (RESERVED_USED(shape))
+		return ork_fail(err, -EINVAL, "the shape's reserved fields are not zero");
+	if (shape->k_slice && (shape->type != ORK_I4 || !ork_layout_set_slice(&layout, shape->k_slice)))
+		return ork_fail(
+			err, -EINVAL,
+			"a K-slice of %u is refused: only int4 takes one, a multiple of %u up to %u",
+			shape->k_slice, ORK_K_ALIGN, ork_form_get(ORK_FORM_I4)->max_k);
+	return create(&layout, shape->m, shape->flags, options, plan, err);
+}
+
+int ork_linear_plan(uint32_t precision, uint32_t m, uint32_t k, uint32_t n,
+		    const struct ork_options *options, struct ork_plan **plan,
+		    struct ork_error *err)
+{
+	struct ork_linear_source source = { .precision = precision, .k = k, .n = n };
+	struct ork_layout layout;
+	int ret = ork_floats_layout(&source, &layout, err);
+
+	*plan = NULL;
+	if (ret)
+		return ret;
+	if (layout.type == ORK_I4)
+		ork_layout_even_slices(&layout, USUAL_I4_SLICE, ORK_K_ALIGN);
+	return create(&layout, m, 0, options, plan, err);
+}
+
 void ork_plan_destroy(struct ork_plan *plan)
 {
 	if (!plan)
 		return;
-	free(plan->schedule.cells);
+	free(plan->b.parts);
 	free(plan->tasks);
 	free(plan);
 }
@@ -121,7 +140,7 @@ size_t ork_plan_chain_count(const struct ork_plan *plan)
 int ork_plan_get_chain(struct ork_plan *plan, size_t index, struct ork_plan_chain *chain,
 		       struct ork_error *err)
 {
-	const struct ork_kick *kick = &plan->kick;
+	struct ork_schedule schedule;
 
 	if (index >= plan->chain_count)
 		return ork_fail(err, -EINVAL, "there is no chain %zu in a plan of %zu", index,
@@ -134,13 +153,15 @@ int ork_plan_get_chain(struct ork_plan *plan, size_t index, struct ork_plan_chai
 		if (ret)
 			return ret;
 	}
-	ork_kick_schedule(kick, &plan->schedule, plan->tasks);
+	if (!ork_schedule(&plan->chain, &schedule, plan->tasks))
+		return ork_out_of_memory(err);
+	free(schedule.patches);
 	*chain = (struct ork_plan_chain){
 		.tasks = plan->tasks,
-		.slot_bytes = { kick->a_bytes,
-				ork_region_bytes(&plan->layout, &kick->pieces[0].block.part),
-				kick->c_bytes },
+		.slot_bytes = { plan->chain.a_bytes,
+				ork_part_bytes(&plan->b.layout, ork_block_part(&plan->chain.blocks->g)),
+				plan->chain.c_bytes },
 	};
-	memcpy(chain->task_count, plan->schedule.task_count, sizeof(chain->task_count));
+	memcpy(chain->task_count, schedule.task_count, sizeof(chain->task_count));
 	return 0;
 }

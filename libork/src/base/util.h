@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef ORK_MATMUL_UTIL_H
-#define ORK_MATMUL_UTIL_H
+#ifndef ORK_BASE_UTIL_H
+#define ORK_BASE_UTIL_H
 
 #include <errno.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+
+#include <ork/ork.h>
 
 #include "base/error.h"
 
@@ -46,11 +49,49 @@ static inline int ork_out_of_memory(struct ork_error *err)
 	return -ENOMEM;
 }
 
+/* Memory that only grows, so that a warm run allocates nothing. */
+struct ork_scratch {
+	void *data;
+	size_t size;
+};
+
+/* Keeps none of the contents. */
+static inline bool ork_scratch_provide(struct ork_scratch *scratch, size_t size)
+{
+	if (size <= scratch->size)
+		return true;
+	free(scratch->data);
+	scratch->data = malloc(size);
+	scratch->size = scratch->data ? size : 0;
+	return scratch->data;
+}
+
+/* Calls @work for each index below @count. @threads may be NULL. */
+static inline void ork_spread(const struct ork_threads *threads, size_t count,
+			      void (*work)(void *arg, size_t i), void *arg)
+{
+	if (threads && threads->parallel_for && count > 1) {
+		threads->parallel_for(threads->pool, count, work, arg);
+		return;
+	}
+	for (size_t i = 0; i < count; i++)
+		work(arg, i);
+}
+
+/* The @i-th of @count nearly equal shares of @all, each a multiple of @unit but the last. */
+static inline struct ork_span ork_share(uint32_t all, uint32_t unit, size_t i, size_t count)
+{
+	uint64_t units = howmany(all, unit);
+	uint32_t first = (uint32_t)(units * i / count) * unit;
+
+	return (struct ork_span){ first, MIN((uint32_t)(units * (i + 1) / count) * unit, all) - first };
+}
+
 #define ORK_HASH_START 0xcbf29ce484222325ULL
 
 /*
  * Each step is invertible, so a change within one word always changes the
- * result. This is the saved format's checksum, and must never change.
+ * result. This is the checksum of saved weights of version 1, and must never change.
  */
 static inline uint64_t ork_hash(uint64_t hash, const void *data, size_t size)
 {
@@ -67,4 +108,4 @@ static inline uint64_t ork_hash(uint64_t hash, const void *data, size_t size)
 	return hash;
 }
 
-#endif /* ORK_MATMUL_UTIL_H */
+#endif /* ORK_BASE_UTIL_H */

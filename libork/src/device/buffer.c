@@ -96,7 +96,8 @@ void ork_buffer_destroy(struct ork_buffer *buffer)
 	if (!buffer)
 		return;
 	munmap(buffer->data, buffer->size);
-	drmCloseBufferHandle(buffer->device->fd, buffer->handle);
+	if (!ork_device_inherited(buffer->device))
+		drmCloseBufferHandle(buffer->device->fd, buffer->handle);
 	free(buffer);
 }
 

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <xf86drm.h>
 
@@ -17,11 +18,11 @@
 #define FIRST_MINOR 128
 #define MINORS 64
 #define NODE DRM_DIR_NAME "/" DRM_RENDER_MINOR_NAME "%d"
-#define SYSFS_NODE "/sys/bus/platform/devices/" DRM_ORK_NAME "/drm/" DRM_RENDER_MINOR_NAME "%d"
-#define JOIN_GROUP "run `sudo usermod -aG render $USER` and log in again"
 
 int ork_device_ioctl(const struct ork_device *device, unsigned long request, void *args)
 {
+	if (ork_device_inherited(device))
+		return -ECHILD;
 	return drmIoctl(device->fd, request, args) ? -errno : 0;
 }
 
@@ -46,75 +47,29 @@ static int open_node(int minor)
 	return -ENOENT;
 }
 
-static bool is_denial(int code)
-{
-	return code == -EACCES || code == -EPERM;
-}
-
-/* Sysfs names this node as ours, and opening it gave @code. */
-static int explain_our_node(int minor, int code, struct ork_error *err)
-{
-	if (is_denial(code))
-		return ork_fail(err, -EACCES, "no permission to open " NODE ": " JOIN_GROUP, minor);
-	if (code == -ENOENT)
-		return ork_fail(err, -ENODEV,
-				"ork_npu is loaded, but its node is not in " DRM_DIR_NAME
-				": if this is a container, start it with --device " NODE,
-				minor);
-	return ork_fail(err, code, "cannot open " NODE ": %s", minor, strerror(-code));
-}
-
-/* Any node that would not open may be ours. */
-static int explain_without_sysfs(const int *codes, struct ork_error *err)
-{
-	for (int i = 0; i < MINORS; i++) {
-		if (is_denial(codes[i]))
-			return ork_fail(err, -EACCES,
-					"no permission to open " NODE
-					", which may be ork_npu's node: " JOIN_GROUP,
-					FIRST_MINOR + i);
-		if (codes[i] != -ENOENT)
-			return explain_our_node(FIRST_MINOR + i, codes[i], err);
-	}
-	return ork_fail(err, -ENODEV,
-			"no node in " DRM_DIR_NAME " is ork_npu's: run `sudo modprobe ork_npu` on "
-			"the host, and give a container the node with --device");
-}
-
-/* @codes holds what each node gave. */
-static int explain_absence(const int *codes, struct ork_error *err)
-{
-	char path[64];
-
-	if (access("/sys/module", F_OK))
-		return explain_without_sysfs(codes, err);
-	if (access("/sys/module/" DRM_ORK_NAME, F_OK))
-		return ork_fail(err, -ENODEV,
-				"the ork_npu module is not loaded: run `sudo modprobe ork_npu`, "
-				"and `ork doctor` if that fails");
-	for (int i = 0; i < MINORS; i++) {
-		snprintf(path, sizeof(path), SYSFS_NODE, FIRST_MINOR + i);
-		if (!access(path, F_OK))
-			return explain_our_node(FIRST_MINOR + i, codes[i], err);
-	}
-	return ork_fail(err, -ENODEV,
-			"ork_npu is loaded, but is waiting for the vendor's rknpu driver: "
-			"run `ork doctor` to see why that has not bound");
-}
-
+/* `ork doctor` tells the rarer causes apart. */
 static int find_node(struct ork_error *err)
 {
-	int codes[MINORS];
+	int denied = 0;
 
-	for (int i = 0; i < MINORS; i++) {
-		codes[i] = open_node(FIRST_MINOR + i);
-		if (codes[i] >= 0)
-			return codes[i];
-		if (codes[i] == -EMFILE || codes[i] == -ENFILE)
-			return ork_fail(err, codes[i], "cannot look for the NPU: %s",
-					strerror(-codes[i]));
+	for (int minor = FIRST_MINOR; minor < FIRST_MINOR + MINORS; minor++) {
+		int fd = open_node(minor);
+
+		if (fd >= 0)
+			return fd;
+		if (fd == -EMFILE || fd == -ENFILE)
+			return ork_fail(err, fd, "cannot look for the NPU: %s", strerror(-fd));
+		if (fd == -EACCES || fd == -EPERM)
+			denied = minor;
 	}
-	return explain_absence(codes, err);
+	if (denied && !access("/sys/module/" DRM_ORK_NAME, F_OK))
+		return ork_fail(err, -EACCES,
+				"no permission to open " NODE
+				": run `sudo usermod -aG render $USER` and log in again",
+				denied);
+	return ork_fail(err, -ENODEV,
+			"no NPU found in " DRM_DIR_NAME ": run `sudo modprobe ork_npu`, and `ork doctor` "
+			"if that does not help. Without a board, run the program under `ork-emulate`");
 }
 
 static int check_module(struct ork_device *device, struct ork_error *err)
@@ -136,6 +91,19 @@ static int check_module(struct ork_device *device, struct ork_error *err)
 	return 0;
 }
 
+static int own(struct ork_device *device, struct ork_error *err)
+{
+	void *page = mmap(NULL, sizeof(*device->process), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page != MAP_FAILED)
+		device->process = page;
+	if (page == MAP_FAILED || madvise(page, sizeof(*device->process), MADV_WIPEONFORK))
+		return ork_fail_errno(err, -errno, "open the device");
+	device->process->owner = true;
+	return 0;
+}
+
 int ork_device_open(struct ork_device **device, struct ork_error *err)
 {
 	struct ork_device *new = calloc(1, sizeof(*new));
@@ -145,7 +113,9 @@ int ork_device_open(struct ork_device **device, struct ork_error *err)
 	if (!new)
 		return ork_fail_errno(err, -ENOMEM, "open the device");
 	new->fd = find_node(err);
-	ret = new->fd < 0 ? new->fd : check_module(new, err);
+	ret = new->fd < 0 ? new->fd : own(new, err);
+	if (!ret)
+		ret = check_module(new, err);
 	if (ret) {
 		ork_device_close(new);
 		return ret;
@@ -158,6 +128,8 @@ void ork_device_close(struct ork_device *device)
 {
 	if (device && device->fd >= 0)
 		close(device->fd);
+	if (device && device->process)
+		munmap(device->process, sizeof(*device->process));
 	free(device);
 }
 

@@ -1,15 +1,40 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef ORK_SRC_DEVICE_H
-#define ORK_SRC_DEVICE_H
+#ifndef ORK_DEVICE_DEVICE_H
+#define ORK_DEVICE_DEVICE_H
 
 #include <ork/chain.h>
+#include <pthread.h>
+#include <stdbool.h>
+
+/* The child of a fork() finds this zeroed: it is not the owner, and nobody holds the lock. */
+struct ork_process {
+	bool owner;
+	pthread_mutex_t lock; /* for the lists of the device's context; never held across an ioctl */
+	pthread_cond_t changed;
+};
 
 struct ork_device {
 	int fd;
 	uint32_t max_tasks;
+	struct ork_process *process;
 };
 
 /* Restarts after a signal. Returns 0 or a negative errno. */
 int ork_device_ioctl(const struct ork_device *device, unsigned long request, void *args);
 
-#endif /* ORK_SRC_DEVICE_H */
+static inline bool ork_device_inherited(const struct ork_device *device)
+{
+	return !device->process->owner;
+}
+
+static inline void ork_lock(const struct ork_device *device)
+{
+	pthread_mutex_lock(&device->process->lock);
+}
+
+static inline void ork_unlock(const struct ork_device *device)
+{
+	pthread_mutex_unlock(&device->process->lock);
+}
+
+#endif /* ORK_DEVICE_DEVICE_H */

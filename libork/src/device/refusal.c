@@ -33,6 +33,8 @@ int ork_fail_errno(struct ork_error *err, int code, const char *action)
 			"again retries; if it stays dead, power-cycle the board";
 	else if (code == -ENODEV)
 		cause = "the device is gone, as ork_npu or rknpu was unbound. Open it again";
+	else if (code == -ECHILD)
+		cause = "this process inherited the device through fork(). Open one of its own";
 	else if (code == -ETIMEDOUT)
 		cause = "another user of rknpu has kept a core or a different address space busy "
 			"for too long. Try again; `ork info` names it";

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "exec/chain_cache.h"
 
-#include <stdlib.h>
-
 #define MAX_CHAINS 512
 /* The kernel keeps about a kilobyte for each. */
 #define MAX_PROGRAMS 32768
@@ -10,97 +8,101 @@
 static void destroy(struct ork_cached *cached)
 {
 	ork_chain_destroy(cached->chain);
-	free(cached->schedule.cells);
+	free(cached->schedule.patches);
 	free(cached);
 }
 
 /* Evicts the longest unused, down to these limits. */
-static void shrink(struct ork_cache *cache, size_t count, size_t programs)
+static void shrink(struct ork_chain_cache *cache, size_t count, size_t programs)
 {
-	struct ork_cached *cached = TAILQ_LAST(&cache->entries, ork_cached_list);
+	for (;;) {
+		struct ork_cached *cached = NULL;
 
-	while (cached && (cache->count > count || cache->programs > programs)) {
-		struct ork_cached *newer = TAILQ_PREV(cached, ork_cached_list, link);
-
-		if (!cached->users) {
+		ork_lock(cache->device);
+		if (cache->count > count || cache->programs > programs)
+			cached = TAILQ_LAST(&cache->entries, ork_cached_list);
+		while (cached && cached->users)
+			cached = TAILQ_PREV(cached, ork_cached_list, link);
+		if (cached) {
 			TAILQ_REMOVE(&cache->entries, cached, link);
 			cache->count--;
-			cache->programs -= cached->programs;
-			destroy(cached);
+			cache->programs -= cached->schedule.programs;
 		}
-		cached = newer;
+		ork_unlock(cache->device);
+		if (!cached)
+			return;
+		destroy(cached);
 	}
 }
 
-void ork_cache_clear(struct ork_cache *cache)
+void ork_cache_clear(struct ork_chain_cache *cache)
 {
 	shrink(cache, 0, 0);
 }
 
-static bool matches(const struct ork_cached *cached, const struct ork_kick *kick)
+static bool matches(const struct ork_cached *cached, const struct ork_chain_plan *plan)
 {
-	if (cached->cores != kick->cores || cached->block_count != kick->count)
+	if (cached->cores != plan->cores || cached->count != plan->count)
 		return false;
-	for (uint32_t i = 0; i < kick->count; i++)
-		if (memcmp(&cached->blocks[i], &kick->pieces[i].block, sizeof(*cached->blocks)) !=
-		    0)
+	for (uint32_t i = 0; i < plan->count; i++)
+		if (memcmp(&cached->blocks[i], &plan->blocks[i].g, sizeof(*cached->blocks)) != 0)
 			return false;
 	return true;
 }
 
-static int build(struct ork_cache *cache, const struct ork_kick *kick, struct ork_cached *cached,
-		 struct ork_error *err)
+static int build(struct ork_chain_cache *cache, const struct ork_chain_plan *plan, uint64_t hash,
+		 struct ork_cached **cached, struct ork_error *err)
 {
-	struct ork_task *tasks = calloc(kick->programs, sizeof(*tasks));
+	struct ork_cached *new = calloc(1, sizeof(*new) + plan->count * sizeof(*new->blocks));
+	struct ork_task *tasks = calloc(plan->programs, sizeof(*tasks));
 	int ret;
 
-	cached->programs = kick->programs;
-	cached->cores = kick->cores;
-	cached->block_count = kick->count;
-	for (uint32_t i = 0; i < kick->count; i++)
-		cached->blocks[i] = kick->pieces[i].block;
-	cached->schedule.cells = calloc(kick->programs, sizeof(*cached->schedule.cells));
-	if (tasks && cached->schedule.cells) {
-		ork_kick_schedule(kick, &cached->schedule, tasks);
-		ret = ork_chain_create(cache->device, tasks, cached->schedule.task_count,
-				       &cached->chain, err);
-	} else {
+	shrink(cache, MAX_CHAINS - 1, MAX_PROGRAMS - plan->programs);
+	if (new && tasks && ork_schedule(plan, &new->schedule, tasks))
+		ret = ork_chain_create(cache->device, tasks, new->schedule.task_count, &new->chain,
+				       err);
+	else
 		ret = ork_out_of_memory(err);
-	}
 	free(tasks);
-	return ret;
+	if (ret) {
+		if (new)
+			destroy(new);
+		return ret;
+	}
+	new->users = 1;
+	new->hash = hash;
+	new->cores = plan->cores;
+	new->count = plan->count;
+	for (uint32_t i = 0; i < plan->count; i++)
+		new->blocks[i] = plan->blocks[i].g;
+
+	ork_lock(cache->device);
+	TAILQ_INSERT_HEAD(&cache->entries, new, link);
+	cache->count++;
+	cache->programs += new->schedule.programs;
+	ork_unlock(cache->device);
+	*cached = new;
+	return 0;
 }
 
-int ork_cache_get(struct ork_cache *cache, const struct ork_kick *kick, struct ork_cached **cached,
-		  struct ork_error *err)
+int ork_cache_get(struct ork_chain_cache *cache, const struct ork_chain_plan *plan,
+		  struct ork_cached **cached, struct ork_error *err)
 {
 	uint64_t hash = ORK_HASH_START;
 	struct ork_cached *entry;
-	int ret;
 
-	for (uint32_t i = 0; i < kick->count; i++)
-		hash = ork_hash(hash, &kick->pieces[i].block, sizeof(struct ork_block));
+	for (uint32_t i = 0; i < plan->count; i++)
+		hash = ork_hash(hash, &plan->blocks[i].g, sizeof(struct ork_geometry));
+	ork_lock(cache->device);
 	entry = TAILQ_FIRST(&cache->entries);
-	while (entry && (entry->hash != hash || !matches(entry, kick)))
+	while (entry && (entry->hash != hash || !matches(entry, plan)))
 		entry = TAILQ_NEXT(entry, link);
-
 	if (entry) {
+		entry->users++;
 		TAILQ_REMOVE(&cache->entries, entry, link);
-	} else {
-		shrink(cache, MAX_CHAINS - 1, MAX_PROGRAMS - kick->programs);
-		entry = calloc(1, sizeof(*entry) + kick->count * sizeof(*entry->blocks));
-		if (!entry)
-			return ork_out_of_memory(err);
-		entry->hash = hash;
-		ret = build(cache, kick, entry, err);
-		if (ret) {
-			destroy(entry);
-			return ret;
-		}
-		cache->count++;
-		cache->programs += entry->programs;
+		TAILQ_INSERT_HEAD(&cache->entries, entry, link);
 	}
-	TAILQ_INSERT_HEAD(&cache->entries, entry, link);
+	ork_unlock(cache->device);
 	*cached = entry;
-	return 0;
+	return entry ? 0 : build(cache, plan, hash, cached, err);
 }

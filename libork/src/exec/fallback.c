@@ -1,169 +1,191 @@
 // SPDX-License-Identifier: MIT
+/*
+ * Changing between unpadded and batched int4 costs a reset, so forms are avoided for the whole
+ * board. Only the levels within the batched form belong to a shape. On disk each entry is the name
+ * of an empty file, so processes need neither locks nor merging.
+ */
 #include "exec/fallback.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "plan/tiling.h"
-
-/*
- * A miss counts one up and a pass one down. Two are not enough, since the job
- * after a chance miss follows a reset, and so can be lost too.
- */
-#define DEMOTING_MISSES 3
+/* After this an entry has to be earned again. */
+#define LIFE_SECONDS (24 * 3600)
 /* Ranges of rows that behave alike: one, few, and many. */
 #define MANY_ROWS 16
 /* More rows than this only repeat the same programs. */
 #define FULL_ROWS 128
+/* A rerun counts this much, and a clean job -1: a form is tried anew if one job in five has one. */
+#define WOBBLE_STEP 4
+#define WOBBLE_LIMIT 16
 
-#define FILE_VERSION 1
-
-struct memo_file {
-	uint64_t checksum; /* of the entries, starting from the version */
-	struct ork_memo_entry entries[ORK_MEMO_LESSONS];
+/* For a whole form, all but @form and @level are 0. */
+union entry {
+	uint64_t word;
+	struct {
+		uint32_t n;
+		uint16_t k; /* of one slice */
+		uint8_t rows;
+		uint8_t form : 4;
+		uint8_t level : 4; /* to go on with */
+	};
 };
 
-/* A lesson holds for the rows that taught it and for somewhat fewer, never for more. */
-static struct ork_memo_entry entry_for(const struct ork_memo_key *key)
+static union entry shape_of(const struct ork_gemm *gemm)
 {
-	return (struct ork_memo_entry){
-		.k = key->k,
-		.n = key->n,
-		.min_rows = key->rows >= MANY_ROWS ? MANY_ROWS : MIN(key->rows, 2),
-		.max_rows = key->rows >= FULL_ROWS ? UINT32_MAX : key->rows,
-		.flags = key->flags,
+	return (union entry){
+		.n = gemm->b->layout.n,
+		.k = (uint16_t)gemm->b->layout.k_slice,
+		.rows = (uint8_t)MIN(gemm->m * gemm->type->split, FULL_ROWS),
+		.form = ORK_FORM_I4_BATCH,
 	};
 }
 
-static bool covers(const struct ork_memo_entry *entry, const struct ork_memo_entry *other)
+/* An entry holds for the rows that earned it and for somewhat fewer, never for more. */
+static uint32_t fewest_rows(union entry entry)
 {
-	return entry->k == other->k && entry->n == other->n && entry->flags == other->flags &&
-	       entry->min_rows == other->min_rows && entry->max_rows >= other->max_rows;
+	return entry.rows >= MANY_ROWS ? MANY_ROWS : MIN(entry.rows, 2);
 }
 
-static struct ork_lesson *find(struct ork_memo *memo, struct ork_memo_entry entry)
+static size_t count_of(const struct ork_fallbacks *table)
 {
-	for (struct ork_lesson *l = memo->lessons; l < memo->lessons + memo->count; l++)
-		if (covers(&l->entry, &entry) && l->entry.max_rows == entry.max_rows)
-			return l;
-	return NULL;
+	size_t count = table->count;
+
+	return MIN(count, ORK_FALLBACK_ENTRIES);
 }
 
-static void forget(struct ork_memo *memo, struct ork_lesson *lesson)
+uint32_t ork_fallback_level(const struct ork_fallbacks *table, const struct ork_gemm *gemm,
+			    uint32_t level)
 {
-	memo->count--;
-	memmove(lesson, lesson + 1,
-		(size_t)(memo->lessons + memo->count - lesson) * sizeof(*lesson));
-}
+	const struct ork_b_type *type = ork_b_type(gemm->type->b_type);
+	union entry shape = shape_of(gemm);
+	uint32_t batched = 0;
 
-/* The oldest lesson makes room. */
-static struct ork_lesson *add(struct ork_memo *memo, struct ork_memo_entry entry)
-{
-	if (memo->count == ORK_MEMO_LESSONS)
-		forget(memo, memo->lessons);
-	memo->lessons[memo->count] = (struct ork_lesson){ entry, entry.rung };
-	return &memo->lessons[memo->count++];
-}
+	for (size_t i = count_of(table); i--;) {
+		union entry e = { .word = table->entries[i] };
 
-static void forget_if_empty(struct ork_memo *memo, struct ork_lesson *lesson)
-{
-	if (!lesson->trial && !lesson->entry.misses)
-		forget(memo, lesson);
-}
-
-uint32_t ork_memo_rung(const struct ork_memo *memo, const struct ork_memo_key *key)
-{
-	struct ork_memo_entry entry = entry_for(key);
-	uint32_t rung = ORK_RUNG_FIRST;
-
-	for (size_t i = 0; i < memo->count; i++)
-		if (covers(&memo->lessons[i].entry, &entry))
-			rung = MAX(rung, memo->lessons[i].trial);
-	return rung;
-}
-
-bool ork_memo_miss(struct ork_memo *memo, const struct ork_memo_key *key, uint32_t rung,
-		   uint32_t below)
-{
-	struct ork_lesson *lesson = find(memo, entry_for(key));
-
-	if (!lesson)
-		lesson = add(memo, entry_for(key));
-	if (lesson->trial > rung)
-		return true;
-	if (++lesson->entry.misses < DEMOTING_MISSES)
-		return false;
-	lesson->trial = below;
-	lesson->entry.misses = 0;
-	return true;
-}
-
-void ork_memo_pass(struct ork_memo *memo, const struct ork_memo_key *key, uint32_t rung)
-{
-	struct ork_lesson *lesson = find(memo, entry_for(key));
-
-	if (!lesson || lesson->trial > rung ||
-	    (lesson->entry.rung == lesson->trial && !lesson->entry.misses))
-		return;
-	lesson->entry.rung = lesson->trial;
-	lesson->entry.misses -= lesson->entry.misses > 0;
-	memo->changed = true;
-	forget_if_empty(memo, lesson);
-}
-
-void ork_memo_retract(struct ork_memo *memo, const struct ork_memo_key *key)
-{
-	struct ork_lesson *lesson = find(memo, entry_for(key));
-
-	if (!lesson)
-		return;
-	lesson->trial = lesson->entry.rung;
-	lesson->entry.misses = 0;
-	forget_if_empty(memo, lesson);
-}
-
-static size_t read_file(const char *path, void *data, size_t capacity)
-{
-	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	ssize_t size;
-
-	if (fd < 0)
-		return 0;
-	size = read(fd, data, capacity);
-	close(fd);
-	return (size_t)MAX(size, 0);
-}
-
-static uint64_t checksum_of(const struct memo_file *file, size_t count)
-{
-	return ork_hash(ORK_HASH_START + FILE_VERSION, file->entries,
-			count * sizeof(*file->entries));
-}
-
-/* Takes in the file's entries. Their misses count only in a memo that has seen none itself. */
-static void merge(struct ork_memo *memo, struct memo_file *file, bool fresh)
-{
-	size_t size = read_file(memo->path, file, sizeof(*file)), count;
-
-	if (size < sizeof(file->checksum))
-		return;
-	count = (size - sizeof(file->checksum)) / sizeof(*file->entries);
-	if (file->checksum != checksum_of(file, count))
-		return;
-	for (const struct ork_memo_entry *e = file->entries; e < file->entries + count; e++) {
-		struct ork_lesson *lesson = find(memo, *e);
-
-		if (e->rung > ORK_RUNG_SAFE)
-			continue;
-		if (!lesson && (fresh || e->rung))
-			add(memo, *e);
-		else if (lesson && e->rung > lesson->trial)
-			*lesson = (struct ork_lesson){ *e, e->rung };
+		if (!e.k && (e.form == type->form || e.form == type->fast_form))
+			level = MAX(level, (uint32_t)e.level);
+		else if (e.k == shape.k && e.n == shape.n && shape.rows <= e.rows &&
+			 shape.rows >= fewest_rows(e))
+			batched = MAX(batched, (uint32_t)e.level);
 	}
+	return level >= ORK_LEVEL_WIDE ? MAX(level, batched) : level;
+}
+
+static void remember(struct ork_fallbacks *table, union entry entry)
+{
+	size_t i = count_of(table);
+
+	while (i--)
+		if (table->entries[i] == entry.word)
+			return;
+	table->entries[table->count++ % ORK_FALLBACK_ENTRIES] = entry.word;
+}
+
+static void store(const char *directory, union entry entry)
+{
+	char *path;
+	int fd;
+
+	if (asprintf(&path, "%s/%016" PRIx64, directory, entry.word) < 0)
+		return;
+	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		mkdir(path, 0700);
+		*slash = '/';
+	}
+	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd >= 0)
+		close(fd);
+	free(path);
+}
+
+static union entry form_entry(uint32_t form)
+{
+	return (union entry){ .form = form & 15,
+			      .level = form == ORK_FORM_I4 ? ORK_LEVEL_WIDE : ORK_LEVEL_BASIC };
+}
+
+void ork_fallback_add(struct ork_fallbacks *table, const struct ork_gemm *gemm, uint32_t form)
+{
+	union entry entry = form_entry(form);
+
+	if (form == ORK_FORM_I4_BATCH) {
+		entry = shape_of(gemm);
+		entry.level = gemm->level & 15;
+	}
+	remember(table, entry);
+	if (table->directory)
+		store(table->directory, entry);
+}
+
+bool ork_fallback_wobbles(struct ork_fallbacks *table, uint32_t form, bool rerun)
+{
+	unsigned int wobble = table->wobble[form];
+	bool over = rerun && wobble + WOBBLE_STEP >= WOBBLE_LIMIT;
+
+	/* A count that is lost to another thread's does no harm. */
+	if (rerun)
+		table->wobble[form] = over ? wobble / 2 : wobble + WOBBLE_STEP;
+	else if (wobble)
+		table->wobble[form] = wobble - 1;
+	return over;
+}
+
+size_t ork_fallbacks_list(const struct ork_fallbacks *table, struct ork_memo_entry *entries,
+			  size_t capacity)
+{
+	size_t count = count_of(table);
+
+	for (size_t i = 0; i < MIN(count, capacity); i++) {
+		union entry e = { .word = table->entries[i] };
+
+		entries[i] = (struct ork_memo_entry){
+			.k = e.k,
+			.n = e.n,
+			.min_rows = e.k ? fewest_rows(e) : 1,
+			.max_rows = e.k && e.rows < FULL_ROWS ? e.rows : UINT32_MAX,
+			.rung = MAX((uint32_t)e.level, ORK_LEVEL_BASIC) - ORK_LEVEL_BASIC,
+			.flags = e.k ? 0 : ORK_MEMO_AVOIDS(e.form),
+		};
+	}
+	return count;
+}
+
+static bool sound(union entry e)
+{
+	if (e.form == ORK_FORM_I4_BATCH)
+		return e.k && e.level > ORK_LEVEL_WIDE && e.level <= ORK_LEVEL_SAFE;
+	return e.form >= ORK_FORM_I4 && e.form < ORK_FORM_TOTAL && e.word == form_entry(e.form).word;
+}
+
+static void load(struct ork_fallbacks *table)
+{
+	DIR *directory = opendir(table->directory);
+	const struct dirent *file;
+
+	if (!directory)
+		return;
+	while ((file = readdir(directory))) {
+		union entry entry = { .word = strtoull(file->d_name, NULL, 16) };
+		struct stat status;
+
+		if (!sound(entry) || fstatat(dirfd(directory), file->d_name, &status, 0))
+			continue;
+		/* A board with no battery can start with its clock far behind. */
+		if (llabs(time(NULL) - status.st_mtime) < LIFE_SECONDS)
+			remember(table, entry);
+		else
+			unlinkat(dirfd(directory), file->d_name, 0);
+	}
+	closedir(directory);
 }
 
 /* Which geometries miss depends on all three. The clock is the one that load brings. */
@@ -177,72 +199,36 @@ static uint64_t board_identity(void)
 
 	uname(&names);
 	hash = ork_hash(ORK_HASH_START, names.release, strlen(names.release));
-	for (size_t i = 0; i < ARRAY_SIZE(paths); i++)
-		hash = ork_hash(hash, text, read_file(paths[i], text, sizeof(text)));
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		int fd = open(paths[i], O_RDONLY | O_CLOEXEC);
+		ssize_t size;
+
+		if (fd < 0)
+			continue;
+		size = read(fd, text, sizeof(text));
+		close(fd);
+		hash = ork_hash(hash, text, (size_t)MAX(size, 0));
+	}
 	return hash;
 }
 
-void ork_memo_open(struct ork_memo *memo)
+void ork_fallbacks_open(struct ork_fallbacks *table)
 {
 	const char *base = secure_getenv("XDG_CACHE_HOME"), *below = "";
-	struct memo_file file;
 
 	if (!base || *base != '/') {
 		base = secure_getenv("HOME");
 		below = "/.cache";
 	}
 	if (!base || *base != '/' ||
-	    asprintf(&memo->path, "%s%s/ork_npu/ladder-%016llx", base, below,
-		     (unsigned long long)board_identity()) < 0)
-		memo->path = NULL;
+	    asprintf(&table->directory, "%s%s/ork_npu/fallback-%016" PRIx64, base, below,
+		     board_identity()) < 0)
+		table->directory = NULL;
 	else
-		merge(memo, &file, true);
+		load(table);
 }
 
-void ork_memo_close(struct ork_memo *memo)
+void ork_fallbacks_close(struct ork_fallbacks *table)
 {
-	free(memo->path);
-}
-
-static void make_parents(char *path)
-{
-	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		mkdir(path, 0700);
-		*slash = '/';
-	}
-}
-
-static void replace_file(const char *path, const void *data, size_t size)
-{
-	char *temporary;
-	int fd;
-
-	if (asprintf(&temporary, "%s.XXXXXX", path) < 0)
-		return;
-	make_parents(temporary);
-	fd = mkostemp(temporary, O_CLOEXEC);
-	if (fd >= 0) {
-		bool written = write(fd, data, size) == (ssize_t)size;
-
-		if (close(fd) || !written || rename(temporary, path))
-			unlink(temporary);
-	}
-	free(temporary);
-}
-
-void ork_memo_store(struct ork_memo *memo)
-{
-	struct memo_file file;
-
-	if (!memo->changed || !memo->path)
-		return;
-	memo->changed = false;
-	/* Other processes may have learnt something meanwhile. */
-	merge(memo, &file, false);
-	for (size_t i = 0; i < memo->count; i++)
-		file.entries[i] = memo->lessons[i].entry;
-	file.checksum = checksum_of(&file, memo->count);
-	replace_file(memo->path, &file,
-		     sizeof(file.checksum) + memo->count * sizeof(*file.entries));
+	free(table->directory);
 }

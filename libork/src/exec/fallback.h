@@ -1,50 +1,38 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What this board has taught the int4 ladder. Nothing here can fail: without
- * memory or a cache, only the learning is lost.
+ * The levels that this board is known to run badly. Nothing here can fail: without a cache
+ * directory, only the learning is lost. Threads may share a table.
  */
-#ifndef ORK_MATMUL_MEMO_H
-#define ORK_MATMUL_MEMO_H
+#ifndef ORK_EXEC_FALLBACK_H
+#define ORK_EXEC_FALLBACK_H
 
-#include <ork/ork.h>
+#include <stdatomic.h>
 
-#include "base/util.h"
+#include "plan/tiling.h"
 
-#define ORK_MEMO_LESSONS 1024
+#define ORK_FALLBACK_ENTRIES 1024
 
-/* A matmul, as the memo tells them apart. */
-struct ork_memo_key {
-	uint32_t k; /* of one slice */
-	uint32_t n;
-	uint32_t rows;
-	uint32_t flags; /* ORK_OPTION_BATCH_FORM or 0 */
+struct ork_fallbacks {
+	char *directory; /* or NULL */
+	atomic_size_t count;
+	/* Entries are only ever added, each in one store, so readers need no lock. */
+	_Atomic uint64_t entries[ORK_FALLBACK_ENTRIES];
+	atomic_uint wobble[ORK_FORM_TOTAL];
 };
 
-struct ork_lesson {
-	struct ork_memo_entry entry;
-	/* Where runs start. It becomes the entry's rung only once it has worked. */
-	uint32_t trial;
-};
+/* Loads this board's entries into a zeroed table. */
+void ork_fallbacks_open(struct ork_fallbacks *table);
+void ork_fallbacks_close(struct ork_fallbacks *table);
+/* See ork_context_memo(). */
+size_t ork_fallbacks_list(const struct ork_fallbacks *table, struct ork_memo_entry *entries,
+			  size_t capacity);
 
-struct ork_memo {
-	char *path; /* or NULL */
-	size_t count;
-	bool changed; /* since it was stored */
-	struct ork_lesson lessons[ORK_MEMO_LESSONS];
-};
+/* The first level from @level on that no entry rules out. */
+uint32_t ork_fallback_level(const struct ork_fallbacks *table, const struct ork_gemm *gemm,
+			    uint32_t level);
+/* @gemm has failed in @form, and passed at the level that it has now. */
+void ork_fallback_add(struct ork_fallbacks *table, const struct ork_gemm *gemm, uint32_t form);
+/* Notes a job that passed. True if @form has needed reruns too often of late. */
+bool ork_fallback_wobbles(struct ork_fallbacks *table, uint32_t form, bool rerun);
 
-/* Loads this board's file into a zeroed memo. */
-void ork_memo_open(struct ork_memo *memo);
-void ork_memo_close(struct ork_memo *memo);
-
-uint32_t ork_memo_rung(const struct ork_memo *memo, const struct ork_memo_key *key);
-/* Notes a miss on @rung. True if runs now start at @below. */
-bool ork_memo_miss(struct ork_memo *memo, const struct ork_memo_key *key, uint32_t rung,
-		   uint32_t below);
-void ork_memo_pass(struct ork_memo *memo, const struct ork_memo_key *key, uint32_t rung);
-/* No rung worked, so the geometry was not at fault. */
-void ork_memo_retract(struct ork_memo *memo, const struct ork_memo_key *key);
-/* Writes the file, if anything lasting has changed. */
-void ork_memo_store(struct ork_memo *memo);
-
-#endif /* ORK_MATMUL_MEMO_H */
+#endif /* ORK_EXEC_FALLBACK_H */

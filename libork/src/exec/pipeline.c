@@ -1,334 +1,317 @@
 // SPDX-License-Identifier: MIT
-/* Keeps the NPU supplied: plans, stages and submits each kick while earlier ones run. */
-#include <stdlib.h>
+/* The way of one chain: plan, pack, submit, wait, unpack and verify. */
+#include "exec/run.h"
+#include "format/verify.h"
 
-#include "format/unpack_c.h"
-#include "api/op.h"
-#include "api/matmul.h"
+/* Each is a system call, and the last leaves this share of the unpacking for the end. */
+#define MAX_WAKEUPS 16
 
-/* One on the NPU, and one being staged or gathered. */
-#define LANES_PER_RUN 2
-/* A big core's L2. Prefetching more would evict what was fetched first. */
-#define PREFETCH_BYTES (512 * KIB)
-
-void ork_run_init(struct ork_run *run, struct ork_context *context, const struct ork_op *ops,
-		  size_t count)
+static const struct ork_threads *threads_for_round(const struct ork_run *run,
+						   const struct ork_round *round)
 {
-	memset(run, 0, offsetof(struct ork_run, error));
-	run->context = context;
-	run->options = context->options;
-	run->ops = ops;
-	run->count = count;
-}
-
-void ork_run_fail(struct ork_run *run, int status, const struct ork_error *err)
-{
-	if (run->status)
-		return;
-	run->status = status;
-	run->error = *err;
-	run->next = run->count;
-}
-
-static uint32_t cores_of(const struct ork_run *run)
-{
-	return ork_options_cores(&run->options, &run->context->limits);
-}
-
-static void begin_op(struct ork_run *run)
-{
-	const struct ork_op *op = &run->ops[run->next];
-	const struct ork_layout *layout = &op->weight->layout;
-	struct ork_tiling_goal goal = ork_goal_of(&run->options, cores_of(run), layout, run->count);
-
-	if (ork_run_learns(run, layout)) {
-		struct ork_memo_key key = ork_run_key(run, op, layout);
-		uint32_t learnt = ork_memo_rung(&run->context->memo, &key);
-
-		goal.rung = MAX(goal.rung, learnt);
-	}
-	goal.alone &= !run->background;
-	goal.whole_rows = op->m > 1 && ork_op_writes_in_place(op);
-	ork_cursor_start(&run->cursor, op, layout, &op->weight->grid, &goal);
-	run->begun = true;
-}
-
-static const struct ork_buffer *weight_buffer(const struct ork_piece *piece)
-{
-	return piece->op->weight->parts[piece->part].buffer;
-}
-
-/* The rules that depend on where the operands lie; the planner has the rest. */
-static bool may_join(const struct ork_kick *kick, const struct ork_piece *piece)
-{
-	const struct ork_buffer *first;
-
-	if (!kick->count)
-		return true;
-	first = weight_buffer(kick->pieces);
-	if (ork_buffer_space(first) != ork_buffer_space(weight_buffer(piece)) ||
-	    (first != weight_buffer(piece) && ork_type_rules(piece->block.layout.type)->one_buffer))
-		return false;
-	for (uint32_t i = 0; piece->c_in_place && i < kick->count; i++)
-		if (ork_ops_collide(kick->pieces[i].op, piece->op))
-			return false;
-	return true;
-}
-
-static int plan_kick(struct ork_run *run, struct ork_kick *kick, struct ork_error *err)
-{
-	const struct ork_limits *limits = &run->context->limits;
-	struct ork_piece piece;
-
-	ork_kick_start(kick, cores_of(run));
-	while (run->next < run->count) {
-		int ret;
-
-		if (!run->begun)
-			begin_op(run);
-		ret = ork_cursor_peek(&run->cursor, limits, &piece, err);
-		if (ret)
-			return ret;
-		piece.a_in_place =
-			ork_op_reads_in_place(piece.op, ork_buffer_space(weight_buffer(&piece)));
-		piece.c_in_place = ork_op_writes_in_place(piece.op);
-		if (!may_join(kick, &piece) || !ork_kick_add(kick, limits, &piece))
-			break;
-		run->begun = ork_cursor_advance(&run->cursor);
-		run->next += !run->begun;
-	}
-	return 0;
-}
-
-/* What the gather will need, which is better found missing before the NPU has worked. */
-static int provide_gather(struct ork_run *run, const struct ork_piece *piece, struct ork_error *err)
-{
-	size_t count = (size_t)piece->op->m * piece->block.layout.n;
-
-	if (count > run->carry_count && ork_gather_carries(piece)) {
-		int64_t *carry = reallocarray(run->carry, count, sizeof(*carry));
-
-		if (!carry)
-			return ork_out_of_memory(err);
-		run->carry = carry;
-		run->carry_count = count;
-	}
-	return piece->op->flags & ORK_OP_W4A8 ? ork_weight_sum_columns(piece->op->weight, err) : 0;
-}
-
-/* The lowest free one, so that a run at a time needs the staging of only two. */
-static struct ork_lane *free_lane(struct ork_context *context)
-{
-	for (struct ork_lane *lane = context->lanes; lane < context->lanes + ORK_LANES; lane++)
-		if (!lane->run)
-			return lane;
+	for (uint32_t i = 0; i < round->a.input_count; i++)
+		if (round->inputs[i]->gemm->m > 1)
+			return run->threads;
 	return NULL;
 }
 
-/* Swaps in staging that was seeded ahead on another free lane. */
-static void claim_seed(struct ork_context *context, struct ork_lane *lane)
+/* Plans the next round, and packs its A. */
+static int open_stage(struct ork_run *run)
 {
-	struct ork_staging *own = &lane->staging[lane->demand.space];
+	struct ork_engine *engine = run->engine;
+	struct ork_stage *stage = &engine->stages[!!engine->stages[0].users];
+	struct ork_round *round = &stage->round;
+	struct ork_position start = run->planner.at;
+	int ret = ork_plan_round(&run->planner, round, &run->error);
 
-	for (struct ork_lane *other = lane + 1; other < context->lanes + ORK_LANES; other++) {
-		struct ork_staging seeded = other->staging[lane->demand.space];
+	if (!ret)
+		ret = ork_workspace_take(&run->context->workspaces, round->space, 0, round->a_bytes,
+					 &stage->a, &run->error);
+	if (ret) {
+		run->planner.at = start;
+		return ret;
+	}
+	run->context->stages_open++;
+	stage->users = 1;
+	engine->stage = stage;
+	round->a.images = stage->a ? ork_buffer_data(stage->a->buffer) : NULL;
+	if (run->options.check == ORK_CHECK_NEVER)
+		round->a.expected_count = 0;
+	return ork_pack_a(&round->a, threads_for_round(run, round), &run->error);
+}
 
-		if (other->run || seeded.seeded <= own->seeded)
-			continue;
-		other->staging[lane->demand.space] = *own;
-		*own = seeded;
+/* Each binding is as small as the plan says, so the kernel holds the programs to the plan. */
+static struct drm_ork_binding binding(const struct ork_buffer *buffer, const uint8_t *data,
+				      size_t size)
+{
+	return (struct drm_ork_binding){
+		.handle = ork_buffer_handle(buffer),
+		.offset = (size_t)(data - (const uint8_t *)ork_buffer_data(buffer)),
+		.size = size,
+	};
+}
+
+static void bind(struct drm_ork_binding *slots, const struct ork_flight *flight)
+{
+	const struct ork_chain_plan *plan = &flight->plan;
+
+	memset(slots, 0, DRM_ORK_OPERANDS * sizeof(*slots));
+	if (plan->a_bytes)
+		slots[DRM_ORK_ACTIVATION] =
+			binding(flight->stage->a->buffer,
+				flight->stage->round.a.images + plan->a_first, plan->a_bytes);
+	if (plan->c_bytes)
+		slots[DRM_ORK_OUTPUT] = binding(flight->c->buffer,
+						ork_buffer_data(flight->c->buffer), plan->c_bytes);
+	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count; block++) {
+		const struct ork_geometry *g = &block->g;
+		const struct ork_gemm *gemm = block->gemm;
+		size_t part = ork_block_part(g);
+
+		slots[g->slots[DRM_ORK_WEIGHT]] =
+			binding(gemm->b->parts[part].buffer, gemm->b->parts[part].data,
+				ork_part_bytes(&g->layout, part));
+		if (block->a_in_place)
+			slots[g->slots[DRM_ORK_ACTIVATION]] = binding(
+				gemm->a_buffer, ork_row(&gemm->a, block->rows.first), ork_a_bytes(g));
+		if (gemm->c_buffer)
+			slots[g->slots[DRM_ORK_OUTPUT]] =
+				binding(gemm->c_buffer, ork_block_sums(NULL, block), ork_c_bytes(g));
 	}
 }
 
-static int provide_staging(struct ork_context *context, struct ork_lane *lane,
-			   struct ork_error *err)
-{
-	int ret = ork_lane_provide(lane, &lane->demand, err);
-
-	if (ret != -ENOSPC)
-		return ret;
-	/* Someone else has taken the room that our weights left. */
-	for (size_t i = 0; i < ORK_LANES; i++)
-		if (!context->lanes[i].run)
-			ork_lane_free_staging(&context->lanes[i], lane->demand.space);
-	return ork_lane_provide(lane, &lane->demand, err);
-}
-
-static void note_staging(struct ork_run *run)
+static uint64_t staging_held(const struct ork_engine *engine)
 {
 	uint64_t bytes = 0;
 
-	for (size_t space = 0; space < DRM_ORK_MAX_SPACES; space++)
-		bytes += run->context->arena.staged[space];
-	run->report.staging_bytes = MAX(run->report.staging_bytes, bytes);
+	for (size_t i = 0; i < ORK_FLIGHTS; i++) {
+		bytes += engine->stages[i].a ? ork_buffer_size(engine->stages[i].a->buffer) : 0;
+		bytes += engine->flights[i].c ? ork_buffer_size(engine->flights[i].c->buffer) : 0;
+	}
+	return bytes;
 }
 
-/* Batched int4 is seeded by the kernel, which skips the three quarters that are padding. */
-static struct ork_demand seed_demand(const struct ork_kick *kick)
+static int launch(struct ork_run *run, struct ork_flight *flight)
 {
-	struct ork_demand demand = ork_demand_of(kick);
+	struct ork_engine *engine = run->engine;
+	const struct ork_round *round = &flight->stage->round;
+	bool last = round->chained == round->count && ork_planner_done(&run->planner);
+	bool drain = run->blocking && last && !engine->flying && !flight->plan.large;
+	int ret;
 
-	demand.large &= kick->pieces[0].block.tiling.form != ORK_FORM_I4_BATCH;
-	return demand;
-}
-
-static int load(struct ork_run *run, struct ork_lane *lane, struct ork_error *err)
-{
-	struct ork_context *context = run->context;
-	bool first = !run->next && !run->begun;
-	int ret = plan_kick(run, &lane->kick, err);
-
-	for (uint32_t i = 0; !ret && i < lane->kick.count; i++)
-		ret = provide_gather(run, &lane->kick.pieces[i], err);
-	if (!ret)
-		ret = ork_cache_get(&context->cache, &lane->kick, &lane->cached, err);
-	if (ret)
+	if (engine->flying && ork_seeds_early(&flight->plan))
+		ork_workspace_seed(flight->c, flight->plan.c_bytes);
+	bind(engine->bindings, flight);
+	flight->job = (struct ork_job){
+		.bindings = engine->bindings,
+		.binding_count = flight->plan.slot_count,
+		.counts = engine->counts,
+		.count_capacity = flight->cached->schedule.programs,
+	};
+	ork_job_terms(run, flight);
+	ret = (drain ? ork_chain_run : ork_chain_submit)(flight->cached->chain, &flight->job,
+							 &flight->error);
+	if (flight->c)
+		flight->c->seeded = 0;
+	if (!flight->job.id) {
+		if (flight->job.flags & DRM_ORK_SUBMIT_RESET)
+			run->context->reset_due = true;
+		run->error = flight->error;
 		return ret;
-	lane->demand = ork_demand_of(&lane->kick);
-	if (lane->demand.large)
-		claim_seed(context, lane);
-	ret = provide_staging(context, lane, err);
-	if (!ret)
-		ret = ork_lane_load(lane, err);
-	if (ret)
-		return ret;
-	note_staging(run);
-	if (first)
-		run->ahead = seed_demand(&lane->kick);
-	if (context->flight_count && seed_demand(&lane->kick).large)
-		ork_lane_seed(lane, &lane->demand);
-
-	lane->run = run;
-	lane->failures = 0;
-	lane->cached->users++;
-	run->in_flight++;
-	context->flight[context->flight_count++] = lane;
+	}
+	flight->verdict = drain ? ret : -EINPROGRESS;
+	ork_note_chain(run, flight);
+	run->report.submits++;
+	run->report.staging_bytes = MAX(run->report.staging_bytes, staging_held(engine));
 	return 0;
 }
 
-void ork_land(struct ork_context *context, uint32_t index)
+/* The open stage's next chain. */
+static int submit(struct ork_run *run)
 {
-	struct ork_lane *lane = context->flight[index];
-
-	for (context->flight_count--; index < context->flight_count; index++)
-		context->flight[index] = context->flight[index + 1];
-	lane->cached->users--;
-	lane->run->in_flight--;
-	lane->run = NULL;
-}
-
-/* A rung that can be left is not worth the kernel's reruns, each of which resets. */
-static uint32_t reruns_for(const struct ork_lane *lane)
-{
-	if (!ork_run_recovers(lane->run))
-		return 0;
-	for (uint32_t i = 0; lane->failures < ORK_KICK_FAILURES - 1 && i < lane->kick.count; i++)
-		if (ork_run_below(lane->run, &lane->kick.pieces[i]))
-			return 0;
-	return ORK_RERUNS_MAX;
-}
-
-int ork_launch(struct ork_lane *lane, bool drain, struct ork_error *err)
-{
-	struct ork_context *context = lane->run->context;
-	struct ork_job *job = &lane->job;
+	struct ork_engine *engine = run->engine;
+	struct ork_flight *flight = ork_flight_at(engine, engine->flying);
+	struct ork_round *round = &engine->stage->round;
 	int ret;
 
-	job->flags = context->reset_due ? DRM_ORK_SUBMIT_RESET : 0;
-	/* Running fp16 again on several cores has hung boards. */
-	if (lane->failures && lane->kick.pieces[0].block.layout.type == ORK_F16)
-		job->flags |= DRM_ORK_SUBMIT_SERIAL;
-	job->reruns = reruns_for(lane);
-	job->counts = context->counts;
-	job->count_capacity = lane->kick.programs;
-	ret = ork_lane_submit(lane, drain, err);
-	if (job->id) {
-		context->reset_due = false;
-		lane->run->report.submits++;
+	flight->stage = engine->stage;
+	flight->stage->users++;
+	ork_plan_chain(&run->planner, round, &flight->plan);
+	ret = ork_cache_get(&run->context->chains, &flight->plan, &flight->cached, &run->error);
+	if (!ret)
+		ret = ork_workspace_take(&run->context->workspaces, round->space,
+					 DRM_ORK_BUFFER_OUTPUT, flight->plan.c_bytes, &flight->c,
+					 &run->error);
+	if (!ret)
+		ret = launch(run, flight);
+	if (ret) {
+		run->planner.at = ork_position_of(flight, flight->plan.blocks);
+		ork_flight_release(run->context, flight);
+	} else {
+		engine->flying++;
+	}
+	if (ret || round->chained == round->count) {
+		ork_stage_put(run->context, engine->stage);
+		engine->stage = NULL;
 	}
 	return ret;
 }
 
-/* A kick that is not queued when its turn comes is submitted then, with its drain. */
-static void feed_run(struct ork_run *run, struct ork_lane *lane)
+void ork_feed(struct ork_run *run)
 {
-	struct ork_context *context = run->context;
-	struct ork_error err;
-	int ret = load(run, lane, &err);
-
-	if (ret) {
-		ork_run_fail(run, ret, &err);
-		return;
-	}
-	if (run->waited && run->next == run->count && context->flight_count == 1 &&
-	    !lane->demand.large)
-		return;
-	ret = ork_launch(lane, false, &err);
-	/* An earlier kick may still hold a C that this one writes in place. */
-	if (ret && ret != -EBUSY) {
-		ork_land(context, context->flight_count - 1);
-		ork_run_fail(run, ret, &err);
+	while (!run->hitch && run->engine->flying < run->depth && ork_run_has_more(run)) {
+		if (!run->engine->stage)
+			run->hitch = open_stage(run);
+		if (!run->hitch)
+			run->hitch = submit(run);
 	}
 }
 
-static bool may_feed(const struct ork_context *context)
-{
-	uint32_t count = context->flight_count;
+struct unpacking {
+	struct ork_output out;
+	const struct ork_schedule *schedule;
+	const struct ork_threads *threads;
+	uint32_t *ready;
+	uint32_t done[ORK_MAX_CORES]; /* the programs of each core whose patches are in C */
+};
 
-	return !count || (count < ORK_LANES && context->flight[count - 1]->queued);
+static bool prepare_unpacking(struct ork_run *run, const struct ork_flight *flight,
+			      struct unpacking *u)
+{
+	const struct ork_schedule *schedule = &flight->cached->schedule;
+	const struct ork_chain_plan *plan = &flight->plan;
+	const struct ork_threads *threads = plan->large ? run->threads : NULL;
+	struct ork_engine *engine = run->engine;
+	size_t rows = 0, carried = 0;
+
+	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count; block++) {
+		rows = MAX(rows, block->rows.count);
+		if (ork_block_carries(block))
+			carried = (size_t)block->rows.count * block->g.region.columns.count;
+		if (block->g.split > 1 && !ork_b_sum_columns(block->gemm->b, threads))
+			return false;
+	}
+	if (!ork_scratch_provide(&engine->found,
+				 (schedule->found_count + rows) * sizeof(union ork_checksum)) ||
+	    !ork_scratch_provide(&engine->ready, schedule->patch_count * sizeof(*u->ready)) ||
+	    !ork_scratch_provide(&engine->carry, carried * sizeof(int64_t)))
+		return false;
+	*u = (struct unpacking){
+		.out = { .a = &flight->stage->round.a,
+			 .blocks = plan->blocks,
+			 .staged = flight->c ? ork_buffer_data(flight->c->buffer) : NULL,
+			 .found = engine->found.data,
+			 .carry = engine->carry.data },
+		.schedule = schedule,
+		.threads = threads,
+		.ready = engine->ready.data,
+	};
+	return true;
 }
 
-/* Seeds for the next run, while the NPU works on the last kick there is. */
-static void seed_ahead(struct ork_run *run)
+static void unpack_patch(void *arg, size_t i)
 {
-	struct ork_context *context = run->context;
-	struct ork_lane *lane = free_lane(context);
+	struct unpacking *u = arg;
 
-	if (!run->ahead.large || run->next < run->count || run->in_flight != 1 ||
-	    context->flight_count != 1 || !context->flight[0]->queued)
-		return;
-	if (!ork_lane_provide(lane, &run->ahead, NULL))
-		ork_lane_seed(lane, &run->ahead);
-	run->ahead.large = false;
-	note_staging(run);
+	ork_unpack_c(&u->out, &u->schedule->patches[u->ready[i]]);
 }
 
-void ork_feed(struct ork_context *context)
+static void unpack_to(struct unpacking *u, const uint32_t *frontier)
 {
-	for (struct ork_run *run = TAILQ_FIRST(&context->runs); run; run = TAILQ_NEXT(run, link))
-		while (run->next < run->count && run->in_flight < LANES_PER_RUN &&
-		       may_feed(context))
-			feed_run(run, free_lane(context));
+	size_t count = 0;
+
+	for (uint32_t i = 0; i < u->schedule->patch_count; i++) {
+		const struct ork_patch *patch = &u->schedule->patches[i];
+
+		if (patch->end > u->done[patch->core] && patch->end <= frontier[patch->core] &&
+		    (u->out.a->expected_count || !u->out.blocks[patch->block].gemm->c_buffer))
+			u->ready[count++] = i;
+	}
+	ork_spread(u->threads, count, unpack_patch, u);
+	memcpy(u->done, frontier, sizeof(u->done));
 }
 
-/* A hint that is wrong or cannot be met is no error: the run that it names will tell. */
-static void ready_chain(struct ork_run *run, const struct ork_hint *hint)
+/* The least progress at which another patch can be ready; 0 for the verdict. */
+static uint32_t next_progress(const struct unpacking *u)
 {
-	struct ork_op op = { .weight = hint->weight, .m = hint->m, .flags = hint->flags };
-	struct ork_context *context = run->context;
-	struct ork_lane *lane = free_lane(context);
-	struct ork_cached *cached;
-	struct ork_run next;
+	const struct ork_schedule *schedule = u->schedule;
+	uint32_t step = schedule->programs, progress = 0;
 
-	if (!lane || op.weight->context != context ||
-	    ork_op_check_shape(&op, &op.weight->layout, NULL))
-		return;
-	ork_run_init(&next, context, &op, 1);
-	if (plan_kick(&next, &lane->kick, NULL) ||
-	    ork_cache_get(&context->cache, &lane->kick, &cached, NULL))
-		return;
-	if (op.flags & ORK_OP_W4A8)
-		ork_weight_sum_columns(op.weight, NULL);
-	run->ahead = seed_demand(&lane->kick);
+	for (uint32_t i = 0; i < schedule->patch_count; i++) {
+		const struct ork_patch *patch = &schedule->patches[i];
+
+		if (patch->end > u->done[patch->core])
+			step = MIN(step, patch->end - u->done[patch->core]);
+	}
+	for (uint32_t core = 0; core < ORK_MAX_CORES; core++)
+		progress += u->done[core];
+	progress += MAX(step, schedule->programs / MAX_WAKEUPS);
+	return progress < schedule->programs ? progress : 0;
 }
 
-void ork_look_ahead(struct ork_run *run, const struct ork_hint *hint)
+/* Meanwhile unpacks what has landed, if that could be done again after a rerun. */
+static void wait_for_verdict(struct ork_flight *flight, struct unpacking *u)
 {
-	if (hint && hint->weight)
-		ready_chain(run, hint);
-	seed_ahead(run);
-	if (!hint || !hint->span)
+	bool early = flight->plan.large && !ork_block_deep(flight->plan.blocks);
+	struct ork_job *job = &flight->job;
+
+	while (flight->verdict == -EINPROGRESS) {
+		uint32_t attempt = job->attempt;
+
+		flight->verdict = ork_chain_drain(flight->cached->chain, job,
+						  early ? next_progress(u) : 0, DRM_ORK_FOREVER,
+						  &flight->error);
+		if (job->attempt != attempt)
+			memset(u->done, 0, sizeof(u->done));
+		if (flight->verdict == -EINPROGRESS)
+			unpack_to(u, job->frontier);
+	}
+}
+
+/* The first block that fails the check, or NULL. */
+static const struct ork_block *verify(const struct unpacking *u)
+{
+	const struct ork_patch *patch = u->schedule->patches;
+	const struct ork_patch *end = patch + u->schedule->patch_count;
+
+	while (patch < end) {
+		const struct ork_patch *first = patch;
+
+		while (patch < end && patch->block == first->block)
+			patch++;
+		if (!ork_verify(&u->out, first, (size_t)(patch - first),
+				u->out.found + u->schedule->found_count))
+			return &u->out.blocks[first->block];
+	}
+	return NULL;
+}
+
+void ork_complete(struct ork_run *run)
+{
+	struct ork_engine *engine = run->engine;
+	struct ork_flight *flight = ork_flight_at(engine, 0);
+	const struct ork_block *wrong = NULL;
+	struct unpacking u;
+
+	if (!prepare_unpacking(run, flight, &u)) {
+		run->status = ork_out_of_memory(&run->error);
 		return;
-	for (size_t at = 0; at < MIN(hint->span_bytes, PREFETCH_BYTES); at += ORK_LINE_BYTES)
-		__builtin_prefetch((const char *)hint->span + at, 0, 2);
+	}
+	wait_for_verdict(flight, &u);
+	if (!flight->verdict)
+		unpack_to(&u, u.schedule->task_count);
+	if (!flight->verdict && u.out.a->expected_count) {
+		run->report.checks++;
+		wrong = verify(&u);
+	}
+	if (!ork_judge(run, flight, wrong))
+		return;
+	if (u.out.overflow.seen)
+		run->status = ork_fail(&run->error, -ERANGE,
+				       "C[%zu][%zu] is %lld, which does not fit in int32",
+				       u.out.overflow.row, u.out.overflow.column,
+				       (long long)u.out.overflow.sum);
+	ork_flight_release(run->context, flight);
+	engine->oldest++;
+	engine->flying--;
 }

@@ -1,256 +1,304 @@
 // SPDX-License-Identifier: MIT
 /*
- * What becomes of a kick once the NPU is done with it. A miss or a wrong result
- * counts against the rung that caused it. Then the kick is submitted again, or
- * its matmuls start over on a lower rung, or its run fails.
+ * The kernel reruns a job that has missed. What is left for libork is a wrong result, and a level
+ * that this board cannot run. A step down lasts for one run. It is stored only after a trial: the
+ * lower level passes, the higher one fails a second time, and the lower one passes again.
  */
-#include "format/verify.h"
-#include "api/op.h"
-#include "api/matmul.h"
+#include "exec/run.h"
 
-/* Runs of a proven chain that go unchecked between two samples. */
-#define SAMPLE_GAP 63
+/* A wrong result is one strike. A job that the kernel has given up on takes them all. */
+#define STRIKES 3
+#define STRIKES_AT_LAST_LEVEL 6
+/* After this many, levels only go down, so that a run ends. */
+#define MAX_SECOND_TRIES 8
 
-/* Which pieces of a kick failed. */
-struct blame {
-	const struct ork_piece *wrong; /* one that failed the check; NULL after a miss */
-	bool pieces[ORK_KICK_PIECES];
-};
-
-/* The pieces at which the cores stopped. A timeout may leave no hole, and so suspects all. */
-static void blame_miss(const struct ork_lane *lane, struct blame *blame)
+static bool recovers(const struct ork_run *run)
 {
-	const struct ork_schedule *schedule = &lane->cached->schedule;
-	bool found[ORK_MAX_CORES] = { false };
-
-	for (uint32_t i = 0; i < schedule->cell_count; i++) {
-		const struct ork_cell *cell = &schedule->cells[i];
-
-		if (!found[cell->core] && cell->end > lane->job.frontier[cell->core]) {
-			found[cell->core] = true;
-			blame->pieces[cell->piece] = true;
-		}
-	}
-	if (ork_all_zero(found, sizeof(found)))
-		memset(blame->pieces, true, sizeof(blame->pieces));
+	return !(run->options.flags & ORK_OPTION_NO_RECOVERY);
 }
 
-static bool check_due(struct ork_lane *lane)
+static bool learns(const struct ork_run *run)
 {
-	struct ork_context *context = lane->run->context;
-	struct ork_cached *cached = lane->cached;
-	bool suspect = context->suspect_kicks;
-
-	context->suspect_kicks -= suspect;
-	if (lane->run->options.check != ORK_CHECK_AUTO)
-		return lane->run->options.check == ORK_CHECK_ALWAYS;
-	if (suspect || !cached->unchecked)
-		return true;
-	cached->unchecked--;
-	return false;
+	return recovers(run) && !run->options.tile_rows && !run->options.tile_columns;
 }
 
-static int check_results(struct ork_lane *lane, struct blame *blame, struct ork_error *err)
+static void set_levels(const struct ork_run *run, struct ork_gemm *gemms, size_t count)
 {
-	const struct ork_piece *wrong = NULL;
-	struct ork_run *run = lane->run;
-	bool proven = true;
-
-	if (!check_due(lane))
-		return 0;
-	run->report.checks++;
-	for (uint32_t i = 0; i < lane->kick.count; i++) {
-		const struct ork_piece *piece = &lane->kick.pieces[i];
-		enum ork_finding finding = ork_check(piece, ork_lane_output(lane, piece));
-
-		proven &= finding == ORK_RIGHT;
-		if (finding == ORK_WRONG) {
-			blame->pieces[i] = true;
-			wrong = piece;
-		}
-	}
-	if (proven || wrong)
-		lane->cached->unchecked = proven ? SAMPLE_GAP : 0;
-	if (!wrong)
-		return 0;
-	blame->wrong = wrong;
-	run->report.failed_checks++;
-	run->context->reset_due = true;
-	return ork_fail(
-		err, -EIO,
-		"the NPU computed %s %ux%ux%u wrongly: every task landed, but the result check failed",
-		ork_form_rules(wrong->block.tiling.form)->name, wrong->op->m, wrong->block.layout.k,
-		wrong->block.layout.n);
+	for (struct ork_gemm *gemm = gemms; gemm < gemms + count; gemm++)
+		gemm->level = ork_fallback_level(
+			&run->context->fallbacks, gemm,
+			MAX(gemm->first_level, run->recovery.floors[gemm->type->b_type]));
 }
 
-static struct ork_memo_key key_of(const struct ork_lane *lane, uint32_t piece)
+void ork_start_planner(const struct ork_run *run, struct ork_planner *planner,
+		       struct ork_gemm *gemms, size_t count)
 {
-	const struct ork_piece *p = &lane->kick.pieces[piece];
+	struct ork_options options = run->options;
 
-	return ork_run_key(lane->run, p->op, &p->block.layout);
+	/* With no way back from a newer form, the caller has to ask for it. */
+	if (!learns(run) && !(options.flags & ORK_OPTION_ALL_FORMS))
+		options.flags |= ORK_OPTION_BASIC_FORMS;
+	ork_planner_init(planner, gemms, count, &run->context->limits, &options);
+	if (learns(run))
+		set_levels(run, gemms, count);
 }
 
-/* One job is one lesson, however many of its pieces have the same shape. */
-static bool first_of_its_shape(const struct ork_lane *lane, const bool *among, uint32_t piece)
+static uint32_t level_below(const struct ork_run *run, const struct ork_block *block)
 {
-	struct ork_memo_key key = key_of(lane, piece);
-
-	for (uint32_t i = piece; i--;) {
-		struct ork_memo_key earlier = key_of(lane, i);
-
-		if ((!among || among[i]) && !memcmp(&earlier, &key, sizeof(key)))
-			return false;
-	}
-	return true;
+	return learns(run) ? ork_level_below(block, &run->planner.goal) : 0;
 }
 
-/* True if some piece has stepped down. */
-static bool learn_from_miss(const struct ork_lane *lane, const struct blame *blame)
+/* The flight's first block of the matmul that is on trial, or NULL. */
+static const struct ork_block *block_on_trial(const struct ork_run *run,
+					      const struct ork_flight *flight)
 {
-	bool stepped = false;
-
-	for (uint32_t i = 0; i < lane->kick.count; i++) {
-		const struct ork_piece *piece = &lane->kick.pieces[i];
-		uint32_t below = blame->pieces[i] ? ork_run_below(lane->run, piece) : 0;
-		struct ork_memo_key key = key_of(lane, i);
-
-		if (below && first_of_its_shape(lane, blame->pieces, i))
-			stepped |= ork_memo_miss(&lane->run->context->memo, &key, piece->goal.rung,
-						 below);
-	}
-	return stepped;
+	for (uint32_t i = 0; run->recovery.trial.gemm && i < flight->plan.count; i++)
+		if (flight->plan.blocks[i].gemm == run->recovery.trial.gemm)
+			return &flight->plan.blocks[i];
+	return NULL;
 }
 
-static void learn_from_end(const struct ork_lane *lane, bool passed)
+static bool second_try(const struct ork_run *run, const struct ork_flight *flight)
 {
-	struct ork_memo *memo = &lane->run->context->memo;
-
-	if (!memo->count || !ork_run_learns(lane->run, &lane->kick.pieces[0].block.layout))
-		return;
-	for (uint32_t i = 0; i < lane->kick.count; i++) {
-		struct ork_memo_key key = key_of(lane, i);
-
-		if (!passed)
-			ork_memo_retract(memo, &key);
-		else if (first_of_its_shape(lane, NULL, i))
-			ork_memo_pass(memo, &key, lane->kick.pieces[i].goal.rung);
-	}
-	ork_memo_store(memo);
+	return run->recovery.trial.phase == ORK_TRYING_HIGHER && block_on_trial(run, flight);
 }
 
-static void count_job(const struct ork_lane *lane)
+void ork_job_terms(struct ork_run *run, struct ork_flight *flight)
 {
-	struct ork_report *report = &lane->run->report;
+	const struct ork_block *block = flight->plan.blocks;
+	struct ork_context *context = run->context;
+	struct ork_job *job = &flight->job;
 
-	report->reruns += lane->job.attempt;
-	report->resets += lane->job.resets;
-	report->device_ns += lane->job.device_ns;
+	if (context->reset_due && atomic_exchange(&context->reset_due, false))
+		job->flags |= DRM_ORK_SUBMIT_RESET;
+	if (run->recovery.shaken && ork_b_type(block->g.layout.type)->delicate)
+		job->flags |= DRM_ORK_SUBMIT_SERIAL;
+	if (level_below(run, block))
+		job->flags |= context->submit_flags & DRM_ORK_SUBMIT_TENTATIVE;
+	job->reruns = recovers(run) && !second_try(run, flight) ? ORK_RERUNS_MAX : 0;
 }
 
-static void count_programs(const struct ork_lane *lane)
+static void count_job(struct ork_report *report, const struct ork_job *job)
 {
-	const struct drm_ork_count *count = lane->job.counts;
-	struct ork_report *report = &lane->run->report;
+	report->reruns += job->attempt;
+	report->resets += job->resets;
+	report->device_ns += job->device_ns;
+}
 
-	report->form = lane->kick.pieces[0].block.tiling.form;
+/* For a chain's last job. */
+static void count_chain(struct ork_run *run, const struct ork_flight *flight)
+{
+	const struct ork_block *block = flight->plan.blocks;
+	const struct drm_ork_count *count = flight->job.counts;
+	struct ork_report *report = &run->report;
+	uint32_t form = block->g.tiling.form;
+
+	count_job(report, &flight->job);
+	report->form = run->options.flags & ORK_OPTION_ALL_FORMS ? form : ork_form_get(form)->base;
+	report->stepped_down += block->gemm->level != block->gemm->first_level;
 	for (size_t core = 0; core < ORK_MAX_CORES; core++) {
-		uint32_t tasks = lane->cached->schedule.task_count[core];
+		uint32_t tasks = flight->cached->schedule.task_count[core];
 
 		report->programs[core] += tasks;
-		for (; tasks; tasks--, count++)
+		for (; tasks && (!flight->verdict || flight->verdict == -EIO); tasks--, count++)
 			report->landed[core] += count->landed == count->total;
 	}
 }
 
-static void discard(struct ork_context *context, uint32_t index)
+void ork_rewind(struct ork_run *run, struct ork_position at, bool recut)
 {
-	struct ork_lane *lane = context->flight[index];
+	struct ork_engine *engine = run->engine;
 
-	if (lane->queued) {
-		ork_lane_drain(lane, false, NULL);
-		count_job(lane);
+	for (; engine->flying; engine->flying--, engine->oldest++) {
+		struct ork_flight *flight = ork_flight_at(engine, 0);
+
+		if (flight->verdict == -EINPROGRESS)
+			ork_chain_drain(flight->cached->chain, &flight->job, 0, DRM_ORK_FOREVER, NULL);
+		count_job(&run->report, &flight->job);
+		ork_flight_release(run->context, flight);
 	}
-	ork_land(context, index);
+	if (engine->stage)
+		ork_stage_put(run->context, engine->stage);
+	engine->stage = NULL;
+	if (recut)
+		at = (struct ork_position){ .group = at.group, .row = at.row, .gemm = at.group };
+	run->planner.at = at;
+	run->hitch = 0;
 }
 
-/*
- * Another rung cuts a matmul differently, so the run goes back to the start of
- * the failed kick's first one. First slices overwrite C, which makes that safe.
- */
-static void start_over(struct ork_context *context)
+static void change_level(struct ork_run *run, struct ork_position at, uint32_t type, uint32_t level)
 {
-	struct ork_run *run = context->flight[0]->run;
-
-	run->next = (size_t)(context->flight[0]->kick.pieces[0].op - run->ops);
-	run->begun = false;
-	for (uint32_t i = context->flight_count; i--;)
-		if (context->flight[i]->run == run)
-			discard(context, i);
+	ork_rewind(run, at, true);
+	run->recovery.floors[type] = level;
+	run->recovery.strikes = 0;
+	set_levels(run, run->gemms, run->planner.count);
 }
 
-/* 0 if the results can be trusted. After -EIO, @blame says whose cannot. */
-static int await_results(struct ork_lane *lane, struct blame *blame, struct ork_error *err)
+bool ork_spare_neighbours(struct ork_run *run, struct ork_position at)
 {
-	struct ork_context *context = lane->run->context;
-	int ret = 0;
-
-	memset(blame, 0, sizeof(*blame));
-	if (!lane->queued)
-		ret = ork_launch(lane, !lane->demand.large, err);
-	if (lane->queued)
-		ret = ork_lane_drain(lane, true, err);
-	if (!lane->job.id)
-		return ret;
-	count_job(lane);
-	if (lane->job.attempt)
-		context->suspect_kicks = context->flight_count;
-	if (!ret)
-		ret = check_results(lane, blame, err);
-	else if (ret == -EIO)
-		blame_miss(lane, blame);
-	return ret;
+	if (!learns(run) || run->recovery.floors[ORK_I4] == ORK_LEVEL_ROW)
+		return false;
+	run->recovery.trial = (struct ork_trial){ 0 };
+	change_level(run, at, ORK_I4, ORK_LEVEL_ROW);
+	return true;
 }
 
-void ork_flight_discard(struct ork_context *context)
+static bool fail(struct ork_run *run, struct ork_flight *flight, int status)
 {
-	while (context->flight_count)
-		discard(context, 0);
+	count_chain(run, flight);
+	/* Rewinding would count it again. */
+	flight->job = (struct ork_job){ 0 };
+	run->status = status;
+	run->error = flight->error;
+	ork_rewind(run, run->planner.at, false);
+	return false;
 }
 
-void ork_retire(struct ork_context *context)
+static struct ork_position start_of(const struct ork_flight *flight)
 {
-	struct ork_lane *lane = context->flight[0];
-	struct ork_run *run = lane->run;
-	struct ork_error err;
-	struct blame blame;
-	int ret;
+	return ork_position_of(flight, flight->plan.blocks);
+}
 
-	if (run->status) {
-		discard(context, 0);
-		return;
+/* Has the flight's work done again, with its type at @level. */
+static bool redo(struct ork_run *run, const struct ork_flight *flight, uint32_t level)
+{
+	run->report.reruns++;
+	change_level(run, start_of(flight), flight->plan.blocks->g.layout.type, level);
+	return false;
+}
+
+static bool step_down(struct ork_run *run, const struct ork_flight *flight,
+		      const struct ork_block *block)
+{
+	struct ork_trial *trial = &run->recovery.trial;
+
+	if (trial->gemm != block->gemm)
+		*trial = (struct ork_trial){ .gemm = block->gemm };
+	trial->failed |= 1U << block->gemm->level;
+	trial->phase = ORK_TRYING_LOWER;
+	return redo(run, flight, level_below(run, block));
+}
+
+/* The matmul on trial has just passed at the first attempt. True if the trial is over. */
+static bool advance_trial(struct ork_run *run, const struct ork_flight *flight)
+{
+	struct ork_fallbacks *table = &run->context->fallbacks;
+	struct ork_trial *trial = &run->recovery.trial;
+
+	if (trial->phase == ORK_CONFIRMING)
+		ork_fallback_add(table, trial->gemm, trial->form);
+	while (trial->failed && run->recovery.second_tries < MAX_SECOND_TRIES) {
+		uint32_t level = 31 - (uint32_t)__builtin_clz(trial->failed);
+
+		trial->failed &= ~(1U << level);
+		if (ork_fallback_level(table, trial->gemm, level) != level)
+			continue;
+		run->recovery.second_tries++;
+		trial->lower = trial->gemm->level;
+		trial->phase = ORK_TRYING_HIGHER;
+		return redo(run, flight, level);
 	}
-	while ((ret = await_results(lane, &blame, &err)) == -EIO && lane->job.id) {
-		bool rerun_in_vain = lane->job.reruns && !blame.wrong;
+	*trial = (struct ork_trial){ 0 };
+	return true;
+}
 
-		/* What is queued behind this kick runs before its reset, or just after. */
-		context->suspect_kicks = context->flight_count;
-		if (!ork_run_recovers(run))
-			break;
-		if (learn_from_miss(lane, &blame)) {
-			run->report.reruns++;
-			start_over(context);
-			return;
-		}
-		if (rerun_in_vain || ++lane->failures == ORK_KICK_FAILURES)
-			break;
-		run->report.reruns++;
+static bool before(struct ork_position x, struct ork_position y)
+{
+	const size_t xs[] = { x.group, x.row, x.gemm, x.panel, x.slice };
+	const size_t ys[] = { y.group, y.row, y.gemm, y.panel, y.slice };
+	size_t i = 0;
+
+	while (i + 1 < ARRAY_SIZE(xs) && xs[i] == ys[i])
+		i++;
+	return xs[i] < ys[i];
+}
+
+static bool judge_pass(struct ork_run *run, const struct ork_flight *flight)
+{
+	const struct ork_block *block = flight->plan.blocks;
+	struct ork_recovery *recovery = &run->recovery;
+	/* An error from rknpu teaches nothing, since a neighbour can cause it. */
+	bool rerun = flight->job.attempt && flight->job.miss != DRM_ORK_MISS_VENDOR;
+
+	if (ork_fallback_wobbles(&run->context->fallbacks, block->g.tiling.form, rerun) &&
+	    !recovery->trial.gemm && level_below(run, block)) {
+		recovery->shaken = true;
+		return step_down(run, flight, block);
 	}
-	if (lane->job.id)
-		count_programs(lane);
-	learn_from_end(lane, !ret);
-	if (!ret)
-		ret = ork_lane_gather(lane, run->carry, &err);
-	if (ret)
-		ork_run_fail(run, ret, &err);
-	ork_land(context, 0);
+	if (!flight->job.attempt && block_on_trial(run, flight) && !advance_trial(run, flight))
+		return false;
+	if (recovery->shaken &&
+	    !before(ork_position_of(flight, block + flight->plan.count - 1), recovery->setback)) {
+		recovery->shaken = false;
+		recovery->strikes = 0;
+	}
+	count_chain(run, flight);
+	return true;
+}
+
+/* The first block at which a core stopped. A timeout may leave no hole. */
+static const struct ork_block *block_missed(const struct ork_flight *flight)
+{
+	const struct ork_schedule *schedule = &flight->cached->schedule;
+
+	for (uint32_t i = 0; i < schedule->patch_count; i++)
+		if (schedule->patches[i].end > flight->job.frontier[schedule->patches[i].core])
+			return &flight->plan.blocks[schedule->patches[i].block];
+	return flight->plan.blocks;
+}
+
+static bool judge_failure(struct ork_run *run, struct ork_flight *flight,
+			  const struct ork_block *wrong)
+{
+	const struct ork_block *block = wrong ? wrong : block_missed(flight);
+	bool vendor = !wrong && flight->job.miss == DRM_ORK_MISS_VENDOR;
+	struct ork_recovery *recovery = &run->recovery;
+	struct ork_trial *trial = &recovery->trial;
+	struct ork_position at = start_of(flight);
+
+	recovery->shaken = true;
+	recovery->setback = at;
+	if (second_try(run, flight)) {
+		trial->form = block->g.tiling.form;
+		trial->phase = vendor || block->gemm != trial->gemm ? ORK_TRYING_LOWER : ORK_CONFIRMING;
+		return redo(run, flight, trial->lower);
+	}
+	if (!recovers(run) || vendor)
+		return fail(run, flight, -EIO);
+	recovery->strikes += wrong ? 1 : STRIKES_AT_LAST_LEVEL;
+	if (recovery->strikes >= STRIKES && level_below(run, block))
+		return step_down(run, flight, block);
+	if (recovery->strikes >= STRIKES_AT_LAST_LEVEL)
+		return fail(run, flight, -EIO);
+	/* Wrong sums may have been added to C, which a first slice overwrites. */
+	at.slice = 0;
+	run->report.reruns++;
+	ork_rewind(run, at, false);
+	return false;
+}
+
+bool ork_judge(struct ork_run *run, struct ork_flight *flight, const struct ork_block *wrong)
+{
+	if (wrong) {
+		run->report.failed_checks++;
+		run->context->reset_due = true;
+		ork_fail(&flight->error, -EIO,
+			 "the NPU computed %s %ux%ux%u wrongly: every task landed, but the result check failed",
+			 ork_form_get(wrong->g.tiling.form)->name, wrong->gemm->m, wrong->g.layout.k,
+			 wrong->g.layout.n);
+	}
+	if (wrong || flight->verdict == -EIO)
+		return judge_failure(run, flight, wrong);
+	if (!flight->verdict)
+		return judge_pass(run, flight);
+	if (flight->verdict == -EUSERS || flight->verdict == -ENOSPC) {
+		int hitch = flight->verdict;
+
+		/* As if the submit had been refused. */
+		run->error = flight->error;
+		ork_rewind(run, start_of(flight), false);
+		run->hitch = hitch;
+		return false;
+	}
+	return fail(run, flight, flight->verdict);
 }

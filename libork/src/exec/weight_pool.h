@@ -1,20 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Device memory for weights, across the address spaces. The caller serialises. */
-#ifndef ORK_MATMUL_ARENA_H
-#define ORK_MATMUL_ARENA_H
+/* Device memory for weights, across the address spaces. */
+#ifndef ORK_EXEC_WEIGHT_POOL_H
+#define ORK_EXEC_WEIGHT_POOL_H
 
-#include <stdatomic.h>
-#include <sys/queue.h>
+#include "exec/workspace.h"
 
-#include <ork/chain.h>
-
-#include "base/util.h"
-
-struct ork_arena {
-	struct ork_device *device;
-	size_t slab_bytes; /* the most in a shared buffer */
-	size_t staging_room; /* kept free of weights in each space */
-	atomic_size_t staged[DRM_ORK_MAX_SPACES]; /* how much of that room is in use */
+struct ork_weight_pool {
+	struct ork_workspaces *workspaces;
+	size_t slab_bytes; /* the most in a buffer that unrelated weights share */
 	LIST_HEAD(, ork_slab) slabs;
 };
 
@@ -22,11 +15,13 @@ struct ork_extent {
 	struct ork_slab *slab;
 	struct ork_buffer *buffer;
 	size_t offset;
+	bool dirty; /* it may hold an earlier weight, and not zeros */
 };
 
-int ork_arena_take(struct ork_arena *arena, size_t size, struct ork_extent *extent,
-		   struct ork_error *err);
-/* Accepts a zeroed extent. */
-void ork_arena_give(const struct ork_extent *extent);
+/* It is free again once @users have given it back. */
+int ork_pool_take(struct ork_weight_pool *pool, size_t size, size_t users,
+		  struct ork_extent *extent, struct ork_error *err);
+/* Accepts a zeroed extent, and one whose offset has moved within it. */
+void ork_pool_give(struct ork_weight_pool *pool, const struct ork_extent *extent);
 
-#endif /* ORK_MATMUL_ARENA_H */
+#endif /* ORK_EXEC_WEIGHT_POOL_H */

@@ -1,23 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "format/layout.h"
 
+#include <ork/linear.h>
+
 /* Keeps a column's sum of int4 weights, and every padded size, within 32 bits. */
 #define MAX_DIMENSION (1U << 27)
-
-/*
- * Boards ran int8 and fp16 in slices of 1024. 480 int4 products cannot overflow
- * int16. fp16 chains hung cores when longer, or with weights in several buffers.
- */
-static const struct ork_type_rules type_rules[] = {
-	[ORK_I8] = { ORK_FORM_I8, 1, 1024, ORK_MAX_TILE_COLUMNS, UINT32_MAX, false, 128 },
-	[ORK_F16] = { ORK_FORM_F16, 2, 1024, ORK_MAX_TILE_COLUMNS, 512, true, 0 },
-	[ORK_I4] = { ORK_FORM_I4, 1, 480, 1024, UINT32_MAX, false, 8 },
-};
-
-const struct ork_type_rules *ork_type_rules(uint32_t type)
-{
-	return &type_rules[type];
-}
+#define PANEL_UNIT 64
 
 bool ork_layout_set_slice(struct ork_layout *layout, uint32_t k_slice)
 {
@@ -30,46 +18,103 @@ bool ork_layout_set_slice(struct ork_layout *layout, uint32_t k_slice)
 	layout->k_slice = k_slice;
 	layout->group_slices = howmany(layout->group_k, k_slice);
 	layout->slices = (layout->groups - 1) * layout->group_slices + howmany(last_k, k_slice);
+	ork_layout_cut(layout, SIZE_MAX);
 	return true;
 }
 
-int ork_layout_init(struct ork_layout *layout, uint32_t type, uint32_t k, uint32_t n,
-		    uint32_t group, struct ork_error *err)
+void ork_layout_even_slices(struct ork_layout *layout, uint32_t most, uint32_t unit)
 {
+	uint32_t count = howmany(layout->group_k, most);
+
+	ork_layout_set_slice(layout, roundup(howmany(layout->group_k, count), unit));
+}
+
+int ork_layout_init(struct ork_layout *layout, struct ork_error *err)
+{
+	const struct ork_b_type *type = ork_b_type(layout->type);
+	uint32_t most_k = layout->floats ? ORK_LINEAR_MAX_K : MAX_DIMENSION;
 	struct ork_program whole = { 0 };
 
-	*layout = (struct ork_layout){ .type = type, .k = k, .n = n, .group = group };
-	if (type >= ARRAY_SIZE(type_rules))
-		return ork_fail(err, -EINVAL, "there is no type %u", type);
-	if (!k || !n || k > MAX_DIMENSION || n > MAX_DIMENSION)
-		return ork_fail(err, -EINVAL, "K is %u and N is %u, but both must be 1 to %u", k, n,
-				MAX_DIMENSION);
-	if (group % ORK_K_ALIGN)
-		return ork_fail(err, -EINVAL, "the group size %u is not a multiple of %u", group,
-				ORK_K_ALIGN);
+	if (!type)
+		return ork_fail(err, -EINVAL, "there is no type %u", layout->type);
+	if (!layout->k || !layout->n || layout->k > most_k || layout->n > MAX_DIMENSION)
+		return ork_fail(err, -EINVAL,
+				"K is %u and N is %u, but K must be 1 to %u and N 1 to %u",
+				layout->k, layout->n, most_k, MAX_DIMENSION);
+	if (layout->group % ORK_K_ALIGN)
+		return ork_fail(err, -EINVAL, "the group size %u is not a multiple of %u",
+				layout->group, ORK_K_ALIGN);
 
-	layout->k_padded = roundup(k, ORK_K_ALIGN);
-	layout->n_padded = roundup(n, ork_layout_form(layout)->n_align);
-	layout->group_k = group ? MIN(group, layout->k_padded) : layout->k_padded;
+	layout->k_padded =
+		roundup(layout->k, ork_layout_rotated(layout) ? ORK_MIN_ROTATION : ORK_K_ALIGN);
+	layout->n_padded = roundup(layout->n, ork_layout_form(layout)->n_align);
+	layout->group_k = layout->group ? MIN(layout->group, layout->k_padded) : layout->k_padded;
 	layout->groups = howmany(layout->k_padded, layout->group_k);
 
-	/* A K that may use several data banks runs whole. */
-	whole.form = type_rules[type].form;
+	/* Only one slice can run in place, so it stays one wherever many rows fit beside it. */
+	whole.form = type->form;
 	whole.k = layout->group_k;
-	ork_layout_set_slice(layout,
-			     ork_program_scheduled(&whole) ? whole.k : type_rules[type].slice);
+	if (!layout->floats && ork_program_scheduled(&whole))
+		ork_layout_set_slice(layout, whole.k);
+	else
+		ork_layout_even_slices(layout, type->slice, type->slice_unit);
 	return 0;
 }
 
-struct ork_region ork_region_whole(const struct ork_layout *layout)
+void ork_layout_cut(struct ork_layout *layout, size_t part_bytes)
 {
-	return (struct ork_region){ { 0, layout->slices }, { 0, layout->n_padded } };
+	size_t fitting =
+		part_bytes / ork_layout_bytes(layout, MIN(layout->k_padded, ORK_MAX_SLICE), 1);
+	uint32_t most = ORK_MAX_PANEL, count;
+	size_t panels;
+
+	if (fitting < MIN(layout->n_padded, most))
+		most = MAX((uint32_t)fitting / PANEL_UNIT, 1) * PANEL_UNIT;
+	count = howmany(layout->n_padded, most);
+	/* Then each core can take whole panels. */
+	if (count > 1)
+		count = roundup(count, ORK_MAX_CORES);
+	layout->panel_n = roundup(howmany(layout->n_padded, count), PANEL_UNIT);
+	layout->part_n = layout->n_padded;
+	layout->part_slices = layout->slices;
+	if (ork_layout_size(layout) <= part_bytes)
+		return;
+
+	panels = part_bytes / ork_layout_bytes(layout, layout->k_padded, layout->panel_n);
+	layout->part_n = (uint32_t)MAX(panels, 1) * layout->panel_n;
+	if (panels)
+		return;
+	layout->part_slices = (uint32_t)MAX(
+		part_bytes / ork_layout_bytes(layout, layout->k_slice, layout->panel_n), 1);
+	/* Between groups if possible, so that a scaled sum stays in one part. */
+	if (layout->part_slices > layout->group_slices)
+		layout->part_slices -= layout->part_slices % layout->group_slices;
 }
 
-size_t ork_region_bytes(const struct ork_layout *layout, const struct ork_region *region)
+static size_t parts_deep(const struct ork_layout *layout)
 {
-	return ork_region_offset(layout, region, ork_span_end(region->slices),
-				 region->columns.first);
+	return howmany(layout->slices, layout->part_slices);
+}
+
+size_t ork_part_count(const struct ork_layout *layout)
+{
+	return parts_deep(layout) * howmany(layout->n_padded, layout->part_n);
+}
+
+size_t ork_part_of(const struct ork_layout *layout, uint32_t slice, uint32_t column)
+{
+	return column / layout->part_n * parts_deep(layout) + slice / layout->part_slices;
+}
+
+struct ork_region ork_part_region(const struct ork_layout *layout, size_t part)
+{
+	uint32_t down = (uint32_t)(part % parts_deep(layout));
+	uint32_t across = (uint32_t)(part / parts_deep(layout));
+
+	return (struct ork_region){
+		ork_span_until(down * layout->part_slices, layout->part_slices, layout->slices),
+		ork_span_until(across * layout->part_n, layout->part_n, layout->n_padded),
+	};
 }
 
 size_t ork_region_offset(const struct ork_layout *layout, const struct ork_region *region,
@@ -80,80 +125,10 @@ size_t ork_region_offset(const struct ork_layout *layout, const struct ork_regio
 	       ork_layout_bytes(layout, ork_slice_k(layout, slice), column - region->columns.first);
 }
 
-static uint32_t stripes_within(size_t bytes, size_t column_bytes)
+size_t ork_part_bytes(const struct ork_layout *layout, size_t part)
 {
-	return (uint32_t)(bytes / column_bytes / ORK_STRIPE_COLUMNS);
-}
+	struct ork_region region = ork_part_region(layout, part);
 
-struct ork_grid ork_grid_choose(const struct ork_layout *layout, size_t part_bytes)
-{
-	size_t column_bytes = ork_layout_bytes(layout, layout->k_padded, 1);
-	size_t slice_bytes = ork_layout_bytes(layout, layout->k_slice, 1);
-	struct ork_grid grid = { layout->slices, layout->n_padded, 1 };
-	uint32_t stripes, wide;
-
-	if (column_bytes * layout->n_padded <= part_bytes)
-		return grid;
-
-	/* Cut N, but not into parts so narrow that staging A for each would dominate. */
-	stripes = stripes_within(part_bytes, column_bytes);
-	wide = MIN(stripes_within(part_bytes, slice_bytes),
-		   ORK_MAX_TILE_COLUMNS / ORK_STRIPE_COLUMNS);
-	stripes = MAX(MAX(stripes, wide), 1);
-	grid.columns = MIN(stripes * ORK_STRIPE_COLUMNS, layout->n_padded);
-	if (column_bytes * grid.columns > part_bytes) {
-		grid.slices = MAX((uint32_t)(part_bytes / slice_bytes / grid.columns), 1);
-		/* Between groups if possible, so that a scaled sum stays in one part. */
-		if (layout->group_slices > 1 && grid.slices > layout->group_slices)
-			grid.slices -= grid.slices % layout->group_slices;
-	}
-	grid.parts = (uint32_t)MIN((uint64_t)howmany(layout->slices, grid.slices) *
-					   howmany(layout->n_padded, grid.columns),
-				   UINT32_MAX);
-	return grid;
-}
-
-struct ork_region ork_grid_part(const struct ork_layout *layout, const struct ork_grid *grid,
-				uint32_t part)
-{
-	uint32_t deep = howmany(layout->slices, grid->slices);
-
-	return (struct ork_region){
-		ork_span_until(part % deep * grid->slices, grid->slices, layout->slices),
-		ork_span_until(part / deep * grid->columns, grid->columns, layout->n_padded),
-	};
-}
-
-/* A stripe at a time, which suits the caches whichever way the caller's matrix lies. */
-void ork_panel_visit(const struct ork_panel *panel,
-		     void (*visit)(void *state, uint8_t *tile, uint32_t k, uint32_t n), void *state)
-{
-	const struct ork_region *region = &panel->region;
-	uint32_t step = ork_layout_form(panel->layout)->n_align;
-	uint32_t end = ork_span_end(region->columns);
-
-	for (uint32_t first = region->columns.first; first < end; first += ORK_STRIPE_COLUMNS) {
-		uint32_t columns = MIN(ORK_STRIPE_COLUMNS, end - first);
-
-		for (uint32_t s = region->slices.first; s < ork_span_end(region->slices); s++) {
-			uint32_t start = ork_slice_start(panel->layout, s);
-			size_t tiles = ork_slice_k(panel->layout, s) / ORK_K_ALIGN;
-			uint8_t *stripe = ork_panel_at(panel, s, first);
-
-			for (uint32_t t = 0; t < tiles; t++)
-				for (uint32_t g = 0; g * step < columns; g++)
-					visit(state, stripe + (g * tiles + t) * ORK_TILE_BYTES,
-					      start + t * ORK_K_ALIGN, first + g * step);
-		}
-	}
-}
-
-void ork_panel_copy(const struct ork_panel *to, const struct ork_panel *from,
-		    const struct ork_region *region)
-{
-	for (uint32_t s = region->slices.first; s < ork_span_end(region->slices); s++)
-		memcpy(ork_panel_at(to, s, region->columns.first),
-		       ork_panel_at(from, s, region->columns.first),
-		       ork_layout_bytes(to->layout, ork_slice_k(to->layout, s),
-					region->columns.count));
+	return ork_region_offset(layout, &region, ork_span_end(region.slices),
+				 region.columns.first);
 }

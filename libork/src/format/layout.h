@@ -1,38 +1,22 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Where each value of a packed weight lies. K is cut into groups, which share a
- * scale, and each group into slices, which are the K of one program. A slice is
- * a run of column groups, and a column group a run of tiles of 32 rows.
+ * Where each value of a packed B lies. K is cut into groups, which share a scale, and each group
+ * into slices, which are the K of one program. A slice is a run of column groups, and a column
+ * group a run of cells of 32 rows. N is cut into panels, each of which has its own checksums. A
+ * part is what one buffer holds: some slices of some panels, laid out like a whole B.
  */
-#ifndef ORK_MATMUL_LAYOUT_H
-#define ORK_MATMUL_LAYOUT_H
+#ifndef ORK_FORMAT_LAYOUT_H
+#define ORK_FORMAT_LAYOUT_H
 
-#include <ork/ork.h>
+#include "format/type.h"
 
-#include "ork_npu_form.h"
-#include "base/util.h"
-
-#define ORK_TILE_BYTES 1024
+#define ORK_CELL_BYTES 1024
 #define ORK_MAX_SLICE 4096
-#define ORK_MAX_TILE_COLUMNS 4096
-/* Work is cut between chains only at multiples of this, so that each cut can be checked. */
-#define ORK_STRIPE_COLUMNS 512
-
-/* What libork adds to the rules of a type's forms. */
-struct ork_type_rules {
-	uint32_t form; /* the first choice */
-	uint32_t value_bytes; /* in the caller's memory */
-	uint32_t slice; /* for any weights and any K */
-	uint32_t tile_columns;
-	uint32_t chain_programs;
-	bool one_buffer; /* a chain's weights must share a buffer */
-	uint32_t largest; /* size of an integer value */
-};
-
-const struct ork_type_rules *ork_type_rules(uint32_t type);
+#define ORK_MAX_PANEL 4096
 
 struct ork_layout {
 	uint32_t type;
+	uint32_t floats; /* libork quantised it, and rotated it if it is an integer */
 	uint32_t k;
 	uint32_t n;
 	uint32_t group; /* as the caller gave it */
@@ -43,43 +27,45 @@ struct ork_layout {
 	uint32_t k_slice;
 	uint32_t group_slices;
 	uint32_t slices;
+	uint32_t panel_n;
+	uint32_t part_n;
+	uint32_t part_slices;
 };
 
-/* A rectangle of a weight. */
+/* A rectangle of B. */
 struct ork_region {
 	struct ork_span slices;
 	struct ork_span columns;
 };
 
-/* How a weight that is too large for one buffer is cut into parts. */
-struct ork_grid {
-	uint32_t slices;
-	uint32_t columns;
-	uint32_t parts;
-};
-
-/* A region in memory, laid out as if it were a whole weight. */
-struct ork_panel {
-	const struct ork_layout *layout;
-	struct ork_region region;
-	uint8_t *data;
-};
-
-/* Checks the shape, and takes the slice that suits any weights. */
-int ork_layout_init(struct ork_layout *layout, uint32_t type, uint32_t k, uint32_t n,
-		    uint32_t group, struct ork_error *err);
-/* False, changing nothing, if no program of the type can have such a K. */
+/* From the fields up to @group, which it checks. Gives one part, and slices that suit any values. */
+int ork_layout_init(struct ork_layout *layout, struct ork_error *err);
+/* Gives one part again. False, changing nothing, if no program of the type can have such a K. */
 bool ork_layout_set_slice(struct ork_layout *layout, uint32_t k_slice);
+/* The fewest slices of at most @most, about equal, and multiples of @unit but the last. */
+void ork_layout_even_slices(struct ork_layout *layout, uint32_t most, uint32_t unit);
+/* Into panels, and parts of at most @part_bytes. */
+void ork_layout_cut(struct ork_layout *layout, size_t part_bytes);
 
-static inline const struct ork_rules *ork_layout_form(const struct ork_layout *layout)
+static inline const struct ork_form_desc *ork_layout_form(const struct ork_layout *layout)
 {
-	return ork_form_rules(ork_type_rules(layout->type)->form);
+	return ork_form_get(ork_b_type(layout->type)->form);
+}
+
+static inline bool ork_layout_rotated(const struct ork_layout *layout)
+{
+	return layout->floats && layout->type != ORK_F16;
 }
 
 /* Packed bytes in a rectangle of either input. */
 static inline size_t ork_layout_bytes(const struct ork_layout *layout, size_t k, size_t n)
 {
 	return k * ork_layout_form(layout)->input_bits / 8 * n;
+}
+
+static inline size_t ork_layout_size(const struct ork_layout *layout)
+{
+	return ork_layout_bytes(layout, layout->k_padded, layout->n_padded);
 }
 
 static inline size_t ork_layout_scale_bytes(const struct ork_layout *layout)
@@ -106,27 +92,26 @@ static inline uint32_t ork_slice_k(const struct ork_layout *layout, uint32_t sli
 	return ork_slices_k(layout, slice, slice + 1);
 }
 
-struct ork_region ork_region_whole(const struct ork_layout *layout);
-size_t ork_region_bytes(const struct ork_layout *layout, const struct ork_region *region);
-size_t ork_region_offset(const struct ork_layout *layout, const struct ork_region *region,
-			 uint32_t slice, uint32_t column);
-
-struct ork_grid ork_grid_choose(const struct ork_layout *layout, size_t part_bytes);
-/* The parts that share columns come in ascending K. */
-struct ork_region ork_grid_part(const struct ork_layout *layout, const struct ork_grid *grid,
-				uint32_t part);
-
-static inline uint8_t *ork_panel_at(const struct ork_panel *panel, uint32_t slice, uint32_t column)
+static inline bool ork_between_groups(const struct ork_layout *layout, uint32_t slice)
 {
-	return panel->data + ork_region_offset(panel->layout, &panel->region, slice, column);
+	return slice == layout->slices || slice % layout->group_slices == 0;
 }
 
-/* Calls @visit for each tile, with the place of its first value. */
-void ork_panel_visit(const struct ork_panel *panel,
-		     void (*visit)(void *state, uint8_t *tile, uint32_t k, uint32_t n),
-		     void *state);
-/* Copies @region, which both must contain. */
-void ork_panel_copy(const struct ork_panel *to, const struct ork_panel *from,
-		    const struct ork_region *region);
+static inline uint32_t ork_panel_count(const struct ork_layout *layout)
+{
+	return howmany(layout->n_padded, layout->panel_n);
+}
 
-#endif /* ORK_MATMUL_LAYOUT_H */
+static inline struct ork_span ork_panel(const struct ork_layout *layout, uint32_t panel)
+{
+	return ork_span_until(panel * layout->panel_n, layout->panel_n, layout->n_padded);
+}
+
+size_t ork_part_count(const struct ork_layout *layout);
+size_t ork_part_of(const struct ork_layout *layout, uint32_t slice, uint32_t column);
+struct ork_region ork_part_region(const struct ork_layout *layout, size_t part);
+size_t ork_region_offset(const struct ork_layout *layout, const struct ork_region *region,
+			 uint32_t slice, uint32_t column);
+size_t ork_part_bytes(const struct ork_layout *layout, size_t part);
+
+#endif /* ORK_FORMAT_LAYOUT_H */

@@ -1,11 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef ORK_MATMUL_STAGE_H
-#define ORK_MATMUL_STAGE_H
+/* The one pass over A: it quantises each row, lays it out for the NPU, and predicts its checksums. */
+#ifndef ORK_FORMAT_PACK_A_H
+#define ORK_FORMAT_PACK_A_H
 
-#include "plan/partition.h"
+#include "format/block.h"
 
-/* Copies a piece's A to its place in @staging, as its programs will read it. */
-int ork_stage(const struct ork_piece *piece, uint8_t *staging, size_t capacity,
-	      struct ork_error *err);
+/* Rows of A, ready for all the blocks that read them. */
+struct ork_packed_a {
+	struct ork_block **inputs; /* the first reader of each set of rows */
+	uint32_t input_count;
+	uint32_t rows; /* of all inputs */
+	uint32_t expected_count; /* 0 leaves the check out */
+	uint8_t *images;
+	struct ork_scratch scales; /* a float for each row */
+	struct ork_scratch expected; /* a union ork_expected for each row of each block */
+	struct ork_scratch scratch;
+};
 
-#endif /* ORK_MATMUL_STAGE_H */
+int ork_pack_a(struct ork_packed_a *a, const struct ork_threads *threads, struct ork_error *err);
+void ork_packed_a_free(struct ork_packed_a *a);
+
+#endif /* ORK_FORMAT_PACK_A_H */

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "format/saved.h"
 
+#define XXH_INLINE_ALL
+#include <ork/linear.h>
+#include <xxhash.h>
+
 #include "format/pack_b.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
 #define MAGIC 0x574b524f /* "ORKW" */
 #define HAS_SCALES 1U
+#define ROTATED 2U
 
 struct header {
 	uint32_t magic;
@@ -21,66 +26,65 @@ struct header {
 
 _Static_assert(sizeof(struct header) == ORK_SAVED_HEADER_BYTES, "the header has no padding");
 
-static size_t packed_bytes(const struct ork_layout *layout)
+static uint32_t version_of(bool floats)
 {
-	return ork_layout_bytes(layout, layout->k_padded, layout->n_padded);
+	return floats ? ORK_LINEAR_SAVED_VERSION : ORK_SAVED_VERSION;
 }
 
-/* All that the checksum covers, and so its own offset. */
-static size_t body_bytes(const struct ork_layout *layout, bool scaled)
+static struct header header_of(const struct ork_layout *layout, bool scaled)
 {
-	return sizeof(struct header) + packed_bytes(layout) +
-	       (scaled ? ork_layout_scale_bytes(layout) : 0);
-}
-
-static size_t saved_bytes(const struct ork_layout *layout, bool scaled)
-{
-	return body_bytes(layout, scaled) + sizeof(uint64_t);
-}
-
-void ork_layout_describe(const struct ork_layout *layout, bool scaled, struct ork_weight_info *info)
-{
-	*info = (struct ork_weight_info){
+	return (struct header){
+		.magic = MAGIC,
+		.version = version_of(layout->floats),
 		.type = layout->type,
 		.k = layout->k,
 		.n = layout->n,
 		.group = layout->group,
 		.k_slice = layout->k_slice,
-		.resident_bytes = packed_bytes(layout),
-		.saved_bytes = saved_bytes(layout, scaled),
+		.flags = (scaled ? HAS_SCALES : 0) | (ork_layout_rotated(layout) ? ROTATED : 0),
 	};
 }
 
-static void locate(struct ork_saved *saved, const void *data, bool scaled)
+size_t ork_saved_bytes(const struct ork_layout *layout, bool scaled)
 {
-	uint8_t *packed = (uint8_t *)data + sizeof(struct header);
+	return sizeof(struct header) + ork_layout_size(layout) +
+	       (scaled ? ork_layout_scale_bytes(layout) : 0) + sizeof(uint64_t);
+}
 
-	saved->panel =
-		(struct ork_panel){ &saved->layout, ork_region_whole(&saved->layout), packed };
-	saved->scales = scaled ? packed + packed_bytes(&saved->layout) : NULL;
+static void locate(struct ork_saved *saved, const struct ork_layout *layout, const void *data,
+		   bool scaled)
+{
+	*saved = (struct ork_saved){
+		.b = { .layout = *layout, .parts = &saved->whole },
+		.whole.data = (uint8_t *)data + sizeof(struct header),
+	};
+	ork_layout_cut(&saved->b.layout, SIZE_MAX);
+	if (scaled)
+		saved->scales = saved->whole.data + ork_layout_size(layout);
+}
+
+/* Returns where it belongs. */
+static uint8_t *take_checksum(const struct ork_saved *saved, uint64_t *checksum)
+{
+	uint8_t *data = saved->whole.data - sizeof(struct header);
+	size_t size = ork_saved_bytes(&saved->b.layout, saved->scales) - sizeof(*checksum);
+
+	*checksum = saved->b.layout.floats ? XXH3_64bits(data, size)
+					   : ork_hash(ORK_HASH_START, data, size);
+	return data + size;
 }
 
 int ork_saved_begin(struct ork_saved *saved, const struct ork_layout *layout, const float *scales,
 		    void *data, size_t capacity, struct ork_error *err)
 {
-	struct header header = {
-		.magic = MAGIC,
-		.version = ORK_SAVED_VERSION,
-		.type = layout->type,
-		.k = layout->k,
-		.n = layout->n,
-		.group = layout->group,
-		.k_slice = layout->k_slice,
-		.flags = scales ? HAS_SCALES : 0,
-	};
+	struct header header = header_of(layout, scales);
 
-	if (!data || capacity < saved_bytes(layout, scales)) {
+	if (!data || capacity < ork_saved_bytes(layout, scales)) {
 		ork_fail(err, -ENOBUFS, "the saved weight needs %zu bytes, but has %zu",
-			 saved_bytes(layout, scales), data ? capacity : 0);
+			 ork_saved_bytes(layout, scales), data ? capacity : 0);
 		return -ENOBUFS;
 	}
-	saved->layout = *layout;
-	locate(saved, data, scales);
+	locate(saved, layout, data, scales);
 	memcpy(data, &header, sizeof(header));
 	if (scales)
 		memcpy(saved->scales, scales, ork_layout_scale_bytes(layout));
@@ -89,27 +93,48 @@ int ork_saved_begin(struct ork_saved *saved, const struct ork_layout *layout, co
 
 void ork_saved_seal(const struct ork_saved *saved)
 {
-	uint8_t *data = saved->panel.data - sizeof(struct header);
-	size_t size = body_bytes(&saved->layout, saved->scales);
-	uint64_t checksum = ork_hash(ORK_HASH_START, data, size);
+	uint64_t checksum;
+	uint8_t *place = take_checksum(saved, &checksum);
 
-	memcpy(data + size, &checksum, sizeof(checksum));
+	memcpy(place, &checksum, sizeof(checksum));
 }
 
-static bool read_layout(const struct header *header, struct ork_layout *layout)
+int ork_save_b(const struct ork_packed_b *b, void *data, size_t capacity, struct ork_error *err)
 {
-	if (header->flags & ~HAS_SCALES ||
-	    (header->type == ORK_F16 && (header->group || header->flags)) ||
-	    ork_layout_init(layout, header->type, header->k, header->n, header->group, NULL))
-		return false;
-	if (header->type == ORK_I4)
-		ork_layout_set_slice(layout, header->k_slice);
-	return layout->k_slice == header->k_slice;
+	struct ork_saved saved;
+	int ret = ork_saved_begin(&saved, &b->layout, b->scales, data, capacity, err);
+
+	if (ret)
+		return ret;
+	ork_b_copy(&saved.b, b);
+	ork_saved_seal(&saved);
+	return 0;
 }
 
-int ork_saved_open(struct ork_saved *saved, const void *data, size_t size, struct ork_error *err)
+/* A header is sound if its own layout would give it again. */
+static bool read_layout(const struct header *header, bool floats, struct ork_layout *layout)
+{
+	bool grouped = header->type == ORK_I4 || (header->type == ORK_I8 && !floats);
+	struct header again;
+
+	*layout = (struct ork_layout){ .type = header->type,
+				       .floats = floats,
+				       .k = header->k,
+				       .n = header->n,
+				       .group = grouped ? header->group : 0 };
+	if (ork_layout_init(layout, NULL))
+		return false;
+	ork_layout_set_slice(layout, header->k_slice);
+	again = header_of(layout, floats || (grouped && header->flags & HAS_SCALES));
+	return !memcmp(&again, header, sizeof(again));
+}
+
+int ork_saved_open(struct ork_saved *saved, bool floats, const void *data, size_t size,
+		   struct ork_error *err)
 {
 	struct header header = { 0 };
+	struct ork_layout layout;
+	const uint8_t *stored;
 	uint64_t checksum;
 	size_t needed;
 
@@ -117,83 +142,25 @@ int ork_saved_open(struct ork_saved *saved, const void *data, size_t size, struc
 		memcpy(&header, data, sizeof(header));
 	if (header.magic != MAGIC)
 		return ork_fail(err, -EBADMSG, "these %zu bytes are not a saved weight", size);
-	if (header.version != ORK_SAVED_VERSION)
+	if (header.version == version_of(!floats))
 		return ork_fail(err, -EBADMSG,
-				"the saved weight has format version %u, but this libork reads %u",
-				header.version, ORK_SAVED_VERSION);
-	if (!read_layout(&header, &saved->layout))
+				"the saved weight has format version %u, which %s reads",
+				header.version, floats ? "ork_weight_load()" : "ork_linear_load()");
+	if (header.version != version_of(floats))
+		return ork_fail(err, -EBADMSG,
+				"the saved weight has format version %u, but this libork reads %u and %u",
+				header.version, ORK_SAVED_VERSION, ORK_LINEAR_SAVED_VERSION);
+	if (!read_layout(&header, floats, &layout))
 		return ork_fail(err, -EBADMSG, "the saved weight's header is damaged");
-	needed = saved_bytes(&saved->layout, header.flags & HAS_SCALES);
+	needed = ork_saved_bytes(&layout, header.flags & HAS_SCALES);
 	if (size != needed)
 		return ork_fail(err, -EBADMSG,
 				"the saved weight has %zu bytes, but its header calls for %zu",
 				size, needed);
-
-	size -= sizeof(checksum);
-	memcpy(&checksum, (const char *)data + size, sizeof(checksum));
-	if (checksum != ork_hash(ORK_HASH_START, data, size))
+	locate(saved, &layout, data, header.flags & HAS_SCALES);
+	stored = take_checksum(saved, &checksum);
+	if (memcmp(stored, &checksum, sizeof(checksum)) != 0)
 		return ork_fail(err, -EBADMSG,
 				"the saved weight is damaged: its checksum is wrong");
-	locate(saved, data, header.flags & HAS_SCALES);
-	if (!ork_panel_sound(&saved->panel))
-		return ork_fail(
-			err, -EBADMSG,
-			"the saved weight was packed wrongly: its padding is not zero, or its slices could overflow");
-	return 0;
-}
-
-int ork_source_describe(const struct ork_weight_source *source, struct ork_weight_info *info,
-			struct ork_error *err)
-{
-	struct ork_layout layout;
-	int ret;
-
-	if (source->data)
-		ret = ork_source_layout(source, &layout, err);
-	else
-		ret = ork_layout_init(&layout, source->type, source->k, source->n, source->group,
-				      err);
-	if (ret)
-		return ret;
-	ork_layout_describe(&layout, source->scales, info);
-	if (!source->data)
-		info->k_slice = 0;
-	return 0;
-}
-
-int ork_source_save(const struct ork_weight_source *source, void *saved, size_t capacity,
-		    struct ork_error *err)
-{
-	struct ork_layout layout;
-	struct ork_saved parts;
-	int ret = ork_source_layout(source, &layout, err);
-
-	if (!ret)
-		ret = ork_saved_begin(&parts, &layout, source->scales, saved, capacity, err);
-	if (ret)
-		return ret;
-	ork_panel_pack(&parts.panel, source);
-	ork_saved_seal(&parts);
-	return 0;
-}
-
-int ork_saved_describe(const void *saved, size_t size, struct ork_weight_info *info,
-		       struct ork_error *err)
-{
-	struct ork_saved parts = { 0 };
-	int ret = ork_saved_open(&parts, saved, size, err);
-
-	if (!ret)
-		ork_layout_describe(&parts.layout, parts.scales, info);
-	return ret;
-}
-
-int ork_saved_unpack(const void *saved, size_t size, void *data, struct ork_error *err)
-{
-	struct ork_saved parts;
-	int ret = ork_saved_open(&parts, saved, size, err);
-
-	if (!ret)
-		ork_panel_unpack(&parts.panel, data);
-	return ret;
+	return ork_b_check(&saved->b, err);
 }

@@ -1,26 +1,28 @@
 /* SPDX-License-Identifier: MIT */
 /* The saved-weight format, which docs/api.md specifies. */
-#ifndef ORK_MATMUL_SAVED_H
-#define ORK_MATMUL_SAVED_H
+#ifndef ORK_FORMAT_SAVED_H
+#define ORK_FORMAT_SAVED_H
 
-#include "format/layout.h"
+#include "format/packed_b.h"
 
-/* The parts of saved data. Neither pointer need be aligned. */
+/* Saved data, seen as a B that has values and nothing else. Neither pointer need be aligned. */
 struct ork_saved {
-	struct ork_layout layout;
-	struct ork_panel panel;
+	struct ork_packed_b b;
+	struct ork_part whole;
 	uint8_t *scales; /* or NULL */
 };
 
-void ork_layout_describe(const struct ork_layout *layout, bool scaled,
-			 struct ork_weight_info *info);
+size_t ork_saved_bytes(const struct ork_layout *layout, bool scaled);
 
-/* Writes the header and the scales. Fill in the panel, then seal. */
+/* Writes the header and the scales. Fill in the values, then seal. */
 int ork_saved_begin(struct ork_saved *saved, const struct ork_layout *layout, const float *scales,
 		    void *data, size_t capacity, struct ork_error *err);
 void ork_saved_seal(const struct ork_saved *saved);
+/* All three steps. */
+int ork_save_b(const struct ork_packed_b *b, void *data, size_t capacity, struct ork_error *err);
 
-/* Verifies all of @data. */
-int ork_saved_open(struct ork_saved *saved, const void *data, size_t size, struct ork_error *err);
+/* Verifies all of @data, which must hold a float layer or not, as @floats says. */
+int ork_saved_open(struct ork_saved *saved, bool floats, const void *data, size_t size,
+		   struct ork_error *err);
 
-#endif /* ORK_MATMUL_SAVED_H */
+#endif /* ORK_FORMAT_SAVED_H */

@@ -1,164 +1,156 @@
 // SPDX-License-Identifier: MIT
 #include "format/unpack_c.h"
 
-#include "api/op.h"
-#include "format/view.h"
+#include <stdatomic.h>
 
-static const int32_t zeros[ORK_MAX_TILE_COLUMNS];
-static const float ones[ORK_MAX_TILE_COLUMNS] = { [0 ... ORK_MAX_TILE_COLUMNS - 1] = 1.0F };
-
-/* Some slices of one group, for one band of one tile. */
-struct term {
-	const struct ork_op *op;
-	struct ork_view view;
+/* Some rows of one band, in some slices of one group. */
+struct piece {
+	const struct ork_block *block;
+	uint32_t row; /* of A, counted from the block's first */
 	struct ork_span slices;
-	struct ork_span rows; /* of A */
-	struct ork_span columns; /* without padding */
-	uint32_t group;
-	const int32_t *column_sums; /* w4a8 only; zeros after the group's first slice */
-	int32_t sums[ORK_MAX_TILE_COLUMNS]; /* before they are scaled */
+	struct ork_unpack u;
+	void *c[ORK_UNPACK_ROWS];
+	float a_scales[ORK_UNPACK_ROWS];
 };
 
-static bool between_groups(const struct ork_layout *layout, uint32_t slice)
+static void set_source(struct piece *p, const struct ork_output *out, const struct ork_patch *patch)
 {
-	return slice == layout->slices || slice % layout->group_slices == 0;
+	const struct ork_geometry *g = &p->block->g;
+	struct ork_atoms at =
+		ork_c_atoms(g, p->slices.first, p->row * g->split, patch->tile, patch->columns.first);
+	size_t group = p->slices.first / g->layout.group_slices;
+
+	p->u.sums = ork_block_sums(out, p->block) + at.first;
+	p->u.slices = p->slices.count;
+	p->u.row_stride = at.row_stride * g->split;
+	p->u.atom_stride = at.atom_stride;
+	p->u.group_stride = at.group_stride;
+	p->u.low_at = at.row_stride;
+	p->u.column_sums = NULL;
+	if (g->split > 1 && ork_between_groups(&g->layout, p->slices.first))
+		p->u.column_sums = p->block->gemm->b->column_sums + group * g->layout.n_padded;
 }
 
-bool ork_gather_carries(const struct ork_piece *piece)
+static void set_scales(struct piece *p, const struct ork_output *out)
 {
-	const struct ork_layout *layout = &piece->block.layout;
-	struct ork_span slices = piece->block.region.slices;
-	uint32_t a_type = piece->op->flags & ORK_OP_W4A8 ? ORK_I8 : layout->type;
-	uint64_t product =
-		(uint64_t)ork_type_rules(a_type)->largest * ork_type_rules(layout->type)->largest;
+	const struct ork_layout *layout = &p->block->g.layout;
+	const struct ork_gemm *gemm = p->block->gemm;
+	size_t group = p->slices.first / layout->group_slices;
 
-	if (!(piece->op->flags & ORK_OP_SCALED))
-		return product * layout->k > INT32_MAX;
-	return product * layout->group_k > INT32_MAX || !between_groups(layout, slices.first) ||
-	       !between_groups(layout, ork_span_end(slices));
-}
-
-bool ork_gather_repeatable(const struct ork_piece *piece)
-{
-	return !piece->block.region.slices.first && !ork_gather_carries(piece);
-}
-
-static inline void sum_row(struct term *term, size_t row, void *sums, bool add)
-{
-	size_t count = term->columns.count;
-
-	if (term->column_sums)
-		ork_view_sum_w4a8(&term->view, row, sums, term->column_sums, count, add);
-	else
-		ork_view_sum(&term->view, row, sums, count, add);
-}
-
-static void scale_row(const struct term *term, size_t row, const int32_t *sums)
-{
-	const struct ork_op *op = term->op;
-	const struct ork_layout *layout = &op->weight->layout;
-	const float *b_scales = op->b_scales ? op->b_scales : op->weight->scales;
-	float *c = ork_op_c(op, row, term->columns.first);
-
-	if (!term->group)
-		memset(c, 0, term->columns.count * sizeof(*c));
-	ork_loops()->scale(
-		c, sums, op->a_scales ? op->a_scales[row * layout->groups + term->group] : 1.0F,
-		b_scales ? b_scales + (size_t)term->group * layout->n + term->columns.first : ones,
-		term->columns.count);
-}
-
-static void gather_term(struct term *term)
-{
-	uint8_t *c = ork_op_c(term->op, term->rows.first, term->columns.first);
-	size_t c_stride =
-		(uint8_t *)ork_op_c(term->op, term->rows.first + 1, term->columns.first) - c;
-	bool scaled = term->op->flags & ORK_OP_SCALED;
-
-	for (size_t i = 0; i < term->rows.count; i++, c += c_stride) {
-		sum_row(term, i, scaled ? (void *)term->sums : c, !scaled && term->slices.first);
-		if (scaled)
-			scale_row(term, term->rows.first + i, term->sums);
+	p->u.b_scales = gemm->b_scales ? gemm->b_scales + group * layout->n : NULL;
+	if (gemm->type->quantise) {
+		p->u.a_scales = (const float *)out->a->scales.data + p->block->first_scale + p->row;
+		return;
 	}
+	for (size_t i = 0, row = p->block->rows.first + p->row; i < p->u.rows; i++, row++)
+		p->a_scales[i] = gemm->a_scales ? gemm->a_scales[row * layout->groups + group] : 1;
+	p->u.a_scales = p->a_scales;
 }
 
-/* For a term of one slice, which cannot overflow by itself. */
-static int carry_term(struct term *term, int64_t *carry, struct ork_error *err)
+/* Stores row @i's finished @totals, just as if the NPU had written them. */
+static void store_totals(const struct piece *p, struct ork_output *out, size_t i,
+			 const int64_t *totals)
 {
-	const struct ork_op *op = term->op;
-	const struct ork_layout *layout = &op->weight->layout;
-	const int32_t *column_sums = term->column_sums ? term->column_sums : zeros;
-	uint32_t slice = term->slices.first;
-	bool scaled = op->flags & ORK_OP_SCALED;
-	bool first = scaled ? between_groups(layout, slice) : !slice;
-	bool last = scaled ? between_groups(layout, slice + 1) : slice + 1 == layout->slices;
+	int32_t sums[ORK_UNPACK_COLUMNS];
+	union ork_checksum unused = { 0 };
+	struct ork_unpack u = p->u;
 
-	if (term->column_sums)
-		term->column_sums = zeros;
-	for (size_t i = 0; i < term->rows.count; i++) {
-		size_t row = term->rows.first + i;
-		int64_t *total = carry + row * layout->n + term->columns.first;
-		int32_t *sums = scaled ? term->sums : ork_op_c(op, row, term->columns.first);
-
-		sum_row(term, i, sums, false);
-		for (size_t n = 0; n < term->columns.count; n++) {
-			total[n] = (first ? 0 : total[n]) + sums[n] + 8 * (int64_t)column_sums[n];
-			sums[n] = (int32_t)total[n];
-			if (last && sums[n] != total[n])
-				return ork_fail(
-					err, -ERANGE,
-					"the sum for C[%zu][%zu] is %lld, which overflows int32",
-					row, term->columns.first + n, (long long)total[n]);
-		}
-		if (last && scaled)
-			scale_row(term, row, sums);
-	}
-	return 0;
-}
-
-static const int32_t *column_sums_of(const struct term *term)
-{
-	const struct ork_weight *weight = term->op->weight;
-
-	if (!(term->op->flags & ORK_OP_W4A8))
-		return NULL;
-	if (!between_groups(&weight->layout, term->slices.first))
-		return zeros;
-	return weight->column_sums + (size_t)term->group * weight->layout.n_padded +
-	       term->columns.first;
-}
-
-int ork_gather(const struct ork_piece *piece, const struct ork_cell *cell, const uint8_t *output,
-	       int64_t *carry, struct ork_error *err)
-{
-	const struct ork_block *block = &piece->block;
-	const struct ork_layout *layout = &block->layout;
-	uint32_t end = ork_span_end(block->region.slices);
-	bool carries = ork_gather_carries(piece);
-	struct term term;
-
-	term.op = piece->op;
-	term.columns = ork_span_until(cell->tile.first, cell->tile.count, layout->n);
-	for (uint32_t s = block->region.slices.first; s < end; s += term.slices.count) {
-		term.group = s / layout->group_slices;
-		term.slices = ork_span_until(
-			s, carries ? 1 : layout->group_slices - s % layout->group_slices, end);
-		for (uint32_t row = cell->rows.first; row < ork_span_end(cell->rows);
-		     row += block->tiling.band) {
-			struct ork_span band = ork_block_band(block, row);
-			int ret = 0;
-
-			term.view = ork_view_of(block, output, term.slices, cell->tile, band);
-			term.rows = (struct ork_span){ piece->first_row + row / block->split,
-						       band.count / block->split };
-			term.column_sums = column_sums_of(&term);
-			if (carries)
-				ret = carry_term(&term, carry, err);
-			else
-				gather_term(&term);
-			if (ret)
-				return ret;
+	for (size_t n = 0; n < u.columns; n++) {
+		sums[n] = (int32_t)totals[n];
+		if (sums[n] != totals[n] && !atomic_exchange(&out->overflow.seen, true)) {
+			out->overflow.row = p->block->rows.first + p->row + i;
+			out->overflow.column = u.first + n;
+			out->overflow.sum = totals[n];
 		}
 	}
-	return 0;
+	u.sums = (const uint8_t *)sums;
+	u.rows = 1;
+	u.atom_stride = ORK_ATOM_BYTES;
+	u.group_stride = 64 * sizeof(*sums);
+	u.found = &unused;
+	u.c += i;
+	u.add = u.a_scales && p->slices.first >= p->block->g.layout.group_slices;
+	u.a_scales = u.a_scales ? u.a_scales + i : NULL;
+	ork_kernels()->unpack_i32(&u);
+}
+
+/* For one slice, which cannot overflow by itself. */
+static void carry(const struct piece *p, struct ork_output *out)
+{
+	const struct ork_geometry *g = &p->block->g;
+	uint32_t slice = p->slices.first;
+	bool scaled = p->block->gemm->scaled;
+	bool first = scaled ? ork_between_groups(&g->layout, slice) : !slice;
+	bool last = scaled ? ork_between_groups(&g->layout, slice + 1) : slice + 1 == g->layout.slices;
+	int32_t sums[ORK_UNPACK_COLUMNS];
+	struct ork_unpack u = p->u;
+	void *c = sums;
+
+	u.rows = 1;
+	u.first = 0;
+	u.factors = (const int32_t *)u.factors + p->u.first;
+	u.column_sums = NULL;
+	u.c = &c;
+	u.add = false;
+	u.a_scales = NULL;
+	for (size_t i = 0; i < p->u.rows; i++) {
+		int64_t *totals = out->carry + (p->row + i) * g->region.columns.count +
+				  (p->u.first - g->region.columns.first);
+
+		u.sums = p->u.sums + i * u.row_stride;
+		u.found = p->u.found + i;
+		p->block->gemm->type->unpack(&u);
+		for (size_t n = 0; n < u.columns; n++)
+			totals[n] = (first ? 0 : totals[n]) + sums[n] +
+				    (p->u.column_sums ? 8LL * p->u.column_sums[p->u.first + n] : 0);
+		if (last)
+			store_totals(p, out, i, totals);
+	}
+}
+
+static void unpack_rows(struct piece *p, struct ork_output *out, const struct ork_patch *patch)
+{
+	const struct ork_gemm *gemm = p->block->gemm;
+	const struct ork_geometry *g = &p->block->g;
+	uint32_t end = ork_span_end(g->region.slices), group = g->layout.group_slices;
+	bool carries = ork_block_carries(p->block);
+
+	for (size_t i = 0; i < p->u.rows; i++)
+		p->c[i] = ork_row(&gemm->c, p->block->rows.first + p->row + i);
+	for (uint32_t s = g->region.slices.first; s < end; s += p->slices.count) {
+		p->slices = ork_span_until(s, carries ? 1 : group - s % group, end);
+		p->u.add = s;
+		set_source(p, out, patch);
+		if (gemm->scaled)
+			set_scales(p, out);
+		if (carries)
+			carry(p, out);
+		else
+			gemm->type->unpack(&p->u);
+	}
+}
+
+void ork_unpack_c(struct ork_output *out, const struct ork_patch *patch)
+{
+	const struct ork_block *block = &out->blocks[patch->block];
+	struct ork_span rows = ork_patch_rows(block, patch);
+	uint32_t band = block->g.tiling.mc / block->g.split;
+	struct piece p;
+
+	p.block = block;
+	p.u = (struct ork_unpack){
+		.columns = patch->columns.count,
+		.slice_stride = ork_c_slice_bytes(&block->g),
+		.first = patch->columns.first,
+		.factors = block->gemm->b->factors,
+		.found = out->found + patch->first_found,
+		.c = block->gemm->c_buffer ? NULL : p.c,
+		.bias = block->gemm->bias,
+	};
+	memset(p.u.found, 0, rows.count * sizeof(*p.u.found));
+	for (p.row = rows.first; p.row < ork_span_end(rows); p.row += (uint32_t)p.u.rows) {
+		p.u.rows = MIN(MIN(band - p.row % band, ORK_UNPACK_ROWS), ork_span_end(rows) - p.row);
+		unpack_rows(&p, out, patch);
+		p.u.found += p.u.rows;
+	}
 }

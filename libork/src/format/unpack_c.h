@@ -1,19 +1,49 @@
 /* SPDX-License-Identifier: MIT */
-/* From the NPU's partial sums to the caller's C. */
-#ifndef ORK_MATMUL_GATHER_H
-#define ORK_MATMUL_GATHER_H
+/* The one pass over the NPU's output: it adds the slices, takes checksums, scales and stores. */
+#ifndef ORK_FORMAT_UNPACK_C_H
+#define ORK_FORMAT_UNPACK_C_H
 
-#include "plan/partition.h"
+#include "format/pack_a.h"
 
-/*
- * Whether the piece's sums go through an int64_t [M][N]: because they could
- * overflow int32, or because a scaled group continues in another piece.
- */
-bool ork_gather_carries(const struct ork_piece *piece);
-/* Whether gathering the piece again would undo an earlier gather of it. */
-bool ork_gather_repeatable(const struct ork_piece *piece);
-/* Fails only with -ERANGE. */
-int ork_gather(const struct ork_piece *piece, const struct ork_cell *cell, const uint8_t *output,
-	       int64_t *carry, struct ork_error *err);
+/* A sum that does not fit in int32. */
+struct ork_overflow {
+	_Atomic bool seen;
+	size_t row;
+	size_t column;
+	int64_t sum;
+};
 
-#endif /* ORK_MATMUL_GATHER_H */
+/* What the blocks of one chain are unpacked from, and with. */
+struct ork_output {
+	const struct ork_packed_a *a;
+	const struct ork_block *blocks;
+	const uint8_t *staged;
+	union ork_checksum *found;
+	int64_t *carry; /* [rows][columns] of a block that carries, kept from the one before it */
+	struct ork_overflow overflow;
+};
+
+static inline const uint8_t *ork_block_sums(const struct ork_output *out,
+					    const struct ork_block *block)
+{
+	const struct ork_gemm *gemm = block->gemm;
+
+	if (gemm->c_buffer)
+		return ork_row(&gemm->c, block->rows.first) +
+		       block->g.region.columns.first * ork_sum_bytes(&block->g);
+	return out->staged + block->g.c_offset;
+}
+
+/* The rows of A in @patch, counted from the block's first. */
+static inline struct ork_span ork_patch_rows(const struct ork_block *block,
+					     const struct ork_patch *patch)
+{
+	uint32_t first = MIN(patch->rows.first / block->g.split, block->rows.count);
+
+	return ork_span_until(first, patch->rows.count / block->g.split, block->rows.count);
+}
+
+/* Threads may unpack different patches at once. Unless the block is deep, this can be repeated. */
+void ork_unpack_c(struct ork_output *out, const struct ork_patch *patch);
+
+#endif /* ORK_FORMAT_UNPACK_C_H */

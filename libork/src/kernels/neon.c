@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Only what every arm64 core has. The portable loops finish what is short of a whole step. */
+/* For the Cortex-A76 and A55 of an RK3588, which have SDOT. */
 #include "kernels/kernels.h"
 
 #ifdef __aarch64__
 
 #include <arm_neon.h>
 
+#define INLINE __attribute__((always_inline)) static inline
 #define UNROLL _Pragma("GCC unroll 16")
 
 static bool pack_i4(uint8_t *atoms, size_t stride, const int8_t *values, size_t count)
@@ -43,7 +44,7 @@ static inline void interleave_8(uint8x16_t *to, const uint8x16_t *from)
 	}
 }
 
-static void transpose_8(uint8_t *tile, const uint8_t *rows, ptrdiff_t stride)
+static void transpose_8(uint8_t *cell, const uint8_t *rows, ptrdiff_t stride)
 {
 	for (ptrdiff_t quarter = 0; quarter < 4; quarter++) {
 		ptrdiff_t k = quarter / 2 * 16, n = quarter % 2 * 16;
@@ -59,7 +60,7 @@ static void transpose_8(uint8_t *tile, const uint8_t *rows, ptrdiff_t stride)
 		interleave_8(v, w);
 		UNROLL
 		for (ptrdiff_t i = 0; i < 16; i++)
-			vst1q_u8(tile + n * 32 + k + i * 32, v[i]);
+			vst1q_u8(cell + n * 32 + k + i * 32, v[i]);
 	}
 }
 
@@ -72,7 +73,7 @@ static inline void interleave_16(uint16x8_t *to, const uint16x8_t *from)
 	}
 }
 
-static void transpose_16(uint16_t *tile, const uint16_t *rows, ptrdiff_t stride)
+static void transpose_16(uint16_t *cell, const uint16_t *rows, ptrdiff_t stride)
 {
 	for (ptrdiff_t eighth = 0; eighth < 8; eighth++) {
 		ptrdiff_t k = eighth / 2 * 8, n = eighth % 2 * 8;
@@ -87,7 +88,7 @@ static void transpose_16(uint16_t *tile, const uint16_t *rows, ptrdiff_t stride)
 		interleave_16(w, v);
 		UNROLL
 		for (ptrdiff_t i = 0; i < 8; i++)
-			vst1q_u16(tile + n * 32 + k + i * 32, w[i]);
+			vst1q_u16(cell + n * 32 + k + i * 32, w[i]);
 	}
 }
 
@@ -104,7 +105,7 @@ static inline void add_four_sums(int32_t *totals, const int8x16_t *v)
 	vst1q_s32(totals, vpadalq_s16(vld1q_s32(totals), vpaddlq_s8(quarters)));
 }
 
-static void weigh_i4(int32_t *positive, int32_t *negative, const uint8_t *tile)
+static void weigh_i4(int32_t *positive, int32_t *negative, const uint8_t *cell)
 {
 	const int8x16_t zero = vdupq_n_s8(0);
 
@@ -112,8 +113,8 @@ static void weigh_i4(int32_t *positive, int32_t *negative, const uint8_t *tile)
 		int8x16_t above[4], below[4];
 
 		UNROLL
-		for (size_t i = 0; i < 4; i++, tile += 16) {
-			int8x16_t bytes = vld1q_s8((const int8_t *)tile);
+		for (size_t i = 0; i < 4; i++, cell += 16) {
+			int8x16_t bytes = vld1q_s8((const int8_t *)cell);
 			int8x16_t even = low_nibbles(bytes), odd = vshrq_n_s8(bytes, 4);
 
 			above[i] = vaddq_s8(vmaxq_s8(even, zero), vmaxq_s8(odd, zero));
@@ -122,156 +123,6 @@ static void weigh_i4(int32_t *positive, int32_t *negative, const uint8_t *tile)
 		add_four_sums(positive + n, above);
 		add_four_sums(negative + n, below);
 	}
-}
-
-__attribute__((always_inline)) static inline void store_64(int32_t *out, int32x4_t *total, bool add)
-{
-	if (add) {
-		UNROLL
-		for (size_t i = 0; i < 16; i++)
-			total[i] = vaddq_s32(total[i], vld1q_s32(out + 4 * i));
-	}
-	UNROLL
-	for (size_t i = 0; i < 16; i++)
-		vst1q_s32(out + 4 * i, total[i]);
-}
-
-static void sum_i16(void *sums, const struct ork_terms *terms, size_t count, bool add)
-{
-	struct ork_terms rest = *terms;
-	const int16_t *group = terms->first;
-	int32_t *out = sums;
-
-	for (; count >= 64; count -= 64, out += 64, group += rest.group_stride) {
-		const int16_t *slice = group, *atom = group;
-		int32x4_t total[16];
-
-		UNROLL
-		for (size_t i = 0; i < 16; i += 2, atom += rest.atom_stride) {
-			int16x8_t v = vld1q_s16(atom);
-
-			total[i] = vmovl_s16(vget_low_s16(v));
-			total[i + 1] = vmovl_high_s16(v);
-		}
-		for (size_t s = 1; s < rest.slices; s++) {
-			atom = slice += rest.slice_stride;
-			UNROLL
-			for (size_t i = 0; i < 16; i += 2, atom += rest.atom_stride) {
-				int16x8_t v = vld1q_s16(atom);
-
-				total[i] = vaddw_s16(total[i], vget_low_s16(v));
-				total[i + 1] = vaddw_high_s16(total[i + 1], v);
-			}
-		}
-		store_64(out, total, add);
-	}
-	rest.first = group;
-	if (count)
-		ork_portable_loops.sum_i16(out, &rest, count, add);
-}
-
-static inline uint32x4_t add_lanes(uint32x4_t a, uint32x4_t b, bool floats)
-{
-	if (!floats)
-		return a + b;
-	return vreinterpretq_u32_f32(vreinterpretq_f32_u32(a) + vreinterpretq_f32_u32(b));
-}
-
-__attribute__((always_inline)) static inline void sum_32(void *sums, const struct ork_terms *terms,
-							 size_t count, bool add, bool floats)
-{
-	const uint32_t *in = terms->first;
-	uint32_t *out = sums;
-	struct ork_terms rest;
-
-	/* The C library's copy is as good as any. */
-	if (terms->slices + add == 1) {
-		memcpy(out, in, count * sizeof(*out));
-		return;
-	}
-	for (rest = *terms; count >= 32; count -= 32, out += 32, in += 32) {
-		const uint32_t *start = add ? out : in;
-		uint32x4_t total[8];
-
-		UNROLL
-		for (size_t i = 0; i < 8; i++)
-			total[i] = vld1q_u32(start + 4 * i);
-		for (size_t s = !add; s < rest.slices; s++) {
-			const uint32_t *slice = in + s * rest.slice_stride;
-
-			UNROLL
-			for (size_t i = 0; i < 8; i++)
-				total[i] = add_lanes(total[i], vld1q_u32(slice + 4 * i), floats);
-		}
-		UNROLL
-		for (size_t i = 0; i < 8; i++)
-			vst1q_u32(out + 4 * i, total[i]);
-	}
-	rest.first = in;
-	if (count)
-		(floats ? ork_portable_loops.sum_f32 : ork_portable_loops.sum_i32)(out, &rest,
-										   count, add);
-}
-
-static void sum_i32(void *sums, const struct ork_terms *terms, size_t count, bool add)
-{
-	sum_32(sums, terms, count, add, false);
-}
-
-static void sum_f32(void *sums, const struct ork_terms *terms, size_t count, bool add)
-{
-	sum_32(sums, terms, count, add, true);
-}
-
-static void sum_w4a8(int32_t *sums, const struct ork_terms *high, size_t low_at,
-		     const int32_t *column_sums, size_t count, bool add)
-{
-	struct ork_terms rest = *high;
-	const int16_t *group = high->first;
-
-	for (; count >= 64;
-	     count -= 64, sums += 64, column_sums += 64, group += rest.group_stride) {
-		int32x4_t total[16];
-
-		UNROLL
-		for (size_t i = 0; i < 16; i++)
-			total[i] = vshlq_n_s32(vld1q_s32(column_sums + 4 * i), 3);
-		for (size_t s = 0; s < rest.slices; s++) {
-			const int16_t *atom = group + s * rest.slice_stride;
-
-			UNROLL
-			for (size_t i = 0; i < 16; i += 2, atom += rest.atom_stride) {
-				int16x8_t h = vld1q_s16(atom), l = vld1q_s16(atom + low_at);
-
-				total[i] = vaddw_s16(vmlal_n_s16(total[i], vget_low_s16(h), 16),
-						     vget_low_s16(l));
-				total[i + 1] =
-					vaddw_high_s16(vmlal_high_n_s16(total[i + 1], h, 16), l);
-			}
-		}
-		store_64(sums, total, add);
-	}
-	rest.first = group;
-	if (count)
-		ork_portable_loops.sum_w4a8(sums, &rest, low_at, column_sums, count, add);
-}
-
-static void scale(float *c, const int32_t *sums, float a_scale, const float *b_scales, size_t count)
-{
-	for (; count >= 32; count -= 32, c += 32, sums += 32, b_scales += 32) {
-		float32x4_t total[8];
-
-		UNROLL
-		for (size_t i = 0; i < 8; i++)
-			total[i] = vld1q_f32(c + 4 * i) +
-				   vmulq_n_f32(vcvtq_f32_s32(vld1q_s32(sums + 4 * i)), a_scale) *
-					   vld1q_f32(b_scales + 4 * i);
-		UNROLL
-		for (size_t i = 0; i < 8; i++)
-			vst1q_f32(c + 4 * i, total[i]);
-	}
-	if (count)
-		ork_portable_loops.scale(c, sums, a_scale, b_scales, count);
 }
 
 /* Adds 16 values, each times @factor, to four vectors. */
@@ -285,35 +136,35 @@ static inline void project_16(int32x4_t *total, int8x16_t values, int16_t factor
 	total[3] = vmlal_high_n_s16(total[3], second, factor);
 }
 
-__attribute__((always_inline)) static inline void project(uint32_t *sums, const int8_t *tile,
-							  const int16_t *factors, bool nibbles)
+INLINE void project(uint32_t *sums, const int8_t *cell,
+							  const int32_t *factors, bool nibbles)
 {
 	int32x4_t total[8];
 
 	UNROLL
 	for (size_t i = 0; i < 8; i++)
 		total[i] = vreinterpretq_s32_u32(vld1q_u32(sums + 4 * i));
-	for (const int8_t *end = tile + 1024; tile < end; tile += nibbles ? 16 : 32, factors++) {
-		int8x16_t bytes = vld1q_s8(tile);
+	for (const int8_t *end = cell + 1024; cell < end; cell += nibbles ? 16 : 32, factors++) {
+		int8x16_t bytes = vld1q_s8(cell);
 		int8x16_t even = low_nibbles(bytes), odd = vshrq_n_s8(bytes, 4);
 
-		project_16(total, nibbles ? vzip1q_s8(even, odd) : bytes, *factors);
-		project_16(total + 4, nibbles ? vzip2q_s8(even, odd) : vld1q_s8(tile + 16),
-			   *factors);
+		project_16(total, nibbles ? vzip1q_s8(even, odd) : bytes, (int16_t)*factors);
+		project_16(total + 4, nibbles ? vzip2q_s8(even, odd) : vld1q_s8(cell + 16),
+			   (int16_t)*factors);
 	}
 	UNROLL
 	for (size_t i = 0; i < 8; i++)
 		vst1q_u32(sums + 4 * i, vreinterpretq_u32_s32(total[i]));
 }
 
-static void project_i8(uint32_t *sums, const uint8_t *tile, const int16_t *factors)
+static void project_i8(uint32_t *sums, const uint8_t *cell, const int32_t *factors)
 {
-	project(sums, (const int8_t *)tile, factors, false);
+	project(sums, (const int8_t *)cell, factors, false);
 }
 
-static void project_i4(uint32_t *sums, const uint8_t *tile, const int16_t *factors)
+static void project_i4(uint32_t *sums, const uint8_t *cell, const int32_t *factors)
 {
-	project(sums, (const int8_t *)tile, factors, true);
+	project(sums, (const int8_t *)cell, factors, true);
 }
 
 static inline float32x4_t load_halves(const uint8_t *halves)
@@ -321,131 +172,352 @@ static inline float32x4_t load_halves(const uint8_t *halves)
 	return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(halves)));
 }
 
-static inline uint32x4_t subnormal(float32x4_t values)
+static void project_f16(float *sums, const uint8_t *cell, const float *factors)
 {
-	return vcaltq_f32(values, vdupq_n_f32(ORK_F16_SMALLEST_NORMAL));
-}
+	float32x4_t total[16] = { 0 };
 
-static void project_f16(float *pairs, const uint8_t *tile, const int16_t *factors)
-{
-	float32x4_t sums[8] = { 0 }, squares[8] = { 0 };
-
-	for (size_t n = 0; n < 16; n++, tile += 64) {
+	for (size_t n = 0; n < 16; n++, cell += 64) {
+		if (factors[n] == 0)
+			continue;
 		UNROLL
 		for (size_t i = 0; i < 8; i++) {
-			float32x4_t value = load_halves(tile + 8 * i);
-			float32x4_t product = value * (float)factors[n];
-			float32x4_t error =
-				vbslq_f32(subnormal(value), product, product * ORK_F16_ERROR);
+			float32x4_t product = load_halves(cell + 8 * i) * factors[n];
 
-			sums[i] += product;
-			squares[i] += error * error;
+			total[i] += product;
+			total[8 + i] += product * product;
 		}
 	}
 	UNROLL
-	for (size_t i = 0; i < 8; i++, pairs += 8) {
-		vst1q_f32(pairs, vld1q_f32(pairs) + vzip1q_f32(sums[i], squares[i]));
-		vst1q_f32(pairs + 4, vld1q_f32(pairs + 4) + vzip2q_f32(sums[i], squares[i]));
-	}
+	for (size_t i = 0; i < 16; i++)
+		vst1q_f32(sums + 4 * i, total[i]);
 }
 
-/* Adds the products of 8 short and 8 long values to two vectors. */
-static inline void dot_8(int32x4_t *total, int16x8_t shorts, const int32_t *longs)
+static void widen(float *out, const uint8_t *halves, size_t count)
 {
-	total[0] = vmlaq_s32(total[0], vmovl_s16(vget_low_s16(shorts)), vld1q_s32(longs));
-	total[1] = vmlaq_s32(total[1], vmovl_high_s16(shorts), vld1q_s32(longs + 4));
-}
-
-static inline uint32_t add_up(const int32x4_t *total)
-{
-	return (uint32_t)vaddvq_s32(
-		vaddq_s32(vaddq_s32(total[0], total[1]), vaddq_s32(total[2], total[3])));
-}
-
-static uint32_t dot_i8(const int8_t *values, const uint32_t *factors, size_t count)
-{
-	int32x4_t total[4] = { 0 };
-
-	for (; count >= 32; count -= 32, values += 32, factors += 32) {
+	for (; count >= 16; count -= 16, out += 16, halves += 32) {
 		UNROLL
-		for (size_t i = 0; i < 32; i += 16) {
-			const int32_t *longs = (const int32_t *)factors + i;
-			int8x16_t bytes = vld1q_s8(values + i);
+		for (size_t i = 0; i < 4; i++)
+			vst1q_f32(out + 4 * i, load_halves(halves + 8 * i));
+	}
+	ork_portable_kernels.widen(out, halves, count);
+}
 
-			dot_8(total, vmovl_s8(vget_low_s8(bytes)), longs);
-			dot_8(total + 2, vmovl_high_s8(bytes), longs + 8);
+/* FMAX keeps a NaN, and so the bits of the largest size stay at or above an infinity's. */
+static inline uint32_t size_bits(float32x4_t most)
+{
+	return vmaxvq_u32(vreinterpretq_u32_f32(vabsq_f32(most)));
+}
+
+static inline float32x4_t larger(float32x4_t most, float32x4_t values)
+{
+	return vmaxq_f32(most, vabsq_f32(values));
+}
+
+static uint32_t largest(const float *in, size_t count)
+{
+	float32x4_t most[4] = { 0 };
+
+	for (; count; count -= 16, in += 16) {
+		UNROLL
+		for (size_t i = 0; i < 4; i++)
+			most[i] = larger(most[i], vld1q_f32(in + 4 * i));
+	}
+	return size_bits(vmaxq_f32(vmaxq_f32(most[0], most[1]), vmaxq_f32(most[2], most[3])));
+}
+
+INLINE void butterflies(float32x4_t *v, size_t count, size_t distance)
+{
+	UNROLL
+	for (size_t i = 0; i < count; i++) {
+		if (i & distance) {
+			float32x4_t sum = v[i - distance] + v[i];
+
+			v[i] = v[i - distance] - v[i];
+			v[i - distance] = sum;
 		}
 	}
-	return add_up(total) + ork_portable_loops.dot_i8(values, factors, count);
 }
 
-static uint32_t dot_i32(const int32_t *values, const int16_t *factors, size_t count)
+/* The first six stages, on 64 values in registers. */
+static inline void rotate_64(float *out, const float *in, const float *signs)
 {
-	int32x4_t total[4] = { 0 };
+	const float32x4_t pairs = { 1, -1, 1, -1 }, halves = { 1, 1, -1, -1 };
+	float32x4_t v[16];
 
-	for (; count >= 32; count -= 32, values += 32, factors += 32) {
+	UNROLL
+	for (size_t i = 0; i < 16; i++) {
+		v[i] = vld1q_f32(in + 4 * i) * vld1q_f32(signs + 4 * i);
+		v[i] = vfmaq_f32(vrev64q_f32(v[i]), v[i], pairs);
+		v[i] = vfmaq_f32(vextq_f32(v[i], v[i], 2), v[i], halves);
+	}
+	butterflies(v, 16, 1);
+	butterflies(v, 16, 2);
+	butterflies(v, 16, 4);
+	butterflies(v, 16, 8);
+	UNROLL
+	for (size_t i = 0; i < 16; i++)
+		vst1q_f32(out + 4 * i, v[i]);
+}
+
+/* The stages across @ways runs of 64 values. */
+INLINE uint32_t rotate_across(float *values, size_t ways)
+{
+	float32x4_t most[4] = { 0 };
+
+	for (const float *end = values + 64; values < end; values += 4) {
+		float32x4_t v[4];
+
+		UNROLL
+		for (size_t i = 0; i < ways; i++)
+			v[i] = vld1q_f32(values + 64 * i);
+		butterflies(v, ways, 1);
+		butterflies(v, ways, 2);
+		UNROLL
+		for (size_t i = 0; i < ways; i++) {
+			vst1q_f32(values + 64 * i, v[i]);
+			most[i] = larger(most[i], v[i]);
+		}
+	}
+	return size_bits(vmaxq_f32(vmaxq_f32(most[0], most[1]), vmaxq_f32(most[2], most[3])));
+}
+
+static uint32_t rotate(float *out, const float *in, size_t count)
+{
+	const float *signs = ork_rotation_signs(count);
+
+	for (size_t at = 0; at < count; at += 64)
+		rotate_64(out + at, in + at, signs + at);
+	if (count == 64)
+		return largest(out, count);
+	return count == 128 ? rotate_across(out, 2) : rotate_across(out, 4);
+}
+
+static void quantise(int8_t *out, const float *in, float factor, size_t count)
+{
+	/* The sum's low half is the nearest integer, and FADD has twice the pipes of FCVTNS. */
+	const float32x4_t shifter = vdupq_n_f32(0x1.8p23F);
+
+	for (; count; count -= 16, in += 16, out += 16) {
+		int16x8_t v[4];
+
 		UNROLL
 		for (size_t i = 0; i < 4; i++)
-			dot_8(total + i % 2 * 2, vld1q_s16(factors + 8 * i), values + 8 * i);
+			v[i] = vreinterpretq_s16_f32(vld1q_f32(in + 4 * i) * factor + shifter);
+		vst1q_s8(out,
+			 vqmovn_high_s16(vqmovn_s16(vuzp1q_s16(v[0], v[1])), vuzp1q_s16(v[2], v[3])));
 	}
-	return add_up(total) + ork_portable_loops.dot_i32(values, factors, count);
 }
 
-static void dot_f32(float *lanes, const float *values, const int16_t *factors, size_t count)
+static void narrow(uint16_t *out, const float *in, float factor, size_t count)
 {
-	float32x4x4_t total = vld1q_f32_x4(lanes);
-
-	for (; count >= 16; count -= 16, values += 16, factors += 16) {
+	for (; count; count -= 16, in += 16, out += 16) {
 		UNROLL
-		for (size_t i = 0; i < 4; i++)
-			total.val[i] += vld1q_f32(values + 4 * i) *
-					vcvtq_f32_s32(vmovl_s16(vld1_s16(factors + 4 * i)));
+		for (size_t i = 0; i < 16; i += 8) {
+			float16x4_t low = vcvt_f16_f32(vld1q_f32(in + i) * factor);
+
+			vst1q_u16(out + i, vreinterpretq_u16_f16(vcvt_high_f16_f32(
+						   low, vld1q_f32(in + i + 4) * factor)));
+		}
 	}
-	vst1q_f32_x4(lanes, total);
-	ork_portable_loops.dot_f32(lanes, values, factors, count);
 }
 
-static void dot_f16(float *lanes, const uint8_t *halves, const float *factors, const float *errors,
-		    size_t count)
+static void copy_atoms(uint8_t *atoms, size_t stride, const uint8_t *from, size_t bytes)
 {
-	float32x4x4_t total = vld1q_f32_x4(lanes), error = vld1q_f32_x4(lanes + 16);
+	if (stride == 16) {
+		memcpy(atoms, from, bytes);
+		return;
+	}
+	for (; bytes; bytes -= 32, from += 32, atoms += 2 * stride) {
+		vst1q_u8(atoms, vld1q_u8(from));
+		vst1q_u8(atoms + stride, vld1q_u8(from + 16));
+	}
+}
 
-	for (; count >= 16; count -= 16, halves += 32, factors += 16, errors += 16) {
+static uint32_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
+{
+	int32x4_t total[8] = { 0 };
+	uint32_t sum = 0;
+
+	for (; count; count -= 32, values += 32, digits += 128) {
+		UNROLL
+		for (size_t i = 0; i < 8; i++)
+			total[i] = vdotq_s32(total[i], vld1q_s8(values + i / 4 * 16),
+					     vld1q_s8(digits + 16 * i));
+	}
+	UNROLL
+	for (size_t i = 0; i < 8; i++)
+		sum += vaddvq_u32(vreinterpretq_u32_s32(total[i])) << i % 4 * 8;
+	return sum;
+}
+
+static void dot_f16(double *sums, const uint8_t *halves, const float *pairs, size_t count)
+{
+	float32x4_t total[8] = { 0 };
+
+	for (; count; count -= 16, halves += 32, pairs += 32) {
 		UNROLL
 		for (size_t i = 0; i < 4; i++) {
 			float32x4_t value = load_halves(halves + 8 * i);
-			float32x4_t size = vabsq_f32(value), factor = vld1q_f32(factors + 4 * i);
-			uint32x4_t lost =
-				subnormal(value) & vreinterpretq_u32_f32(vabsq_f32(factor));
 
-			total.val[i] += value * factor;
-			error.val[i] +=
-				size * (vld1q_f32(errors + 4 * i) + vreinterpretq_f32_u32(lost));
+			total[i] = vfmaq_f32(total[i], value, vld1q_f32(pairs + 4 * i));
+			total[4 + i] = vfmaq_f32(total[4 + i], vabsq_f32(value),
+						 vld1q_f32(pairs + 16 + 4 * i));
 		}
 	}
-	vst1q_f32_x4(lanes, total);
-	vst1q_f32_x4(lanes + 16, error);
-	ork_portable_loops.dot_f16(lanes, halves, factors, errors, count);
+	sums[0] += vaddvq_f32((total[0] + total[1]) + (total[2] + total[3]));
+	sums[1] += vaddvq_f32((total[4] + total[5]) + (total[6] + total[7]));
 }
 
-const struct ork_loops ork_neon_loops = {
-	.pack_i4 = pack_i4,
-	.split_w4a8 = split_w4a8,
-	.transpose_8 = transpose_8,
-	.transpose_16 = transpose_16,
-	.weigh_i4 = weigh_i4,
-	.sum_i16 = sum_i16,
-	.sum_i32 = sum_i32,
-	.sum_f32 = sum_f32,
-	.sum_w4a8 = sum_w4a8,
-	.scale = scale,
-	.project_i8 = project_i8,
-	.project_i4 = project_i4,
-	.project_f16 = project_f16,
-	.dot_i8 = dot_i8,
-	.dot_i32 = dot_i32,
-	.dot_f32 = dot_f32,
-	.dot_f16 = dot_f16,
-};
+/* What the NPU wrote, and what becomes of it. Each pair of these is a loop of its own. */
+enum source { I32, I16, W4A8, F32 };
+enum target { NOWHERE, RAW, RAW_ADDED, SCALED, SCALED_ADDED };
+
+INLINE uint32x4_t add_lanes(uint32x4_t a, uint32x4_t b, enum source source)
+{
+	if (source != F32)
+		return a + b;
+	return vreinterpretq_u32_f32(vreinterpretq_f32_u32(a) + vreinterpretq_f32_u32(b));
+}
+
+/* 16 columns of one row of one slice. */
+INLINE void load_16(uint32x4_t *v, const struct ork_unpack *u, const uint8_t *at,
+		    enum source source)
+{
+	UNROLL
+	for (size_t i = 0; i < 4; i++) {
+		const uint8_t *atom = at + (source == I32 || source == F32 ? i : i / 2) * u->atom_stride;
+		int16x8_t high = vld1q_s16((const int16_t *)atom);
+		int16x8_t low = source == W4A8 ? vld1q_s16((const int16_t *)(atom + u->low_at)) : high;
+		int32x4_t wide = i % 2 ? vmovl_high_s16(low) : vmovl_s16(vget_low_s16(low));
+
+		if (source == W4A8)
+			wide = i % 2 ? vmlal_high_n_s16(wide, high, 16)
+				     : vmlal_n_s16(wide, vget_low_s16(high), 16);
+		v[i] = source == I32 || source == F32 ? vreinterpretq_u32_s16(high)
+						      : vreinterpretq_u32_s32(wide);
+	}
+}
+
+INLINE uint32x4_t add_checksum(uint32x4_t found, uint32x4_t sum, uint32x4_t factor,
+			       enum source source)
+{
+	if (source != F32)
+		return vmlaq_u32(found, sum, factor);
+	/* A NaN times a factor of 0 would still be a NaN. */
+	return vreinterpretq_u32_f32(vfmaq_f32(vreinterpretq_f32_u32(found),
+					       vreinterpretq_f32_u32(sum & vtstq_u32(factor, factor)),
+					       vreinterpretq_f32_u32(factor)));
+}
+
+/* Down the rows of 16 columns, which is the order of native output in memory. */
+INLINE void unpack_strip(const struct ork_unpack *u, size_t column, uint32x4_t *restrict found,
+			 enum source source, enum target target)
+{
+	const uint8_t *at = ork_unpack_at(u, column, source == I32 || source == F32 ? 4 : 2);
+	uint32x4_t factors[4], offsets[4];
+	float32x4_t scales[4], bias[4];
+	size_t n = u->first + column;
+
+	UNROLL
+	for (size_t i = 0; i < 4; i++) {
+		factors[i] = vld1q_u32((const uint32_t *)u->factors + n + 4 * i);
+		offsets[i] = source == W4A8 && u->column_sums
+				     ? vld1q_u32((const uint32_t *)u->column_sums + n + 4 * i) << 3
+				     : vdupq_n_u32(0);
+		scales[i] = u->b_scales ? vld1q_f32(u->b_scales + n + 4 * i) : vdupq_n_f32(1);
+		bias[i] = u->bias ? vld1q_f32(u->bias + n + 4 * i) : vdupq_n_f32(0);
+	}
+	for (size_t row = 0; row < u->rows; row++, at += u->row_stride) {
+		uint32_t *c = target == NOWHERE ? NULL : (uint32_t *)u->c[row] + n;
+		float a_scale = target >= SCALED ? u->a_scales[row] : 1;
+		uint32x4_t v[4], more[4], checksum = found[row];
+
+		load_16(v, u, at, source);
+		for (size_t s = 1; s < u->slices; s++) {
+			load_16(more, u, at + s * u->slice_stride, source);
+			UNROLL
+			for (size_t i = 0; i < 4; i++)
+				v[i] = add_lanes(v[i], more[i], source);
+		}
+		UNROLL
+		for (size_t i = 0; i < 4; i++) {
+			checksum = add_checksum(checksum, v[i], factors[i], source);
+			if (source == W4A8)
+				v[i] += offsets[i];
+			if (target >= SCALED) {
+				float32x4_t sum = source == F32
+							  ? vreinterpretq_f32_u32(v[i])
+							  : vcvtq_f32_s32(vreinterpretq_s32_u32(v[i]));
+				float32x4_t base =
+					target == SCALED ? bias[i] : vld1q_f32((float *)c + 4 * i);
+
+				v[i] = vreinterpretq_u32_f32(base + (sum * a_scale) * scales[i]);
+			}
+			if (target == RAW_ADDED)
+				v[i] = add_lanes(vld1q_u32(c + 4 * i), v[i], source);
+			if (target != NOWHERE)
+				vst1q_u32(c + 4 * i, v[i]);
+		}
+		found[row] = checksum;
+	}
+}
+
+INLINE void unpack(const struct ork_unpack *job, enum source source,
+		   void (*portable)(const struct ork_unpack *u))
+{
+	/* A copy, which the stores to C cannot alias. */
+	const struct ork_unpack u = *job;
+	uint32x4_t found[ORK_UNPACK_ROWS];
+	struct ork_unpack tail = u;
+	size_t column = 0;
+
+	memset(found, 0, u.rows * sizeof(*found));
+	for (; column + 16 <= u.columns; column += 16) {
+		if (u.a_scales && u.add)
+			unpack_strip(&u, column, found, source, SCALED_ADDED);
+		else if (u.a_scales)
+			unpack_strip(&u, column, found, source, SCALED);
+		else if (!u.c)
+			unpack_strip(&u, column, found, source, NOWHERE);
+		else if (u.add)
+			unpack_strip(&u, column, found, source, RAW_ADDED);
+		else
+			unpack_strip(&u, column, found, source, RAW);
+	}
+	for (size_t row = 0; row < u.rows; row++) {
+		if (source == F32)
+			u.found[row].real += vaddvq_f32(vreinterpretq_f32_u32(found[row]));
+		else
+			u.found[row].integer += vaddvq_u32(found[row]);
+	}
+	if (column == u.columns)
+		return;
+	tail.sums = ork_unpack_at(&u, column, source == I32 || source == F32 ? 4 : 2);
+	tail.first += column;
+	tail.columns -= column;
+	portable(&tail);
+}
+
+static void unpack_i32(const struct ork_unpack *u)
+{
+	unpack(u, I32, ork_portable_kernels.unpack_i32);
+}
+
+static void unpack_i16(const struct ork_unpack *u)
+{
+	unpack(u, I16, ork_portable_kernels.unpack_i16);
+}
+
+static void unpack_w4a8(const struct ork_unpack *u)
+{
+	unpack(u, W4A8, ork_portable_kernels.unpack_w4a8);
+}
+
+static void unpack_f32(const struct ork_unpack *u)
+{
+	unpack(u, F32, ork_portable_kernels.unpack_f32);
+}
+
+const struct ork_kernels ork_neon_kernels = ORK_KERNEL_TABLE;
 
 #endif /* __aarch64__ */

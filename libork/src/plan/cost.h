@@ -1,24 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* Estimates of time, and the tiles that they favour. A wrong one costs only speed. */
-#ifndef ORK_MATMUL_PACE_H
-#define ORK_MATMUL_PACE_H
+/* How long a core takes, which is all that sharing work between cores needs. */
+#ifndef ORK_PLAN_COST_H
+#define ORK_PLAN_COST_H
 
-#include "plan/block.h"
+#include "format/block.h"
 
-/* What one tile takes, over all of a block's slices. */
-struct ork_pace {
+struct ork_cost {
 	double tile_ns;
 	double column_ns;
 };
 
-static inline double ork_pace_ns(struct ork_pace pace, double columns)
-{
-	return pace.tile_ns + pace.column_ns * columns;
-}
+/* For one tile of @rows, which are whole bands, in all the block's slices. */
+struct ork_cost ork_tile_cost(const struct ork_geometry *g, uint32_t rows);
+uint64_t ork_tile_programs(const struct ork_geometry *g, uint32_t rows);
 
-/* On one of three busy cores. */
-struct ork_pace ork_npu_pace(const struct ork_block *block, uint32_t rows);
-/* Gives a block of one band uneven tiles, if it then ends sooner than with one for each core. */
-void ork_stagger(struct ork_block *block, uint32_t cores);
-
-#endif /* ORK_MATMUL_PACE_H */
+#endif /* ORK_PLAN_COST_H */

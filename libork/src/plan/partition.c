@@ -3,359 +3,355 @@
 
 #include "plan/cost.h"
 
-#define MAX_ROWS (1U << 30)
-#define OPTION_FLAGS (ORK_OPTION_NO_RECOVERY | ORK_OPTION_BATCH_FORM)
-/* With this many matmuls for each core, none needs spreading. */
-#define MANY_OPS 8
+/* Of A or of C. The CPU works on one strip while the NPU has the next. */
+#define STRIP_BYTES (4 * MIB)
+#define LARGE_RESULTS 16384
+/* Bounds the chains that routed rows can need: one for each count and each padded height. */
+#define ROUTED_BLOCKS 32
 
 struct ork_limits ork_limits_of(const struct drm_ork_query *query)
 {
 	static const struct drm_ork_query usual = {
 		.core_count = ORK_MAX_CORES,
 		.max_tasks = 4095,
-		.max_slots = 1024,
 		.max_buffer_size = 2048 * MIB,
 		.space_size = 4096 * MIB,
+		.forms = (1U << ORK_FORM_TOTAL) - 1,
 	};
 	const struct drm_ork_query *q = query ? query : &usual;
 	size_t staging = 16 * MIB, part = MIN(1024 * MIB, q->max_buffer_size);
 
 	/* In powers of two, so that the room that the kernel keeps does not alter plans. */
-	while (staging > 64 * KIB && staging > q->space_size / 48)
+	while (staging > ORK_MIN_STAGING_BYTES && staging > q->space_size / 48)
 		staging /= 2;
 	while (part > q->space_size / 3)
 		part /= 2;
 	return (struct ork_limits){
 		.cores = MIN(q->core_count, ORK_MAX_CORES),
+		.forms = q->forms,
 		.programs = q->max_tasks,
-		.pieces = MIN(q->max_slots / DRM_ORK_OPERANDS - 1, ORK_KICK_PIECES),
 		.staging_bytes = staging,
 		.part_bytes = part,
 	};
 }
 
-int ork_options_check(const struct ork_options *options, struct ork_error *err)
+void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_t count,
+		      const struct ork_limits *limits, const struct ork_options *options)
 {
-	if (options->flags & ~OPTION_FLAGS || RESERVED_USED(options))
-		return ork_fail(err, -EINVAL, "the options have unknown flags or reserved fields");
-	if (options->check > ORK_CHECK_NEVER)
-		return ork_fail(err, -EINVAL, "there is no check mode %u", options->check);
-	if (options->tile_columns > ORK_MAX_TILE_COLUMNS)
-		return ork_fail(err, -EINVAL, "tiles of %u columns are wider than the limit of %u",
-				options->tile_columns, ORK_MAX_TILE_COLUMNS);
-	return 0;
-}
+	uint32_t forms = options->flags & ORK_OPTION_BASIC_FORMS ? 0 : limits->forms;
 
-struct ork_tiling_goal ork_goal_of(const struct ork_options *options, uint32_t cores,
-				   const struct ork_layout *layout, size_t count)
-{
-	bool batched = layout->type == ORK_I4 && options->flags & ORK_OPTION_BATCH_FORM;
-
-	return (struct ork_tiling_goal){
-		.rung = batched ? ORK_RUNG_WIDE : ORK_RUNG_FIRST,
-		.cores = count / cores >= MANY_OPS ? 1 : cores,
-		.alone = count == 1,
-		.tile_rows = options->tile_rows,
-		.tile_columns = options->tile_columns,
+	*planner = (struct ork_planner){
+		.gemms = gemms,
+		.count = count,
+		.limits = *limits,
+		.goal = { options->cores ? MIN(options->cores, limits->cores) : limits->cores,
+			  options->tile_rows, options->tile_columns },
 	};
-}
+	for (struct ork_gemm *gemm = gemms; gemm < gemms + count; gemm++) {
+		uint32_t type = gemm->type->b_type;
 
-int ork_op_check_shape(const struct ork_op *op, const struct ork_layout *layout,
-		       struct ork_error *err)
-{
-	if (!op->m || op->m > MAX_ROWS)
-		return ork_fail(err, -EINVAL, "M is %u, but must be 1 to %u", op->m, MAX_ROWS);
-	if (op->flags & ~ORK_OP_FLAGS)
-		return ork_fail(err, -EINVAL, "unknown flags %#x", op->flags & ~ORK_OP_FLAGS);
-	if (op->flags & ORK_OP_W4A8 && layout->type != ORK_I4)
-		return ork_fail(err, -EINVAL, "w4a8 needs an int4 weight");
-	if (op->flags & ORK_OP_SCALED && layout->type == ORK_F16)
-		return ork_fail(err, -EINVAL, "only integer matmuls take scales");
-	return 0;
-}
-
-static void enter_part(struct ork_cursor *cursor)
-{
-	cursor->stack[0] = (struct ork_rectangle){
-		{ 0, cursor->op->m },
-		ork_grid_part(cursor->layout, &cursor->grid, cursor->part),
-	};
-	cursor->depth = 1;
-}
-
-void ork_cursor_start(struct ork_cursor *cursor, const struct ork_op *op,
-		      const struct ork_layout *layout, const struct ork_grid *grid,
-		      const struct ork_tiling_goal *goal)
-{
-	cursor->op = op;
-	cursor->layout = layout;
-	cursor->grid = *grid;
-	cursor->goal = *goal;
-	cursor->part = 0;
-	enter_part(cursor);
-}
-
-bool ork_cursor_advance(struct ork_cursor *cursor)
-{
-	if (--cursor->depth)
-		return true;
-	if (++cursor->part == cursor->grid.parts)
-		return false;
-	enter_part(cursor);
-	return true;
-}
-
-static uint32_t program_limit(const struct ork_block *block, const struct ork_limits *limits)
-{
-	return MIN(limits->programs, ork_type_rules(block->layout.type)->chain_programs);
-}
-
-/* For some whole bands of one tile. */
-static uint64_t count_programs(const struct ork_block *block, uint32_t rows)
-{
-	uint32_t band = block->tiling.band;
-	uint64_t count = 0;
-
-	for (uint32_t s = block->region.slices.first; s < ork_span_end(block->region.slices); s++) {
-		uint32_t most = ork_block_program_rows(block, s);
-
-		count += (uint64_t)(rows / band) * howmany(band, most) + howmany(rows % band, most);
+		if (type == ORK_I4 && options->flags & ORK_OPTION_BATCH_FORM)
+			gemm->level = ORK_LEVEL_WIDE;
+		else if (forms >> ork_b_type(type)->fast_form & 1 && !gemm->a_buffer && !gemm->c_buffer)
+			gemm->level = ORK_LEVEL_FAST;
+		else
+			gemm->level = ORK_LEVEL_BASIC;
+		gemm->first_level = gemm->level;
 	}
-	return count;
 }
 
-/* Cuts at a power of two of units, so that most pieces come out alike. */
-static void cut(struct ork_span *first, struct ork_span *second, uint32_t unit)
+static bool same_a(const struct ork_gemm *x, const struct ork_gemm *y)
 {
-	while (unit < first->count - unit)
-		unit *= 2;
-	first->count = unit;
-	second->first += unit;
-	second->count -= unit;
+	return x->a.data == y->a.data && x->a.stride == y->a.stride && x->a.index == y->a.index &&
+	       x->m == y->m && x->type == y->type && x->a_format == y->a_format &&
+	       x->b->layout.k == y->b->layout.k;
 }
 
-/*
- * Cutting between bands costs nothing. Cutting N stages A again, and cutting K
- * keeps the later piece from being gathered early.
- */
-static void halve(struct ork_cursor *cursor, const struct ork_block *block, bool deep)
+static bool in_group(const struct ork_planner *planner, size_t gemm)
 {
-	struct ork_rectangle *second = &cursor->stack[cursor->depth - 1];
-	struct ork_rectangle *first = &cursor->stack[cursor->depth++];
-	uint32_t band = block->tiling.band / block->split, group = cursor->layout->group_slices;
-	struct ork_region region = block->region;
-	bool wide = !cursor->goal.whole_rows && region.columns.count > ORK_STRIPE_COLUMNS;
+	size_t first = planner->at.group;
 
-	*first = *second;
-	if (first->rows.count > band)
-		cut(&first->rows, &second->rows, band);
-	else if (wide && !deep)
-		cut(&first->region.columns, &second->region.columns, ORK_STRIPE_COLUMNS);
-	else if (region.slices.count > 1)
-		cut(&first->region.slices, &second->region.slices,
-		    region.slices.count > group ? group : 1);
-	else
-		cut(&first->rows, &second->rows, 1);
+	return gemm == first || (gemm < planner->count && !planner->ordered &&
+				 same_a(&planner->gemms[first], &planner->gemms[gemm]));
 }
 
-int ork_cursor_peek(struct ork_cursor *cursor, const struct ork_limits *limits,
-		    struct ork_piece *piece, struct ork_error *err)
+static uint32_t program_limit(const struct ork_planner *planner, const struct ork_block *block)
 {
-	struct ork_block *block = &piece->block;
+	return MIN(planner->limits.programs, ork_b_type(block->g.layout.type)->chain_programs);
+}
 
-	*piece = (struct ork_piece){ .op = cursor->op, .goal = cursor->goal, .part = cursor->part };
-	block->layout = *cursor->layout;
-	block->part = ork_grid_part(cursor->layout, &cursor->grid, cursor->part);
-	block->split = ork_op_split(cursor->op);
-	for (;;) {
-		const struct ork_rectangle *top = &cursor->stack[cursor->depth - 1];
-		bool deep;
-		int ret;
+/* Also counts the programs, allowing for the tiles that the schedule cuts between cores. */
+static bool fits(const struct ork_planner *planner, struct ork_block *block)
+{
+	const struct ork_geometry *g = &block->g;
+	uint64_t programs;
 
-		piece->first_row = top->rows.first;
-		block->rows = top->rows.count * block->split;
-		block->region = top->region;
-		ret = ork_tile(block, &cursor->goal, err);
+	if (ork_a_bytes(g) > planner->limits.staging_bytes ||
+	    ork_c_bytes(g) > planner->limits.staging_bytes)
+		return false;
+	programs = ork_tile_programs(g, g->rows) * howmany(g->region.columns.count, g->tiling.nc);
+	if (g->tiling.step < g->tiling.nc)
+		programs += ork_tile_programs(g, g->tiling.mc) * (planner->goal.cores - 1);
+	block->programs = (uint32_t)programs;
+	return programs <= program_limit(planner, block);
+}
+
+/* With as many slices as its part has from @at on, whether they fit or not. */
+static int start_block(const struct ork_planner *planner, const struct ork_position *at,
+		       struct ork_block *block, struct ork_error *err)
+{
+	const struct ork_gemm *gemm = &planner->gemms[at->gemm];
+	const struct ork_layout *layout = &gemm->b->layout;
+	uint32_t most = layout->part_slices - at->slice % layout->part_slices;
+
+	if (!ork_between_groups(layout, at->slice))
+		most = MIN(most, layout->group_slices - at->slice % layout->group_slices);
+	*block = (struct ork_block){
+		.g.layout = *layout,
+		.g.region.slices =
+			ork_span_until(at->slice, MIN(most, planner->limits.programs), layout->slices),
+		.g.region.columns = ork_panel(layout, at->panel),
+		.g.split = gemm->type->split,
+		.gemm = gemm,
+		.rows = { at->row, at->rows },
+	};
+	return ork_tile(block, &planner->goal, err);
+}
+
+/* Fewer bands come before fewer slices, and those before a lower band. 0 if they fit as they are. */
+static uint32_t fewer_rows(const struct ork_planner *planner, struct ork_block *block)
+{
+	uint32_t band = block->g.tiling.mc / block->g.split, rows = block->rows.count;
+
+	if (rows > band)
+		return fits(planner, block) ? 0 : howmany(howmany(rows, band), 2) * band;
+	block->g.region.slices.count = 1;
+	return fits(planner, block) ? 0 : howmany(rows, 2);
+}
+
+/* Whole bands. Batched programs keep their weights from band to band, so they take all. */
+static uint32_t wanted_rows(const struct ork_planner *planner, const struct ork_block *first)
+{
+	size_t band = first->g.tiling.mc / first->g.split, bytes = 0;
+	const struct ork_layout *layout = &first->g.layout;
+
+	if (ork_form_get(first->g.tiling.form)->reuses_weights)
+		return first->rows.count;
+	for (size_t i = planner->at.group; in_group(planner, i); i++)
+		bytes += (size_t)planner->gemms[i].b->layout.slices *
+			 planner->gemms[i].b->layout.n_padded * ork_sum_bytes(&first->g);
+	bytes = MAX(bytes, ork_layout_bytes(layout, layout->k_padded, 1)) * first->g.tiling.mc;
+	return (uint32_t)MIN(band * MAX(STRIP_BYTES / bytes, 1), first->rows.count);
+}
+
+static int choose_strip(struct ork_planner *planner, struct ork_error *err)
+{
+	struct ork_position at = planner->at;
+	struct ork_block block;
+
+	at.rows = planner->gemms[at.group].m - at.row;
+	if (at.rows > 1) {
+		int ret = start_block(planner, &at, &block, err);
+
 		if (ret)
 			return ret;
-		deep = ork_block_a_bytes(block) > limits->staging_bytes;
-		if (!deep && ork_block_c_bytes(block) <= limits->staging_bytes) {
-			uint64_t programs =
-				count_programs(block, block->rows) * block->tiling.tiles;
-
-			piece->programs = (uint32_t)programs;
-			if (programs <= program_limit(block, limits))
-				return 0;
-		}
-		halve(cursor, block, deep);
+		at.rows = wanted_rows(planner, &block);
 	}
+	while (at.rows > 1 && in_group(planner, at.gemm)) {
+		int ret = start_block(planner, &at, &block, err);
+		uint32_t rows;
+
+		if (ret)
+			return ret;
+		rows = fewer_rows(planner, &block);
+		at.rows = rows ? rows : at.rows;
+		at.gemm = rows ? at.group : at.gemm + 1;
+	}
+	planner->at.rows = at.rows;
+	return 0;
 }
 
-void ork_kick_start(struct ork_kick *kick, uint32_t cores)
+static int next_block(struct ork_planner *planner, struct ork_block *block, struct ork_error *err)
 {
-	memset(kick, 0, offsetof(struct ork_kick, pieces));
-	kick->cores = cores;
-	kick->slot_count = DRM_ORK_OPERANDS;
+	int ret = planner->at.rows ? 0 : choose_strip(planner, err);
+	uint32_t *slices = &block->g.region.slices.count;
+
+	if (!ret)
+		ret = start_block(planner, &planner->at, block, err);
+	while (!ret && !fits(planner, block)) {
+		uint32_t group = block->g.layout.group_slices;
+
+		if (*slices == 1)
+			return ork_fail(err, -E2BIG, "%u rows of %u columns need too many programs",
+					block->rows.count, block->g.region.columns.count);
+		*slices = *slices > group ? howmany(howmany(*slices, group), 2) * group : *slices / 2;
+	}
+	return ret;
 }
 
-static bool same_activation(const struct ork_piece *p, const struct ork_piece *q)
+static void advance(struct ork_planner *planner, const struct ork_block *block)
 {
-	const struct ork_block *a = &p->block, *b = &q->block;
+	struct ork_position *at = &planner->at;
 
-	return p->op->a == q->op->a && p->op->a_stride == q->op->a_stride &&
-	       p->a_in_place == q->a_in_place && p->first_row == q->first_row &&
-	       a->rows == b->rows && a->split == b->split && a->layout.k == b->layout.k &&
-	       a->layout.group_k == b->layout.group_k && a->layout.k_slice == b->layout.k_slice &&
-	       !memcmp(&a->region.slices, &b->region.slices, sizeof(a->region.slices)) &&
-	       (a->tiling.band == b->tiling.band || !ork_form_rules(a->tiling.form)->side_by_side);
+	at->slice += block->g.region.slices.count;
+	if (at->slice < block->g.layout.slices)
+		return;
+	at->slice = 0;
+	if (++at->panel < ork_panel_count(&block->g.layout))
+		return;
+	at->panel = 0;
+	if (in_group(planner, ++at->gemm))
+		return;
+	at->row += at->rows;
+	at->rows = 0;
+	if (at->row == block->gemm->m) {
+		at->row = 0;
+		at->group = at->gemm;
+	}
+	at->gemm = at->group;
 }
 
-static bool may_follow(const struct ork_kick *kick, const struct ork_limits *limits,
-		       const struct ork_piece *piece)
+static const struct ork_part *part_of(const struct ork_block *block)
 {
-	const struct ork_piece *last = &kick->pieces[kick->count - 1];
-
-	return kick->count < limits->pieces &&
-	       last->block.tiling.form == piece->block.tiling.form &&
-	       (last->op != piece->op || last->part == piece->part) &&
-	       kick->programs + piece->programs <= program_limit(&piece->block, limits) &&
-	       kick->result_bytes + ork_block_c_bytes(&piece->block) <= limits->staging_bytes;
+	return &block->gemm->b->parts[ork_block_part(&block->g)];
 }
 
-bool ork_kick_add(struct ork_kick *kick, const struct ork_limits *limits,
-		  const struct ork_piece *piece)
+static struct ork_block *find_input(const struct ork_round *round, const struct ork_block *block)
 {
-	size_t a_bytes = ork_block_a_bytes(&piece->block);
-	size_t c_bytes = ork_block_c_bytes(&piece->block);
-	const struct ork_block *same_a = NULL, *same_b = NULL;
-	struct ork_block *block;
+	for (uint32_t i = round->a.input_count; i--;)
+		if (same_a(round->inputs[i]->gemm, block->gemm) &&
+		    !memcmp(&round->inputs[i]->rows, &block->rows, sizeof(block->rows)))
+			return round->inputs[i];
+	return NULL;
+}
 
-	if (kick->count && !may_follow(kick, limits, piece))
+static bool same_image(const struct ork_geometry *x, const struct ork_geometry *y)
+{
+	return x->tiling.form == y->tiling.form && x->tiling.a_order == y->tiling.a_order &&
+	       x->rows == y->rows && x->layout.group_k == y->layout.group_k &&
+	       x->layout.k_slice == y->layout.k_slice &&
+	       !memcmp(&x->region.slices, &y->region.slices, sizeof(x->region.slices)) &&
+	       (x->tiling.a_order != ORK_ORDER_NATIVE || x->tiling.mc == y->tiling.mc);
+}
+
+/* Takes in the block that lies just past the round's end, unless it needs another round. */
+static bool join_round(const struct ork_planner *planner, struct ork_round *round)
+{
+	struct ork_block *block = &round->blocks[round->count];
+	struct ork_block *input = find_input(round, block), *owner = input;
+	size_t bytes = roundup(ork_a_bytes(&block->g), ORK_LINE_BYTES);
+	uint32_t space = part_of(block)->space;
+
+	block->a_in_place = block->gemm->a_buffer && block->gemm->a_space == space;
+	while (owner && !(owner->owns_image && same_image(&owner->g, &block->g)))
+		owner = owner->next_reader;
+	block->owns_image = !owner && !block->a_in_place;
+	if (round->count &&
+	    (space != round->space ||
+	     (block->owns_image && round->a_bytes + bytes > planner->limits.staging_bytes) ||
+	     (!input && (block->rows.first || MAX(round->a_bytes, round->c_bytes) >= STRIP_BYTES))))
 		return false;
-	for (const struct ork_piece *p = kick->pieces; p < kick->pieces + kick->count; p++) {
-		if (!same_a && same_activation(p, piece))
-			same_a = &p->block;
-		if (p->op->weight == piece->op->weight && p->part == piece->part)
-			same_b = &p->block;
-	}
-	if (!same_a && !piece->a_in_place && kick->a_bytes + a_bytes > limits->staging_bytes)
-		return false;
 
-	kick->pieces[kick->count] = *piece;
-	kick->pieces[kick->count].a_shared = same_a;
-	block = &kick->pieces[kick->count].block;
-	if (same_b)
-		block->slots[DRM_ORK_WEIGHT] = same_b->slots[DRM_ORK_WEIGHT];
-	else
-		block->slots[DRM_ORK_WEIGHT] = kick->count ? kick->slot_count++ : DRM_ORK_WEIGHT;
-	if (same_a) {
-		block->slots[DRM_ORK_ACTIVATION] = same_a->slots[DRM_ORK_ACTIVATION];
-		block->a_offset = same_a->a_offset;
-	} else if (piece->a_in_place) {
-		block->slots[DRM_ORK_ACTIVATION] = kick->slot_count++;
+	if (input) {
+		block->first_scale = input->first_scale;
+		block->next_reader = input->next_reader;
+		input->next_reader = block;
 	} else {
-		block->slots[DRM_ORK_ACTIVATION] = DRM_ORK_ACTIVATION;
-		block->a_offset = (uint32_t)kick->a_bytes;
-		kick->a_bytes += a_bytes;
+		block->first_scale = round->a.rows;
+		round->inputs[round->a.input_count++] = block;
+		round->a.rows += block->rows.count;
 	}
-	if (piece->c_in_place) {
-		block->slots[DRM_ORK_OUTPUT] = kick->slot_count++;
-	} else {
-		block->slots[DRM_ORK_OUTPUT] = DRM_ORK_OUTPUT;
-		block->c_offset = (uint32_t)kick->c_bytes;
-		kick->c_bytes += c_bytes;
-	}
-	kick->result_bytes += c_bytes;
-	kick->programs += piece->programs;
-	kick->count++;
+	block->image = owner ? owner->image : (uint32_t)round->a_bytes;
+	block->first_expected = round->a.expected_count;
+	round->a.expected_count += block->rows.count;
+	round->a_bytes += block->owns_image ? bytes : 0;
+	round->c_bytes += ork_c_bytes(&block->g);
+	round->space = space;
+	round->positions[round->count++] = planner->at;
 	return true;
 }
 
-/*
- * Each cell goes to the core with the least work so far, so results land in
- * about the order of the pieces, with the short last band last.
- */
-static void deal_cells(const struct ork_kick *kick, uint32_t piece, struct ork_schedule *schedule,
-		       double *load)
+int ork_plan_round(struct ork_planner *planner, struct ork_round *round, struct ork_error *err)
 {
-	const struct ork_block *block = &kick->pieces[piece].block;
-	/* Batched programs reuse a tile's weights, if all its bands follow each other. */
-	uint32_t height =
-		block->tiling.form == ORK_FORM_I4_BATCH ? block->rows : block->tiling.band;
+	memset(round, 0, offsetof(struct ork_round, a));
+	memset(&round->a, 0, offsetof(struct ork_packed_a, scales));
+	round->a.inputs = round->inputs;
+	while (round->count < ORK_ROUND_BLOCKS && !ork_planner_done(planner)) {
+		struct ork_block *block = &round->blocks[round->count];
+		int ret = next_block(planner, block, err);
 
-	for (uint32_t row = 0; row < block->rows; row += height) {
-		struct ork_span rows = ork_span_until(row, height, block->rows);
-		uint32_t programs = (uint32_t)count_programs(block, rows.count);
-		struct ork_pace pace = ork_npu_pace(block, rows.count);
-
-		for (uint32_t t = 0; t < block->tiling.tiles; t++) {
-			struct ork_span tile = ork_block_tile(block, t);
-			uint32_t core = 0;
-
-			for (uint32_t c = 1; c < kick->cores; c++)
-				if (load[c] < load[core])
-					core = c;
-			load[core] += ork_pace_ns(pace, tile.count);
-			schedule->task_count[core] += programs;
-			schedule->cells[schedule->cell_count++] =
-				(struct ork_cell){ piece, core, schedule->task_count[core], rows,
-						   tile };
-		}
+		if (ret || !join_round(planner, round))
+			return ret;
+		advance(planner, block);
 	}
+	return 0;
 }
 
-static struct ork_task task_of(const struct ork_block *block, uint32_t slice, struct ork_span tile,
-			       struct ork_span rows)
+static bool may_follow(const struct ork_planner *planner, const struct ork_chain_plan *plan,
+		       const struct ork_block *block)
 {
-	struct ork_task task = {
-		.program = { .form = block->tiling.form,
-			     .rows = rows.count,
-			     .k = ork_slice_k(&block->layout, slice),
-			     .n = tile.count },
+	const struct ork_block *last = block - 1;
+
+	if (last->g.tiling.form != block->g.tiling.form || ork_block_deep(last) ||
+	    ork_block_deep(block))
+		return false;
+	if (last->gemm == block->gemm ? part_of(last) != part_of(block) : planner->ordered)
+		return false;
+	if (ork_b_type(block->g.layout.type)->delicate && part_of(last)->buffer != part_of(block)->buffer)
+		return false;
+	if ((block->gemm->a.index || block->gemm->c.index) &&
+	    (last->g.rows != block->g.rows || plan->count == ROUTED_BLOCKS))
+		return false;
+	return plan->programs + block->programs <= program_limit(planner, block) &&
+	       plan->c_bytes + ork_c_bytes(&block->g) <= planner->limits.staging_bytes;
+}
+
+static void join_chain(struct ork_chain_plan *plan, struct ork_block *block)
+{
+	uint32_t *slots = block->g.slots;
+
+	if (!plan->count)
+		slots[DRM_ORK_WEIGHT] = DRM_ORK_WEIGHT;
+	else if (block[-1].gemm == block->gemm)
+		slots[DRM_ORK_WEIGHT] = block[-1].g.slots[DRM_ORK_WEIGHT];
+	else
+		slots[DRM_ORK_WEIGHT] = plan->slot_count++;
+	slots[DRM_ORK_ACTIVATION] = block->a_in_place ? plan->slot_count++ : DRM_ORK_ACTIVATION;
+	slots[DRM_ORK_OUTPUT] = block->gemm->c_buffer ? plan->slot_count++ : DRM_ORK_OUTPUT;
+	if (!block->a_in_place)
+		plan->a_first = MIN(plan->a_first, block->image);
+	if (!block->gemm->c_buffer) {
+		block->g.c_offset = (uint32_t)plan->c_bytes;
+		plan->c_bytes += ork_c_bytes(&block->g);
+	}
+	plan->programs += block->programs;
+	plan->count++;
+}
+
+void ork_plan_chain(const struct ork_planner *planner, struct ork_round *round,
+		    struct ork_chain_plan *plan)
+{
+	size_t results = 0;
+
+	*plan = (struct ork_chain_plan){
+		.blocks = &round->blocks[round->chained],
+		.cores = planner->goal.cores,
+		.slot_count = DRM_ORK_OPERANDS,
+		.a_first = round->a_bytes,
 	};
-	uint32_t *offset = task.program.offset;
+	do
+		join_chain(plan, &round->blocks[round->chained++]);
+	while (round->chained < round->count &&
+	       may_follow(planner, plan, &round->blocks[round->chained]));
 
-	offset[DRM_ORK_ACTIVATION] =
-		block->a_offset + (uint32_t)ork_block_a_at(block, slice, rows.first);
-	offset[DRM_ORK_WEIGHT] =
-		(uint32_t)ork_region_offset(&block->layout, &block->part, slice, tile.first);
-	offset[DRM_ORK_OUTPUT] =
-		block->c_offset + (uint32_t)ork_block_c_at(block, slice, tile, rows.first);
-	memcpy(task.slots, block->slots, sizeof(task.slots));
-	return task;
-}
-
-static struct ork_task *emit_cell(const struct ork_block *block, const struct ork_cell *cell,
-				  struct ork_task *task)
-{
-	uint32_t end = ork_span_end(cell->rows);
-
-	for (uint32_t s = block->region.slices.first; s < ork_span_end(block->region.slices); s++) {
-		uint32_t most = ork_block_program_rows(block, s);
-
-		for (uint32_t row = cell->rows.first; row < end; row += most)
-			*task++ = task_of(block, s, cell->tile, ork_span_until(row, most, end));
+	for (struct ork_block *block = plan->blocks; block < plan->blocks + plan->count; block++) {
+		/* A single row is bound by reading the weights, however wide it is. */
+		if (block->gemm->m > 1)
+			results += (size_t)block->g.rows * block->g.region.columns.count;
+		if (block->a_in_place)
+			continue;
+		block->g.a_offset = block->image - (uint32_t)plan->a_first;
+		plan->a_bytes = MAX(plan->a_bytes, block->g.a_offset + ork_a_bytes(&block->g));
 	}
-	return task;
-}
-
-void ork_kick_schedule(const struct ork_kick *kick, struct ork_schedule *schedule,
-		       struct ork_task *tasks)
-{
-	double load[ORK_MAX_CORES] = { 0 };
-	struct ork_task *next[ORK_MAX_CORES];
-
-	*schedule = (struct ork_schedule){ .cells = schedule->cells };
-	for (uint32_t i = 0; i < kick->count; i++)
-		deal_cells(kick, i, schedule, load);
-	for (uint32_t core = 0; core < ORK_MAX_CORES; core++) {
-		next[core] = tasks;
-		tasks += schedule->task_count[core];
-	}
-	for (uint32_t i = 0; i < schedule->cell_count; i++) {
-		const struct ork_cell *cell = &schedule->cells[i];
-
-		next[cell->core] =
-			emit_cell(&kick->pieces[cell->piece].block, cell, next[cell->core]);
-	}
+	plan->large = results >= LARGE_RESULTS;
 }

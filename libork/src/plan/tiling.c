@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "plan/tiling.h"
 
-#include "plan/cost.h"
-
 /* Fewer rows than this on a core do not repay its reading the weights again. */
 #define MIN_CORE_ROWS 16
+/* The widest that boards have run ORK_FORM_I4. */
+#define I4_COLUMNS 1024
+#define ROUTED_STEP 32
 
 #define BATCH_NARROW 64
 #define BATCH_WIDE 320
@@ -32,7 +33,7 @@ static uint32_t measured_batch_rows(uint32_t k)
 	return MIN(64, 12288 / k);
 }
 
-/* The K that a layout's slices can have: a full one, a group's last, and the last of all. */
+/* The K that a layout's slices can have: a whole one, a group's last, and the last of all. */
 struct lengths {
 	uint32_t k[3];
 };
@@ -43,206 +44,249 @@ static struct lengths lengths_of(const struct ork_layout *layout)
 				   ork_slice_k(layout, layout->slices - 1) } };
 }
 
-/* Narrow tiles admit the fewest rows. */
-static uint32_t narrowest(const struct ork_block *block)
+uint32_t ork_padded_rows(const struct ork_gemm *gemm, uint32_t rows)
 {
-	uint32_t last = block->tiling.tiles - 1, least = ork_block_tile(block, last).count;
+	uint32_t padded = 1;
 
-	/* Unless they are staggered, none is narrower than both the first and the last. */
-	for (uint32_t t = 0; t < (block->tiling.widths[0] ? last : 1); t++)
-		least = MIN(least, ork_block_tile(block, t).count);
-	return least;
+	if (!gemm->a.index && !gemm->c.index)
+		return rows;
+	while (padded < MIN(rows, ROUTED_STEP))
+		padded *= 2;
+	return roundup(rows, padded);
 }
 
-static bool admitted(uint32_t form, uint32_t rows, uint32_t k, uint32_t n)
+/* Narrow tiles admit the fewest rows. */
+static bool admitted(const struct ork_geometry *g, uint32_t rows, uint32_t k)
 {
-	struct ork_program program = { .form = form, .rows = rows, .k = k, .n = n };
+	struct ork_program program = {
+		.form = g->tiling.form,
+		.rows = rows,
+		.k = k,
+		.n = (g->region.columns.count - 1) % g->tiling.step + 1,
+	};
 	struct drm_ork_refusal why;
 
-	return ork_program_valid(&program, &why);
+	return ork_form_admits(&program, &why);
 }
 
-/* The most rows, up to @most, that the kernel admits at @k. */
-static uint32_t row_cap(const struct ork_block *block, uint32_t k, uint32_t most)
+/* The most rows that the kernel admits at @k, up to @most, in multiples of @unit. */
+static uint32_t row_cap(const struct ork_geometry *g, uint32_t k, uint32_t most, uint32_t unit)
 {
-	uint32_t n = narrowest(block), good = 1, bad = most;
+	uint32_t good = 1, bad = most / unit;
 
-	if (admitted(block->tiling.form, most, k, n))
-		return most;
+	if (bad <= 1 || admitted(g, bad * unit, k))
+		return MAX(bad, 1) * unit;
 	while (bad - good > 1) {
 		uint32_t middle = (good + bad) / 2;
 
-		if (admitted(block->tiling.form, middle, k, n))
+		if (admitted(g, middle * unit, k))
 			good = middle;
 		else
 			bad = middle;
 	}
-	return good;
+	return good * unit;
 }
 
-/* Unpadded int4 has holes below its cap, so the last band needs its own test. */
-static bool band_admitted(const struct ork_block *block, const struct lengths *lengths,
-			  uint32_t band)
+/* Some forms have holes below their cap, so the last band needs its own test. */
+static bool band_admitted(const struct ork_geometry *g, const struct lengths *lengths, uint32_t mc)
 {
-	uint32_t tail = block->rows % band, n = narrowest(block);
+	uint32_t tail = g->rows % mc;
 
-	for (size_t i = 0; i < ARRAY_SIZE(lengths->k); i++) {
-		if (i && lengths->k[i] == lengths->k[0])
-			continue;
-		if (!admitted(block->tiling.form, band, lengths->k[i], n) ||
-		    (tail && !admitted(block->tiling.form, tail, lengths->k[i], n)))
+	for (size_t i = 0; i < ARRAY_SIZE(lengths->k); i++)
+		if ((!i || lengths->k[i] != lengths->k[0]) &&
+		    (!admitted(g, mc, lengths->k[i]) || (tail && !admitted(g, tail, lengths->k[i]))))
 			return false;
-	}
 	return true;
 }
 
-static void set_band(struct ork_block *block, uint32_t most)
+/* With @even, no band is much lower than the others. */
+static void set_band(struct ork_geometry *g, uint32_t most, bool even)
 {
-	struct lengths lengths = lengths_of(&block->layout);
-	struct ork_tiling *tiling = &block->tiling;
+	struct lengths lengths = lengths_of(&g->layout);
+	struct ork_tiling *tiling = &g->tiling;
+	uint32_t unit = MAX(ork_form_get(tiling->form)->row_align, g->split);
+	uint32_t mc = row_cap(g, lengths.k[0], MIN(most, g->rows), unit);
 
-	most = MIN(MIN(most, block->rows), ork_form_rules(tiling->form)->max_rows);
-	if (block->layout.type != ORK_I4) {
-		tiling->band = row_cap(block, lengths.k[0], most);
-		tiling->short_rows = tiling->band;
-		for (size_t i = 1; i < ARRAY_SIZE(lengths.k); i++)
-			if (lengths.k[i] != lengths.k[0])
-				tiling->short_rows =
-					row_cap(block, lengths.k[i], tiling->short_rows);
-		return;
-	}
-	/* int4 interleaves a program's rows, so every slice takes the same, in whole pairs. */
-	most = MAX(most - most % block->split, block->split);
-	while (most > block->split && !band_admitted(block, &lengths, most))
-		most -= block->split;
-	tiling->band = most;
-	tiling->short_rows = most;
+	if (even)
+		mc = roundup(howmany(g->rows, howmany(g->rows, mc)), unit);
+	/* Where a program's rows are interleaved, every slice must take the same. */
+	if (tiling->c_order != ORK_ORDER_ROWS)
+		while (mc > unit && !band_admitted(g, &lengths, mc))
+			mc -= unit;
+	tiling->mc = mc;
+	tiling->long_rows = mc;
+	tiling->short_rows = mc;
+	for (size_t i = 1; tiling->c_order == ORK_ORDER_ROWS && i < ARRAY_SIZE(lengths.k); i++)
+		if (lengths.k[i] != lengths.k[0])
+			tiling->short_rows = row_cap(g, lengths.k[i], tiling->short_rows, 1);
 }
 
-static void set_width(struct ork_block *block, uint32_t columns)
+/* Every tile but the last gets this width. */
+static void fix_width(struct ork_geometry *g, uint32_t columns)
 {
-	uint32_t align = ork_form_rules(block->tiling.form)->n_align;
+	uint32_t align = ork_form_get(g->tiling.form)->n_align;
 
-	columns = MIN(MIN(columns, ORK_MAX_TILE_COLUMNS), block->region.columns.count);
-	block->tiling.tile_columns = MAX(columns - columns % align, align);
-	block->tiling.tiles = howmany(block->region.columns.count, block->tiling.tile_columns);
+	columns = MIN(columns, g->region.columns.count);
+	g->tiling.nc = MAX(columns - columns % align, align);
+	g->tiling.step = g->tiling.nc;
 }
 
-static void tile_unpadded(struct ork_block *block, const struct ork_tiling_goal *goal)
+static void set_form(struct ork_block *block, uint32_t form)
 {
-	struct ork_tiling *tiling = &block->tiling;
-	uint32_t columns = block->region.columns.count, cores = goal->cores;
-	uint32_t tiles = howmany(columns, ork_type_rules(block->layout.type)->tile_columns);
-	struct ork_tiling even;
+	const struct ork_form_desc *desc = ork_form_get(form);
+	struct ork_geometry *g = &block->g;
 
-	tiling->tiles = MIN(roundup(tiles, cores), columns / ork_form_rules(tiling->form)->n_align);
-	if (goal->whole_rows)
-		tiling->tiles = 1;
-	if (tiling->tiles < cores) {
-		set_band(block, MAX(howmany(block->rows, cores), MIN_CORE_ROWS));
-		return;
-	}
-	set_band(block, block->rows);
-	/* With several bands or rounds of tiles, the first results come early as it is. */
-	if (!goal->alone || goal->whole_rows || goal->tile_rows || goal->tile_columns ||
-	    tiling->tiles > cores || tiling->band < block->rows || block->rows == block->split ||
-	    (uint64_t)block->rows * columns < ORK_STREAM_CELLS)
-		return;
-	even = *tiling;
-	ork_stagger(block, cores);
-	set_band(block, block->rows);
-	if (tiling->band < even.band || tiling->short_rows < even.short_rows)
-		*tiling = even;
+	g->rows = roundup(ork_padded_rows(block->gemm, block->rows.count) * g->split, desc->row_align);
+	g->tiling = (struct ork_tiling){
+		.form = form,
+		.a_order = desc->input_order,
+		.c_order = desc->output_order,
+		.nc = form == ORK_FORM_I4 ? I4_COLUMNS : ORK_MAX_PANEL,
+		.step = desc->n_align,
+	};
 }
 
-static uint32_t last_band(const struct ork_block *block, uint32_t band)
+static void tile_unpadded(struct ork_block *block, uint32_t form, const struct ork_tiling_goal *goal)
 {
-	return (block->rows - 1) % band + 1;
+	struct ork_geometry *g = &block->g;
+	uint32_t most;
+
+	set_form(block, form);
+	if (block->gemm->c_buffer && block->gemm->m > 1)
+		fix_width(g, ORK_MAX_PANEL);
+	else if (goal->tile_columns)
+		fix_width(g, goal->tile_columns);
+	most = g->rows;
+	if (howmany(g->region.columns.count, g->tiling.step) < goal->cores && !goal->tile_columns)
+		most = MAX(howmany(g->rows, goal->cores), MIN_CORE_ROWS);
+	set_band(g, most, true);
+}
+
+static void tile_fast(struct ork_block *block, const struct ork_tiling_goal *goal)
+{
+	const struct ork_b_type *type = ork_b_type(block->g.layout.type);
+	struct ork_geometry basic = block->g;
+
+	if (basic.rows < type->fast_rows)
+		return;
+	tile_unpadded(block, type->fast_form, goal);
+	/* Every band reads all the weights, which the better layout cannot make up for. */
+	if (2 * block->g.tiling.mc < basic.tiling.mc)
+		block->g = basic;
+}
+
+static uint32_t last_band(const struct ork_geometry *g, uint32_t mc)
+{
+	return (g->rows - 1) % mc + 1;
 }
 
 /*
- * Nothing overlaps the work on a core's last program, so a slightly lower band
- * that shortens the last one can repay its extra programs. The weights of the
- * two costs were fitted on a board.
+ * Nothing overlaps the work on a core's last program, so a slightly lower band that shortens the
+ * last one can repay its extra programs. The weights of the two costs were fitted on a board.
  */
-static void balance_tail(struct ork_block *block, uint32_t cores)
+static void balance_tail(struct ork_geometry *g, uint32_t cores)
 {
-	const struct ork_tiling *tiling = &block->tiling;
-	uint32_t best = tiling->band;
+	const struct ork_tiling *tiling = &g->tiling;
+	uint32_t best = tiling->mc, tiles = howmany(g->region.columns.count, tiling->nc);
 	uint64_t least = UINT64_MAX;
 
-	for (uint32_t band = tiling->band; band + 3 >= tiling->band; band -= block->split) {
-		uint64_t tail = last_band(block, band);
-		uint64_t cost = 2 * tail * (tiling->tile_columns / BATCH_NARROW) +
-				3ULL * howmany(block->rows, band) * howmany(tiling->tiles, cores);
+	for (uint32_t mc = tiling->mc; mc + 3 >= tiling->mc; mc -= g->split) {
+		uint64_t tail = last_band(g, mc);
+		uint64_t cost = 2 * tail * (tiling->nc / BATCH_NARROW) +
+				3ULL * howmany(g->rows, mc) * howmany(tiles, cores);
 
 		if (tail > 1 && cost < least) {
 			least = cost;
-			best = band;
+			best = mc;
 		}
 	}
-	set_band(block, best);
+	set_band(g, best, false);
 }
 
-static void tile_batched(struct ork_block *block, const struct ork_tiling_goal *goal)
+static void tile_batched(struct ork_block *block, uint32_t level, const struct ork_tiling_goal *goal)
 {
-	struct lengths lengths = lengths_of(&block->layout);
-	uint32_t rows = goal->rung == ORK_RUNG_SAFE ? BATCH_SAFE_ROWS : UINT32_MAX;
-	uint32_t columns = BATCH_FITTED_WEIGHTS / block->layout.k_slice;
+	struct ork_geometry *g = &block->g;
+	struct lengths lengths = lengths_of(&g->layout);
+	uint32_t rows = level == ORK_LEVEL_SAFE ? BATCH_SAFE_ROWS : UINT32_MAX;
+	uint32_t columns = BATCH_FITTED_WEIGHTS / g->layout.k_slice;
 
+	set_form(block, ORK_FORM_I4_BATCH);
 	for (size_t i = 0; i < ARRAY_SIZE(lengths.k); i++)
 		rows = MIN(rows, measured_batch_rows(lengths.k[i]));
-	if (goal->rung == ORK_RUNG_WIDE && block->layout.k_slice <= BATCH_WIDE_MAX_K)
+	if (level == ORK_LEVEL_WIDE && g->layout.k_slice <= BATCH_WIDE_MAX_K)
 		columns = MAX(columns, BATCH_WIDE);
-	if (goal->rung >= ORK_RUNG_NARROW || MIN(rows, block->rows) < BATCH_WIDE_MIN_ROWS)
+	if (level >= ORK_LEVEL_NARROW || MIN(rows, g->rows) < BATCH_WIDE_MIN_ROWS)
 		columns = BATCH_NARROW;
-	set_width(block, columns);
-	set_band(block, rows);
-	if (block->tiling.tile_columns == BATCH_NARROW || block->rows == block->tiling.band)
-		return;
-	balance_tail(block, goal->cores);
-	/* A wide program of one row misses on LPDDR5. */
-	if (last_band(block, block->tiling.band) == 1)
-		set_width(block, BATCH_NARROW);
+	fix_width(g, columns);
+	set_band(g, rows, false);
+	if (g->tiling.nc > BATCH_NARROW && g->rows > g->tiling.mc) {
+		balance_tail(g, goal->cores);
+		/* A wide program of one row misses on LPDDR5. */
+		if (last_band(g, g->tiling.mc) == 1)
+			fix_width(g, BATCH_NARROW);
+	}
+	if (goal->tile_columns)
+		fix_width(g, goal->tile_columns);
+}
+
+/* With one row, the native orders are row-major. */
+static void tile_rows_singly(struct ork_block *block)
+{
+	struct ork_tiling *tiling = &block->g.tiling;
+
+	set_form(block, ORK_FORM_I4);
+	tiling->a_order = ORK_ORDER_ROWS;
+	tiling->c_order = ORK_ORDER_ROWS;
+	tiling->mc = MIN(block->g.rows, MIN_CORE_ROWS);
+	tiling->long_rows = 1;
+	tiling->short_rows = 1;
+}
+
+static void tile_at(struct ork_block *block, uint32_t level, const struct ork_tiling_goal *goal)
+{
+	if (level == ORK_LEVEL_ROW)
+		tile_rows_singly(block);
+	else if (level >= ORK_LEVEL_WIDE)
+		tile_batched(block, level, goal);
+	else
+		tile_unpadded(block, ork_b_type(block->g.layout.type)->form, goal);
+	if (level == ORK_LEVEL_FAST)
+		tile_fast(block, goal);
 }
 
 int ork_tile(struct ork_block *block, const struct ork_tiling_goal *goal, struct ork_error *err)
 {
-	uint32_t forced = MIN(goal->tile_rows, block->rows);
+	struct ork_geometry *g = &block->g;
+	uint32_t forced;
 
-	block->tiling = (struct ork_tiling){ .form = ork_type_rules(block->layout.type)->form };
-	if (goal->rung == ORK_RUNG_FIRST) {
-		tile_unpadded(block, goal);
-	} else {
-		block->tiling.form = ORK_FORM_I4_BATCH;
-		tile_batched(block, goal);
-	}
-	if (goal->tile_columns && !goal->whole_rows) {
-		set_width(block, goal->tile_columns);
-		set_band(block, block->tiling.band);
-	}
+	tile_at(block, block->gemm->level, goal);
+	forced = MIN(goal->tile_rows, g->rows);
 	if (!forced)
 		return 0;
-	set_band(block, forced);
-	if (block->tiling.band < forced - forced % block->split)
+	set_band(g, forced, false);
+	if (g->tiling.mc < forced - forced % g->split)
 		return ork_fail(err, -EINVAL, "%u rows do not fit an %s program at K = %u; %u do",
-				forced, ork_form_rules(block->tiling.form)->name,
-				block->layout.k_slice, block->tiling.band);
+				forced, ork_form_get(g->tiling.form)->name, g->layout.k_slice,
+				g->tiling.mc);
 	return 0;
 }
 
-uint32_t ork_rung_below(const struct ork_block *block, const struct ork_tiling_goal *goal)
+uint32_t ork_level_below(const struct ork_block *block, const struct ork_tiling_goal *goal)
 {
-	struct ork_tiling_goal lower = *goal;
+	uint32_t form = block->g.tiling.form;
 	struct ork_block trial;
 
-	if (goal->rung == ORK_RUNG_FIRST)
-		return ORK_RUNG_WIDE;
+	if (ork_form_get(form)->base != form)
+		return ORK_LEVEL_BASIC;
+	if (block->g.layout.type != ORK_I4)
+		return 0;
+	if (block->gemm->level < ORK_LEVEL_WIDE)
+		return ORK_LEVEL_WIDE;
 	trial = *block;
-	while (++lower.rung <= ORK_RUNG_SAFE) {
-		ork_tile(&trial, &lower, NULL);
-		if (memcmp(&trial.tiling, &block->tiling, sizeof(trial.tiling)) != 0)
-			return lower.rung;
+	for (uint32_t level = block->gemm->level + 1; level <= ORK_LEVEL_SAFE; level++) {
+		tile_at(&trial, level, goal);
+		if (memcmp(&trial.g.tiling, &block->g.tiling, sizeof(trial.g.tiling)) != 0)
+			return level;
 	}
 	return 0;
 }

@@ -201,6 +201,36 @@ static void the_tightest_core_bound_holds(void **state)
 	assert_int_equal(cores_used(0), 2);
 }
 
+static void *run_experts_on_one_core(void *problem)
+{
+	const struct problem *p = problem;
+
+	for (int i = 0; i < 200; i++)
+		MUST(!ork_i4_mm_run_experts(ctx, &(ork_mm_task_i4){ p->w, p->m, p->a, p->c }, 1,
+					    1));
+	return NULL;
+}
+
+/* The plan has a program for each core that a run may use. */
+static void one_runs_core_bound_binds_no_other(void **state)
+{
+	struct problem expert = packed(I4, 2, 64, 192), other = packed(I8, 2, 64, 96);
+	int before, programs;
+	pthread_t thread;
+
+	assert_int_equal(ork_f16_mm_plan(ctx, 1, 1024, 1536, &before), 0);
+	assert_int_equal(before, 3);
+	MUST(!pthread_create(&thread, NULL, run_experts_on_one_core, &expert));
+	for (int i = 0; i < 200; i++) {
+		ork_npu_set_core_budget(ctx, 0);
+		run_and_grade(ctx, &other);
+		assert_int_equal(ork_f16_mm_plan(ctx, 1, 1024, 1536, &programs), 0);
+		assert_int_equal(programs, before);
+	}
+	MUST(!pthread_join(thread, NULL));
+	grade(&expert);
+}
+
 /* Runs that come back wrong, of @runs that each have one value corrupted after a good run. */
 static int corrupt_runs_missed(int runs)
 {
@@ -221,6 +251,7 @@ static int corrupt_runs_missed(int runs)
 
 static void ork_check_chooses_the_result_check(void **state)
 {
+	assert_int_equal(corrupt_runs_missed(4), 0);
 	reopen_with("ORK_CHECK", "always");
 	assert_int_equal(corrupt_runs_missed(4), 0);
 	reopen_with("ORK_CHECK", "never");
@@ -291,6 +322,7 @@ int main(void)
 		TEST(a_context_takes_its_weights_with_it),
 		TEST(domains_read_back_and_all_run),
 		TEST(the_tightest_core_bound_holds),
+		TEST(one_runs_core_bound_binds_no_other),
 		TEST(ork_check_chooses_the_result_check),
 		TEST(a_mistyped_setting_stops_the_open),
 		TEST(timing_adds_up_the_runs),

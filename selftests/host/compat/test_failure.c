@@ -156,7 +156,7 @@ static void a_refusal_follows_no_stride(void **state)
 		refuses(ork_async_wait(ork_i8_mm_run_chain_async(NULL, 1, &task)), -2, "context");
 		assert_only_the_start_is_poisoned(c, 256, 32);
 		if (strides[i] > 256) {
-			refuses(ork_i8_mm_run_chain(ctx, 1, &task), -1, "C overlaps an A");
+			refuses(ork_i8_mm_run_chain(ctx, 1, &task), -1, "overlap");
 			assert_only_the_start_is_poisoned(c, 256, 32);
 		}
 
@@ -198,7 +198,7 @@ static void a_overlapping_c_gives_minus_one_and_survives(void **state)
 			run_and_grade(ctx, &p);
 			continue;
 		}
-		refuses(run(ctx, &p), -1, "C overlaps an A");
+		refuses(run(ctx, &p), -1, "overlap");
 		assert_memory_equal(p.a, a, 64);
 		for (int i = 16; i < 16 + 64; i++)
 			assert_true(memory[i] == INT32_MIN || (i >= at && i < at + 16));
@@ -220,7 +220,7 @@ static void one_tasks_c_may_not_be_anothers_a(void **state)
 		for (int i = 0; i < 3; i++)
 			tasks[i] = (ork_mm_task_i8){ p.w, 1, (int8_t *)a[i * 2 % 3], c[i], 0 };
 		tasks[writer].C = a[reader];
-		refuses(ork_i8_mm_run_chain(ctx, 3, tasks), -1, "C overlaps an A");
+		refuses(ork_i8_mm_run_chain(ctx, 3, tasks), -1, "overlap");
 		assert_memory_equal(a, copy, sizeof(a));
 		assert_int_equal(c[(writer + 1) % 3][31], INT32_MIN);
 	}

@@ -230,6 +230,23 @@ static void single_runs_can_be_asynchronous(void **state)
 	assert_int_equal(ork_npu_last_async_cpu(ctx), -1);
 }
 
+static void a_weight_may_be_freed_during_its_run(void **state)
+{
+	draw_batch(I8);
+	for (int i = 0; i < TASKS; i++) {
+		ork_async *runs[6];
+
+		for (size_t j = 0; j < COUNT(runs); j++)
+			runs[j] = ork_i8_mm_run_chain_async(ctx, 1, &i8_tasks[i]);
+		ork_w_free(batch[i].w);
+		/* This would take its place. */
+		packed(I8, 1, batch[i].k, batch[i].n);
+		for (size_t j = 0; j < COUNT(runs); j++)
+			assert_int_equal(ork_async_wait(runs[j]), 0);
+		grade(&batch[i]);
+	}
+}
+
 static void the_plan_counts_the_programs_that_run(void **state)
 {
 	struct problem p = packed(F16, 100, 2560, 256);
@@ -262,6 +279,7 @@ int main(void)
 		TEST(cstride_puts_results_side_by_side),
 		TEST(the_later_task_keeps_a_shared_c),
 		TEST(single_runs_can_be_asynchronous),
+		TEST(a_weight_may_be_freed_during_its_run),
 		TEST(the_plan_counts_the_programs_that_run),
 	};
 

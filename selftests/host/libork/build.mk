@@ -11,15 +11,20 @@ $(O)/selftests/libork-%: $(O)/obj/selftests/host/libork/test_%.o $(LIBORK_FIXTUR
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBORK_LIBS) -lcmocka $(LIBORK_WRAPS)
 
-$(O)/selftests/libork-batches: LIBORK_WRAPS := -Wl,--wrap=drmIoctl,--wrap=malloc,--wrap=calloc
+METERED_TESTS := $(call libork_tests,batches linear threads)
+$(METERED_TESTS): $(call objects,selftests/host/libork/meter.c)
+$(METERED_TESTS): LIBORK_WRAPS := \
+	$(foreach f,drmIoctl malloc calloc aligned_alloc realloc reallocarray free,-Wl,--wrap=$(f))
+$(call libork_tests,threads): $(call objects,libork/tools/threads.c)
 
 $(O)/selftests/fuzz-saved: $(call objects,selftests/host/libork/fuzz_saved.c) $(LIBORK)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $^ $(LIBORK_LIBS)
 
-UNIT_TESTS += $(call libork_tests,memo saved) selftests/host/libork/small-spaces
+UNIT_TESTS += $(call libork_tests,fallback saved) selftests/host/libork/small-spaces
 tests: $(call libork_tests,spaces)
-EMULATED_TESTS += $(call libork_tests,batches plan recovery shapes)
-SOAK_TESTS += $(call libork_tests,soak)
+EMULATED_TESTS += $(call libork_tests,batches check linear plan recovery shapes threads)
+SOAK_TESTS += $(call libork_tests,soak) selftests/host/libork/check-soak
+selftests/host/libork/check-soak: | $(call libork_tests,check)
 FUZZERS += $(O)/selftests/fuzz-saved
-THREADED_TESTS += $(call libork_tests,batches)
+THREADED_TESTS += $(call libork_tests,threads)

@@ -107,7 +107,7 @@ void assert_exact_again(struct trial *t, void **graded)
 
 	if (!*graded) {
 		assert_exact(t);
-		*graded = memcpy(must_alloc(size, 1), t->c, size);
+		*graded = copy_of(t->c, size);
 		return;
 	}
 	if (trial_run(t, context))
@@ -152,5 +152,73 @@ void run_on_every_board(struct trial t, bool soft, int runs)
 		assert_int_equal(t.report.form, ORK_FORM_I4_BATCH);
 	}
 	free(graded);
+	trial_free(&t);
+}
+
+uint32_t space_of(const struct ork_weight *weight)
+{
+	struct ork_weight_info info;
+
+	ork_weight_describe(weight, &info);
+	return info.space;
+}
+
+/* With ever smaller weights, which last as long as the fixture's context. */
+static void fill_first_space(void)
+{
+	static const int8_t row[32768];
+	struct ork_weight_source source = { .k = 1024, .data = row, .n_stride = 1 };
+	struct ork_weight *weight;
+
+	for (source.n = MIN(sizeof(row), query().space_size / 16 / source.k); source.n >= 32;) {
+		assert_int_equal(ork_weight_pack(context, &source, &weight, NULL), 0);
+		if (space_of(weight)) {
+			ork_weight_destroy(weight);
+			source.n /= 2;
+		}
+	}
+}
+
+void run_in_a_full_space(struct trial t, size_t contexts)
+{
+	struct ork_context **owners = must_alloc(contexts, sizeof(struct ork_context *));
+	struct ork_weight **weights = must_alloc(contexts, sizeof(struct ork_weight *));
+	struct ork_context *own;
+	void *graded = NULL;
+
+	reopen(NULL);
+	for (size_t i = 0; i < contexts; i++) {
+		MUST(!ork_context_create(NULL, &owners[i], NULL));
+		trial_pack(&t, owners[i]);
+		weights[i] = t.weight;
+		assert_int_equal(space_of(t.weight), 0);
+	}
+	fill_first_space();
+	own = context;
+	for (size_t i = 0; i < 2 * contexts; i++) {
+		context = owners[i % contexts];
+		t.weight = weights[i % contexts];
+		assert_exact_again(&t, &graded);
+	}
+	context = own;
+	trial_free(&t);
+	for (size_t i = 0; i < contexts; i++)
+		ork_context_destroy(owners[i]);
+	free(graded);
+	free(weights);
+	free(owners);
+}
+
+void run_every_m_in_a_full_space(struct trial t)
+{
+	uint32_t most = t.m;
+
+	trial_pack(&t, context);
+	fill_first_space();
+	for (t.m = 1; t.m <= most; t.m++) {
+		if (trial_run(&t, context))
+			fail_msg("M = %u: %s", t.m, t.error.message);
+		assert_int_equal(trial_wrong_row(&t, 0) + trial_wrong_row(&t, t.m - 1), 0);
+	}
 	trial_free(&t);
 }

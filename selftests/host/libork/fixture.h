@@ -7,11 +7,13 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/param.h>
 
 #include <cmocka.h>
 
-#include "lib/sim.h"
 #include "base/util.h"
+#include "lib/layer.h"
+#include "lib/sim.h"
 #include "lib/trial.h"
 
 extern struct ork_context *context;
@@ -32,6 +34,7 @@ void reopen(const char *command);
 /* Options under which nothing can go wrong unnoticed. Further flags may follow. */
 #define STRICT .check = ORK_CHECK_ALWAYS, .flags = ORK_OPTION_NO_RECOVERY
 struct drm_ork_query query(void);
+uint32_t space_of(const struct ork_weight *weight);
 
 /* 1 to 2^@bits, small ones as often as large ones. */
 uint32_t log_uniform(struct rng *rng, uint32_t bits);
@@ -41,6 +44,10 @@ void run_random(uint64_t seed, int count);
 void run_on_every_board(struct trial t, bool soft, int runs);
 /* Repeats a trial, unchecked, until it has been exact through several reruns. */
 void run_under_faults(struct trial t);
+/* Gives so many contexts a copy of a trial's weight in space 0, fills that, and runs them all. */
+void run_in_a_full_space(struct trial t, size_t contexts);
+/* The same for one context, with each M up to the trial's. */
+void run_every_m_in_a_full_space(struct trial t);
 /* Runs a packed trial. The reference grades only the first result, kept in @graded. */
 void assert_exact_again(struct trial *t, void **graded);
 
@@ -50,6 +57,15 @@ void assert_exact_again(struct trial *t, void **graded);
 		if (trial_run(t, context))                  \
 			fail_msg("%s", (t)->error.message); \
 		assert_int_equal(trial_wrong(t), 0);        \
+	} while (0)
+
+/* Runs a packed layer. */
+#define assert_close(l)                                                   \
+	do {                                                              \
+		if (layer_run(l, context))                                \
+			fail_msg("%s", (l)->error.message);               \
+		if (!(layer_error(l) <= layer_tolerance[(l)->precision])) \
+			fail_msg("off by %g", layer_error(l));            \
 	} while (0)
 
 #define assert_refused(call, code, error, words)                  \

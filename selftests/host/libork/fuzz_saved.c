@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The saved-weight loader, on raw input and on input that is given a right size and checksum. */
 #include <ork/ork.h>
+#include <sys/param.h>
 
 #include "lib/must.h"
-#include "base/util.h"
+#include "lib/saved.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -34,21 +35,19 @@ static void load_sealed(const uint8_t *data, size_t size)
 	uint32_t header[8] = { 0x574b524f, ORK_SAVED_VERSION };
 	struct ork_weight_source source;
 	struct ork_weight_info info;
-	uint64_t checksum;
 	uint8_t *saved;
 	size_t body;
 
 	memcpy(header + 2, data, 24);
 	source = (struct ork_weight_source){ header[2], header[3], header[4], header[5],
 					     .scales = header[7] ? &(float){ 0 } : NULL };
-	if (ork_source_describe(&source, &info, NULL) || info.saved_bytes > MIB)
+	if (ork_source_describe(&source, &info, NULL) || info.saved_bytes > 1 << 20)
 		return;
-	body = info.saved_bytes - sizeof(checksum);
+	body = info.saved_bytes - sizeof(uint64_t);
 	saved = must_alloc(info.saved_bytes, 1);
 	memcpy(saved, header, sizeof(header));
 	memcpy(saved + sizeof(header), data + 24, MIN(size - 24, body - sizeof(header)));
-	checksum = ork_hash(ORK_HASH_START, saved, body);
-	memcpy(saved + body, &checksum, sizeof(checksum));
+	saved_seal(saved, info.saved_bytes);
 	load(saved, info.saved_bytes);
 	free(saved);
 }

@@ -1,24 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Batches, runs in flight, hints, device buffers, threads, and what a warm run costs. */
-#include <pthread.h>
-#include <stdatomic.h>
+/* Batches, runs in flight, hints, device buffers, and what a warm run costs. */
+#include <time.h>
 
 #include "fixture.h"
-
-static atomic_uint ioctls, allocations;
-
-/* The build wraps these, so that libork's own calls are counted. */
-#define COUNTED(counter, type, name, parameters, arguments) \
-	type __real_##name parameters;                      \
-	type __wrap_##name parameters;                      \
-	type __wrap_##name parameters                       \
-	{                                                   \
-		(counter)++;                                \
-		return __real_##name arguments;             \
-	}
-COUNTED(ioctls, int, drmIoctl, (int fd, unsigned long request, void *args), (fd, request, args))
-COUNTED(allocations, void *, malloc, (size_t size), (size))
-COUNTED(allocations, void *, calloc, (size_t count, size_t size), (count, size))
+#include "meter.h"
 
 static struct ork_report run_batch(const struct ork_op *ops, size_t count,
 				   const struct ork_hint *hint)
@@ -114,6 +99,52 @@ static void the_later_of_two_results_stands(void **state)
 	assert_int_equal(run_batch(ops, 2, NULL).submits, 1);
 	grade_and_free(&second, 1);
 	trial_free(&first);
+}
+
+/* The reader may come before or after the writer, and may share its last byte alone. */
+static void one_ops_c_may_not_be_anothers_a(void **state)
+{
+	static const ptrdiff_t offsets[] = { -255, 0, 100, 255 };
+	struct trial t = TRIAL(ORK_I8, 2, 128, 32);
+	static int32_t memory[3][3][64];
+	struct ork_run *run;
+
+	trial_pack(&t, context);
+	for (size_t i = 0; i < 9 * COUNT(offsets); i++) {
+		struct ork_op ops[3];
+
+		for (size_t j = 0; j < 3; j++) {
+			ops[j] = trial_op(&t);
+			ops[j].c = memory[j * 2 % 3][1];
+		}
+		ops[i % 3].a = (char *)ops[i / 3 % 3].c + offsets[i / 9];
+		assert_refused(ork_matmul_batch(context, ops, 3, NULL, NULL, &t.error), -EINVAL,
+			       t.error, "overlap");
+		assert_int_equal(ork_run_start(context, ops, 3, NULL, &run, NULL), -EINVAL);
+	}
+	assert_memory_equal(memory, (int32_t[3][3][64]){ 0 }, sizeof(memory));
+	trial_free(&t);
+}
+
+static void fused_outputs_take_one_submit(void **state)
+{
+	struct trial qkv[] = { TRIAL(ORK_I8, 40, 512, 256), TRIAL(ORK_I8, 40, 512, 64, .seed = 1),
+			       TRIAL(ORK_I8, 40, 512, 64, .seed = 2) };
+	static int32_t c[40][256 + 64 + 64];
+	struct ork_op ops[3];
+
+	for (size_t i = 0, column = 0; i < 3; column += qkv[i++].n) {
+		trial_pack(&qkv[i], context);
+		ops[i] = trial_op(&qkv[i]);
+		ops[i].c = &c[0][column];
+		ops[i].c_stride = COUNT(c[0]);
+	}
+	assert_int_equal(run_batch(ops, 3, NULL).submits, 1);
+	for (size_t i = 0; i < 3; i++)
+		for (size_t row = 0; row < COUNT(c); row++)
+			memcpy((int32_t *)qkv[i].c + row * qkv[i].n,
+			       (int32_t *)ops[i].c + row * COUNT(c[0]), qkv[i].n * sizeof(int32_t));
+	grade_and_free(qkv, 3);
 }
 
 static void strides_leave_the_gaps_alone(void **state)
@@ -226,6 +257,73 @@ static void runs_finish_in_any_order(void **state)
 	}
 }
 
+/* Most of these runs have not begun when their weights go, and other weights take the room. */
+static void a_run_keeps_its_weight(void **state)
+{
+	struct trial trials[12], others[COUNT(trials)];
+	struct ork_run *runs[COUNT(trials)];
+
+	for (uint32_t i = 0; i < COUNT(trials); i++) {
+		struct ork_op op;
+
+		trials[i] = others[i] =
+			TRIAL(i % 3, 2, 600, i % 2 ? 70 : 2000, .seed = i,
+			      .flags = i % 3 == ORK_I4 ? ORK_OP_W4A8 | ORK_OP_SCALED : 0);
+		trial_pack(&trials[i], context);
+		op = trial_op(&trials[i]);
+		assert_int_equal(ork_run_start(context, &op, 1, NULL, &runs[i], NULL), 0);
+		ork_weight_destroy(trials[i].weight);
+		trials[i].weight = NULL;
+		others[i].seed += 100;
+		trial_pack(&others[i], context);
+	}
+	sim_command("fault drop");
+	for (size_t i = 0; i < COUNT(trials); i++) {
+		assert_int_equal(ork_run_wait(runs[i], NULL, NULL), 0);
+		trial_free(&others[i]);
+	}
+	grade_and_free(trials, COUNT(trials));
+}
+
+enum {
+	MANY_RUNS = 30000
+};
+
+/* In CPU seconds, with @at_once runs in flight. */
+static double time_many_runs(struct trial *t, size_t at_once, bool newest_first)
+{
+	static struct ork_run *runs[MANY_RUNS];
+	struct ork_op op = trial_op(t);
+	clock_t start = clock();
+
+	for (size_t done = 0; done < MANY_RUNS; done += at_once) {
+		for (size_t i = 0; i < at_once; i++)
+			MUST(!ork_run_start(context, &op, 1, NULL, &runs[i], NULL));
+		for (size_t i = 0; i < at_once; i++)
+			MUST(!ork_run_wait(runs[newest_first ? at_once - 1 - i : i], NULL, NULL));
+	}
+	assert_int_equal(trial_wrong(t), 0);
+	return (double)(clock() - start) / CLOCKS_PER_SEC;
+}
+
+/* Any walk over the runs in flight makes this ratio 30 or more. */
+static void runs_in_flight_cost_no_more_for_being_many(void **state)
+{
+	struct trial t = TRIAL(ORK_I8, 1, 32, 32);
+	double alone;
+
+	trial_pack(&t, context);
+	alone = time_many_runs(&t, 1, false);
+	for (int newest_first = 0; newest_first < 2; newest_first++) {
+		double together = time_many_runs(&t, MANY_RUNS, newest_first);
+
+		printf("# %d runs: %.2f s in flight, %.2f s one by one\n", MANY_RUNS, together,
+		       alone);
+		assert_true(together < 5 * alone);
+	}
+	trial_free(&t);
+}
+
 static void a_context_ends_its_runs_and_weights(void **state)
 {
 	struct trial t = TRIAL(ORK_I8, 64, 512, 512);
@@ -241,28 +339,6 @@ static void a_context_ends_its_runs_and_weights(void **state)
 	assert_int_equal(sim_stat("objects"), 0);
 	t.weight = NULL;
 	trial_free(&t);
-}
-
-static void *run_some(void *failures)
-{
-	for (uint32_t i = 0; i < 30; i++)
-		*(int *)failures += !trial_passes(
-			TRIAL(i % 3, 1 + 5 * i, 300, 130, .seed = (uintptr_t)failures % 64),
-			context);
-	return NULL;
-}
-
-static void threads_share_a_context(void **state)
-{
-	pthread_t threads[4];
-	int failures[COUNT(threads)] = { 0 };
-
-	for (size_t i = 0; i < COUNT(threads); i++)
-		MUST(!pthread_create(&threads[i], NULL, run_some, &failures[i]));
-	for (size_t i = 0; i < COUNT(threads); i++) {
-		MUST(!pthread_join(threads[i], NULL));
-		assert_int_equal(failures[i], 0);
-	}
 }
 
 static void a_warm_row_is_one_system_call(void **state)
@@ -282,10 +358,10 @@ static void a_warm_row_is_one_system_call(void **state)
 		trial_pack(t, context);
 		if (t->flags & ORK_OP_W4A8)
 			assert_exact(t);
-		ioctls = allocations = 0;
+		meter_reset();
 		assert_int_equal(trial_run(t, context), 0);
-		assert_int_equal(ioctls, 1);
-		assert_int_equal(allocations, 0);
+		assert_int_equal(meter.ioctls, 1);
+		assert_int_equal(meter.allocations, 0);
 	}
 	grade_and_free(trials, COUNT(trials));
 }
@@ -334,9 +410,9 @@ static void a_hint_readies_the_next_chain(void **state)
 	hint.weight = trials[1].weight;
 	op = trial_op(&trials[0]);
 	run_batch(&op, 1, &hint);
-	ioctls = 0;
+	meter_reset();
 	assert_int_equal(trial_run(&trials[1], context), 0);
-	assert_int_equal(ioctls, 1);
+	assert_int_equal(meter.ioctls, 1);
 
 	/* Nonsense changes nothing. */
 	hint = (struct ork_hint){ .weight = trials[1].weight, .flags = ~0U };
@@ -433,11 +509,14 @@ int main(void)
 		FIXTURE_TEST(mixed_batches),
 		FIXTURE_TEST(a_shared_activation_is_staged_once),
 		FIXTURE_TEST(the_later_of_two_results_stands),
+		FIXTURE_TEST(one_ops_c_may_not_be_anothers_a),
+		FIXTURE_TEST(fused_outputs_take_one_submit),
 		FIXTURE_TEST(strides_leave_the_gaps_alone),
 		FIXTURE_TEST(device_buffers_need_no_staging),
 		FIXTURE_TEST(runs_finish_in_any_order),
+		FIXTURE_TEST(a_run_keeps_its_weight),
+		FIXTURE_TEST(runs_in_flight_cost_no_more_for_being_many),
 		FIXTURE_TEST(a_context_ends_its_runs_and_weights),
-		FIXTURE_TEST(threads_share_a_context),
 		FIXTURE_TEST(a_warm_row_is_one_system_call),
 		FIXTURE_TEST(staggered_tiles_are_exact_and_read_once),
 		FIXTURE_TEST(a_hint_readies_the_next_chain),

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The planner. Only the kernel's checker is needed of the device: nothing runs. */
 #include "fixture.h"
-#include "plan/partition.h"
+#include "plan/schedule.h"
 
 static uint64_t scramble(uint64_t axis, uint64_t place)
 {
@@ -19,29 +19,30 @@ static uint64_t signature(struct ork_span rows, struct ork_span k, struct ork_sp
 }
 
 /* Finds a program's place in the matmul from its input offsets alone. */
-static uint64_t locate(const struct ork_piece *piece, const struct ork_program *p)
+static uint64_t locate(const struct ork_block *block, const struct ork_program *p)
 {
-	const struct ork_block *block = &piece->block;
-	const struct ork_layout *layout = &block->layout;
-	size_t bits = ork_form_rules(p->form)->input_bits, row_bytes = p->k * bits / 8;
-	size_t a = p->offset[DRM_ORK_ACTIVATION] - block->a_offset;
-	size_t b = p->offset[DRM_ORK_WEIGHT];
-	uint32_t slice = block->part.slices.first;
+	const struct ork_geometry *g = &block->g;
+	const struct ork_layout *layout = &g->layout;
+	struct ork_region part = ork_part_region(layout, ork_block_part(g));
+	size_t bits = ork_form_get(p->form)->input_bits, row_bytes = p->k * bits / 8;
+	size_t a = p->offset[DRM_ORK_ACTIVATION] - g->a_offset, b = p->offset[DRM_ORK_WEIGHT];
+	uint32_t slice = part.slices.first, rows = block->rows.count * g->split, row;
 
 	for (;; slice++) {
 		size_t bytes = ork_slice_k(layout, slice) * bits / 8;
 
-		if (b < bytes * block->part.columns.count)
+		if (b < bytes * part.columns.count)
 			break;
-		b -= bytes * block->part.columns.count;
-		a -= slice >= block->region.slices.first ? bytes * block->rows : 0;
+		b -= bytes * part.columns.count;
+		a -= slice >= g->region.slices.first ? bytes * g->rows : 0;
 	}
 	assert_int_equal(p->k, ork_slice_k(layout, slice));
 	assert_true(a % row_bytes == 0 && b % row_bytes == 0);
+	row = MIN(a / row_bytes, rows);
 	return signature(
-		(struct ork_span){ piece->first_row * block->split + a / row_bytes, p->rows },
+		(struct ork_span){ block->rows.first * g->split + row, MIN(p->rows, rows - row) },
 		(struct ork_span){ ork_slice_start(layout, slice), p->k },
-		(struct ork_span){ block->part.columns.first + b / row_bytes, p->n });
+		(struct ork_span){ part.columns.first + b / row_bytes, p->n });
 }
 
 static void assert_proven_geometry(const struct ork_program *p)
@@ -51,90 +52,89 @@ static void assert_proven_geometry(const struct ork_program *p)
 		assert_true(p->rows > 1 && p->k <= 1024);
 }
 
-static uint64_t check_kick(const struct ork_kick *kick, const struct ork_limits *limits)
+static uint64_t check_chain(const struct ork_chain_plan *plan, const struct ork_limits *limits)
 {
 	static struct ork_task tasks[4095];
-	static struct ork_cell cells[4095];
-	struct ork_schedule schedule = { .cells = cells };
-	uint32_t done[ORK_MAX_CORES] = { 0 }, *counts = schedule.task_count;
 	uint64_t total = 0, written = 0;
+	struct ork_schedule schedule;
 	struct ork_chain *chain;
 	struct ork_error error;
 
-	assert_true(kick->a_bytes <= limits->staging_bytes &&
-		    kick->c_bytes <= limits->staging_bytes);
-	assert_in_range(kick->programs, 1,
-			kick->pieces[0].block.layout.type == ORK_F16 ? 512 : 4095);
-	ork_kick_schedule(kick, &schedule, tasks);
-	assert_int_equal(counts[0] + counts[1] + counts[2], kick->programs);
-	if (ork_chain_create(ork_context_device(context), tasks, counts, &chain, &error))
+	assert_true(plan->a_bytes <= limits->staging_bytes && plan->c_bytes <= limits->staging_bytes);
+	assert_in_range(plan->programs, 1, plan->blocks->g.layout.type == ORK_F16 ? 512 : 4095);
+	MUST(ork_schedule(plan, &schedule, tasks));
+	free(schedule.patches);
+	assert_in_range(schedule.programs, 1, plan->programs);
+	if (ork_chain_create(ork_context_device(context), tasks, schedule.task_count, &chain, &error))
 		fail_msg("%s", error.message);
 	ork_chain_destroy(chain);
 
-	for (const struct ork_cell *cell = cells; cell < cells + schedule.cell_count; cell++) {
-		size_t base = (cell->core > 0 ? counts[0] : 0) + (cell->core > 1 ? counts[1] : 0);
+	for (const struct ork_task *task = tasks; task < tasks + schedule.programs; task++) {
+		const struct ork_block *block = plan->blocks + plan->count - 1;
+		const struct ork_program *p = &task->program;
+		size_t output = ork_form_extent(p, DRM_ORK_OUTPUT);
 
-		for (; done[cell->core] < cell->end; done[cell->core]++) {
-			const struct ork_program *p = &tasks[base + done[cell->core]].program;
-			size_t output = ork_program_extent(p, DRM_ORK_OUTPUT);
-
-			assert_proven_geometry(p);
-			assert_true(p->offset[DRM_ORK_OUTPUT] + output <= kick->c_bytes);
-			assert_true(p->offset[DRM_ORK_ACTIVATION] +
-					    ork_program_extent(p, DRM_ORK_ACTIVATION) <=
-				    kick->a_bytes);
-			written += output;
-			total += locate(&kick->pieces[cell->piece], p);
-		}
+		while (block->g.c_offset > p->offset[DRM_ORK_OUTPUT])
+			block--;
+		assert_proven_geometry(p);
+		assert_true(p->offset[DRM_ORK_OUTPUT] + output <= plan->c_bytes);
+		assert_true(p->offset[DRM_ORK_ACTIVATION] + ork_form_extent(p, DRM_ORK_ACTIVATION) <=
+			    plan->a_bytes);
+		written += output;
+		total += locate(block, p);
 	}
 	/* The checker refuses overlaps, so the outputs tile the staging. */
-	assert_int_equal(written, kick->c_bytes);
+	assert_int_equal(written, plan->c_bytes);
 	return total;
 }
 
 static void check_random_plan(struct rng *rng)
 {
-	static struct ork_kick kick;
+	static const uint32_t routed_rows[1];
+	static struct ork_round round;
+	struct ork_options options = { .cores = rng_range(rng, 1, 3) };
+	struct ork_packed_b b = { .layout.type = rng_range(rng, 0, 2) };
+	struct ork_layout *layout = &b.layout;
 	struct drm_ork_query device = query();
-	struct ork_tiling_goal goal = { .cores = rng_range(rng, 1, 3) };
-	uint32_t type = rng_range(rng, 0, 2), k, n;
-	struct ork_op op = { 0 };
+	struct ork_gemm gemm = { .b = &b };
+	struct ork_planner planner;
 	struct ork_limits limits;
-	struct ork_layout layout;
-	struct ork_cursor cursor;
-	struct ork_piece piece;
-	struct ork_grid grid;
 	uint64_t total = 0;
 
 	do {
-		op.m = log_uniform(rng, 13);
-		k = log_uniform(rng, 18);
-		n = log_uniform(rng, 18);
-	} while ((uint64_t)(op.m + 32) * (k + 512) * (n + 256) > 1ULL << 32);
-	MUST(!ork_layout_init(&layout, type, k, n,
-			      rng_range(rng, 0, 5) ? 0 : 256 * rng_range(rng, 1, 20), NULL));
-	if (type == ORK_I4) {
-		op.flags = rng_range(rng, 0, 1) ? ORK_OP_W4A8 : 0;
-		goal.rung = rng_range(rng, 0, 1) * rng_range(rng, 1, ORK_RUNG_SAFE);
-		ork_layout_set_slice(&layout, 128 * rng_range(rng, 4, 18));
-	}
-	device.space_size >>= rng_range(rng, 0, 1) * 8;
+		gemm.m = log_uniform(rng, 13);
+		layout->k = log_uniform(rng, 17);
+		layout->n = log_uniform(rng, 18);
+	} while ((uint64_t)(gemm.m + 32) * (layout->k + 512) * (layout->n + 256) > 1ULL << 31);
+	layout->floats = rng_range(rng, 0, 1);
+	layout->group = rng_range(rng, 0, 5) ? 0 : 256 * rng_range(rng, 1, 20);
+	MUST(!ork_layout_init(layout, NULL));
+	if (layout->type == ORK_I4)
+		ork_layout_set_slice(layout, 32 * rng_range(rng, 15, 64));
+	gemm.type = ork_gemm_type(layout->type, layout->floats,
+				  layout->type == ORK_I4 ? rng_range(rng, 0, ORK_OP_W4A8) : 0);
+	gemm.a.index = rng_range(rng, 0, 5) ? NULL : routed_rows;
+	device.space_size >>= rng_range(rng, 0, 1) * rng_range(rng, 8, 10);
 	limits = ork_limits_of(&device);
-	grid = ork_grid_choose(&layout, limits.part_bytes);
-	ork_cursor_start(&cursor, &op, &layout, &grid, &goal);
-	ork_kick_start(&kick, goal.cores);
-	do {
-		assert_int_equal(ork_cursor_peek(&cursor, &limits, &piece, NULL), 0);
-		if (ork_kick_add(&kick, &limits, &piece))
-			continue;
-		total += check_kick(&kick, &limits);
-		ork_kick_start(&kick, goal.cores);
-		assert_true(ork_kick_add(&kick, &limits, &piece));
-	} while (ork_cursor_advance(&cursor));
-	assert_int_equal(total + check_kick(&kick, &limits),
-			 signature((struct ork_span){ 0, op.m * ork_op_split(&op) },
-				   (struct ork_span){ 0, layout.k_padded },
-				   (struct ork_span){ 0, layout.n_padded }));
+	ork_layout_cut(layout, limits.part_bytes);
+	b.parts = must_alloc(ork_part_count(layout), sizeof(*b.parts));
+	ork_planner_init(&planner, &gemm, 1, &limits, &options);
+	if (rng_range(rng, 0, 1))
+		gemm.level = rng_range(rng, 0, layout->type == ORK_I4 ? ORK_LEVEL_ROW : ORK_LEVEL_BASIC);
+
+	while (!ork_planner_done(&planner)) {
+		assert_int_equal(ork_plan_round(&planner, &round, NULL), 0);
+		while (round.chained < round.count) {
+			struct ork_chain_plan plan;
+
+			ork_plan_chain(&planner, &round, &plan);
+			total += check_chain(&plan, &limits);
+		}
+	}
+	assert_int_equal(total, signature((struct ork_span){ 0, gemm.m * gemm.type->split },
+					  (struct ork_span){ 0, layout->k_padded },
+					  (struct ork_span){ 0, layout->n_padded }));
+	free(b.parts);
 }
 
 static void random_plans_cover_each_output_once(void **state)

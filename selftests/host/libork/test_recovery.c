@@ -109,6 +109,59 @@ static void a_permanent_fault_fails_and_teaches_nothing(void **state)
 	}
 }
 
+/* Two int4 shapes in turn. Returns the resets of the later half of the calls. */
+static uint64_t resets_when_alternating(void)
+{
+	struct trial trials[] = { TRIAL(ORK_I4, 32, 1024, 256), TRIAL(ORK_I4, 1, 512, 192) };
+	uint64_t resets = 0;
+
+	trial_pack(&trials[0], context);
+	trial_pack(&trials[1], context);
+	for (size_t i = 0; i < 8; i++) {
+		if (i == 4)
+			resets = sim_stat("resets");
+		assert_exact(&trials[i % 2]);
+	}
+	trial_free(&trials[0]);
+	trial_free(&trials[1]);
+	return sim_stat("resets") - resets;
+}
+
+static void alternating_int4_shapes_make_no_resets(void **state)
+{
+	reopen("board harsh");
+	assert_int_equal(resets_when_alternating(), 0);
+	reopen(NULL);
+	assert_int_equal(resets_when_alternating(), 0);
+}
+
+/* Whatever int8 rides out, every type does, and nothing is remembered of it. */
+static void every_type_rides_out_a_passing_fault(void **state)
+{
+	static const char *const faults[] = { "reset core=1", "drop", "hole", "stall", "corrupt" };
+
+	for (uint32_t i = 0; i < 3 * COUNT(faults); i++) {
+		struct trial t = TRIAL(i % 3, 32, 1024, 256);
+		void *graded = NULL;
+
+		trial_pack(&t, context);
+		for (uint32_t times = 1; times <= 5; times++) {
+			sim_command("fault %s times=%u", faults[i / 3], times);
+			assert_exact_again(&t, &graded);
+			assert_true(t.report.reruns);
+			sim_command("clear");
+			assert_exact_again(&t, &graded);
+			assert_int_equal(t.report.reruns + t.report.stepped_down, 0);
+			assert_int_equal(ork_context_memo(context, NULL, 0), 0);
+		}
+		free(graded);
+		trial_free(&t);
+	}
+	reopen(NULL);
+	assert_int_equal(ork_context_memo(context, NULL, 0), 0);
+	assert_int_equal(resets_when_alternating(), 0);
+}
+
 static void no_recovery_means_one_attempt(void **state)
 {
 	struct trial t = TRIAL(ORK_I4, 8, 256, 192);
@@ -230,6 +283,8 @@ int main(void)
 		FIXTURE_TEST(chance_misses_do_not_demote),
 		FIXTURE_TEST(an_erratic_rung_is_left),
 		FIXTURE_TEST(a_permanent_fault_fails_and_teaches_nothing),
+		FIXTURE_TEST(alternating_int4_shapes_make_no_resets),
+		FIXTURE_TEST(every_type_rides_out_a_passing_fault),
 		FIXTURE_TEST(no_recovery_means_one_attempt),
 		FIXTURE_TEST(every_corrupt_integer_is_caught),
 		FIXTURE_TEST(a_corrupt_float_is_redone_on_one_core),

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Packing and the saved format, with no device. */
 #include "fixture.h"
+#include "lib/saved.h"
 
 static uint8_t *save(const struct ork_weight_source *source, struct ork_weight_info *info)
 {
@@ -11,13 +12,6 @@ static uint8_t *save(const struct ork_weight_source *source, struct ork_weight_i
 	assert_int_equal(ork_source_save(source, saved, info->saved_bytes - 1, NULL), -ENOBUFS);
 	assert_int_equal(ork_source_save(source, saved, info->saved_bytes, NULL), 0);
 	return saved;
-}
-
-static void reseal(uint8_t *saved, size_t size)
-{
-	uint64_t checksum = ork_hash(ORK_HASH_START, saved, size - 8);
-
-	memcpy(saved + size - 8, &checksum, 8);
 }
 
 /*
@@ -150,7 +144,7 @@ static void all_damage_is_refused(void **state)
 	}
 	assert_int_equal(ork_saved_describe(saved, size, &info, NULL), 0);
 	saved[32 + 5 * 16] = 1;
-	reseal(saved, size);
+	saved_seal(saved, size);
 	assert_refused(ork_saved_describe(saved, size, &info, &t.error), -EBADMSG, t.error,
 		       "padding");
 	saved[4] = 2;
@@ -214,7 +208,7 @@ static void a_slice_that_could_overflow_is_refused(void **state)
 	saved = save(&source, &info);
 	assert_int_equal(info.k_slice, 480);
 	memcpy(saved + 24, &source.k, 4);
-	reseal(saved, info.saved_bytes);
+	saved_seal(saved, info.saved_bytes);
 	assert_int_equal(ork_saved_describe(saved, info.saved_bytes, &info, NULL), -EBADMSG);
 	free(saved);
 }

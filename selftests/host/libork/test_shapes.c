@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "fixture.h"
+#include "lib/saved.h"
 
 static void random_shapes(void **state)
 {
@@ -182,6 +183,41 @@ static void types_alternate_without_a_reset(void **state)
 		trial_free(&trials[i]);
 }
 
+/* As a release with another rule for slices would have saved them. */
+static void a_saved_weight_keeps_its_own_slice(void **state)
+{
+	static const uint32_t slices[] = { 32, 256, 512, 736, 1536, 2048 };
+
+	configure(STRICT);
+	for (size_t i = 0; i < 2 * COUNT(slices); i++) {
+		struct trial t = TRIAL(i % 2 ? ORK_F16 : ORK_I8, 20, 2560, 64);
+		const uint32_t slice = slices[i / 2],
+			       header[8] = { 0x574b524f, 1, t.type, t.k, t.n, 0, slice };
+		size_t bytes = trial_value_bytes(&t), width = 32 / bytes;
+		size_t size = sizeof(header) + bytes * t.k * t.n + 8;
+		uint8_t *saved = memcpy(must_alloc(size, 1), header, sizeof(header));
+		struct ork_weight_info info;
+
+		trial_fill(&t);
+		for (size_t at = 0; at < (size_t)t.k * t.n; at++) {
+			size_t n = at % t.n, k = at / t.n % slice, start = at / t.n - k;
+			size_t place = start * t.n + n / width * width * MIN(slice, t.k - start) +
+				       k / 32 * width * 32 + n % width * 32 + k % 32;
+
+			memcpy(saved + sizeof(header) + place * bytes, (char *)t.b + at * bytes,
+			       bytes);
+		}
+		saved_seal(saved, size);
+		if (ork_weight_load(context, saved, size, &t.weight, &t.error))
+			fail_msg("type %u, slice %u: %s", t.type, slice, t.error.message);
+		ork_weight_describe(t.weight, &info);
+		assert_int_equal(info.k_slice, slice);
+		assert_exact(&t);
+		free(saved);
+		trial_free(&t);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -195,6 +231,7 @@ int main(void)
 		FIXTURE_TEST(fp16_oddities_pass_the_check),
 		FIXTURE_TEST(forced_tiles),
 		FIXTURE_TEST(types_alternate_without_a_reset),
+		FIXTURE_TEST(a_saved_weight_keeps_its_own_slice),
 	};
 
 	return cmocka_run_group_tests_name("libork shapes", tests, NULL, NULL);

@@ -116,12 +116,21 @@ static void row_table_on_every_board(void **state)
 		run_on_every_board(TRIAL(ORK_I4, ks[i] <= 256 ? 129 : 33, ks[i], 384), true, 5);
 }
 
+static void five_contexts_in_a_full_space(void **state)
+{
+	reopen("space-mib 1100");
+	run_in_a_full_space(TRIAL(ORK_I8, 4096, 2048, 2048), 5);
+	reopen("space-mib 64");
+	run_every_m_in_a_full_space(TRIAL(ORK_I8, 300, 2048, 2048));
+	reopen("space-mib 4096");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(wide_k_on_every_board), FIXTURE_TEST(row_table_on_every_board),
 		FIXTURE_TEST(every_projection),	     FIXTURE_TEST(vocabulary_as_k),
-		FIXTURE_TEST(vocabulary_as_m),
+		FIXTURE_TEST(vocabulary_as_m),	     FIXTURE_TEST(five_contexts_in_a_full_space),
 	};
 
 	return cmocka_run_group_tests_name("libork at full size", tests, NULL, NULL);

@@ -45,14 +45,6 @@ static void a_late_step_down_starts_over(void **state)
 	trial_free(&one);
 }
 
-static uint32_t space_of(const struct trial *t)
-{
-	struct ork_weight_info info;
-
-	ork_weight_describe(t->weight, &info);
-	return info.space;
-}
-
 static void weights_fill_three_spaces(void **state)
 {
 	struct trial trials[30];
@@ -62,10 +54,10 @@ static void weights_fill_three_spaces(void **state)
 		trials[i] = TRIAL(i % 3, 3, 2048, i % 3 == ORK_F16 ? 512 : 1024 + i % 3 * 512,
 				  .seed = i);
 		trial_pack(&trials[i], context);
-		assert_true(!i || space_of(&trials[i]) >= space_of(&trials[i - 1]));
+		assert_true(!i || space_of(trials[i].weight) >= space_of(trials[i - 1].weight));
 	}
-	assert_int_equal(space_of(&trials[6]), 0);
-	assert_true(space_of(&trials[COUNT(trials) - 1]) >= 2);
+	assert_int_equal(space_of(trials[6].weight), 0);
+	assert_true(space_of(trials[COUNT(trials) - 1].weight) >= 2);
 	for (size_t i = 0; i < COUNT(trials); i++)
 		assert_exact(&trials[i * 13 % COUNT(trials)]);
 	for (size_t i = 0; i < COUNT(trials); i++)
@@ -107,6 +99,17 @@ static void a_weight_exceeds_a_space(void **state)
 	free(saved);
 	free(offline);
 	trial_free(&t);
+}
+
+static void contexts_share_a_full_space(void **state)
+{
+	run_in_a_full_space(TRIAL(ORK_I8, 300, 512, 512), 5);
+	run_in_a_full_space(TRIAL(ORK_I8, 200, 256, 256), 24);
+}
+
+static void every_m_runs_in_a_full_space(void **state)
+{
+	run_every_m_in_a_full_space(TRIAL(ORK_I8, 300, 256, 256));
 }
 
 static void running_out_harms_nothing(void **state)
@@ -181,6 +184,8 @@ int main(void)
 		FIXTURE_TEST(a_late_step_down_starts_over),
 		FIXTURE_TEST(weights_fill_three_spaces),
 		FIXTURE_TEST(a_weight_exceeds_a_space),
+		FIXTURE_TEST(contexts_share_a_full_space),
+		FIXTURE_TEST(every_m_runs_in_a_full_space),
 		FIXTURE_TEST(running_out_harms_nothing),
 		FIXTURE_TEST(tiny_weights_are_cheap),
 	};

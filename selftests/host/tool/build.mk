@@ -15,9 +15,9 @@ $(TOOL_OUT)/%_fuzz: $(O)/obj/selftests/host/tool/%_fuzz.o
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $^
 
-$(TOOL_OUT)/matrices: $(O)/obj/selftests/host/tool/matrices.o $(TESTLIB)
+$(TOOL_OUT)/matrices: $(O)/obj/selftests/host/tool/matrices.o $(TESTLIB) $(LIBORK)
 	@mkdir -p $(@D)
-	$(LINK) $^ -lm
+	$(LINK) $^ $(LIBORK_LIBS)
 
 tests: $(TOOL_OUT)/matrices
 

@@ -25,6 +25,10 @@ usage_errors() {
 	gives 2 'not both' -- ork matmul --int4 --w4a8 a b -o c
 	gives 2 'auto, always, never' -- ork matmul --check often a b -o c
 	gives 2 'int4 only' -- ork matmul --form batch a b -o c
+	gives 2 'fp16, int8, int4' -- ork matmul --precision fp32 a b -o c
+	gives 2 'is for floats' -- ork matmul --precision int4 --w4a8 a b -o c
+	gives 2 'from 1 to 64' -- ork matmul --threads 0 a b -o c
+	gives 2 'own slices' -- ork plan --float --k-slice 512 i4 1 1 1
 	gives 2 'from 1 to 3' -- ork plan --cores 4 i8 1 1 1
 	gives 2 'i8, f16, i4' -- ork plan f32 1 1 1
 	gives 2 'M must be' -- ork plan i8 0 1 1
@@ -78,13 +82,16 @@ bad_files() {
 	{ npy '|i1' '2, 3' && printf '\1\2\3\4\10\6'; } >a.npy
 	{ npy '|i1' '3, 2' && printf '\1\2\3\367\5\6'; } >b.npy
 	{ npy '<f2' '3, 1' && printf aabbcc; } >half.npy
-	{ npy '<f4' '1, 1' && printf aaaa; } >float.npy
+	{ npy '<i4' '1, 1' && printf aaaa; } >whole.npy
+	{ npy '<f8' '1, 1' && printf aaaaaaaa; } >huge.npy
 	head -c -1 b.npy >short.npy
 	rejects '^ork: none.npy: No such file' none.npy b.npy
 	rejects '^ork: \.: Is a directory' a.npy .
 	rejects '^ork: /dev/zero: not a .npy file' /dev/zero b.npy
 	rejects '^ork: short.npy: truncated: .* needs 6 bytes, but has 5' a.npy short.npy
-	rejects '^ork: float.npy: holds float32' float.npy b.npy
+	rejects '^ork: whole.npy: holds int32' whole.npy b.npy
+	rejects '^ork: huge.npy: \[0, 0\] is 1.2.*e\+161, outside float32' huge.npy huge.npy
+	rejects 'a.npy holds int8, but --precision takes' --precision int8 a.npy b.npy
 	rejects 'a.npy holds int8, but half.npy holds float16' a.npy half.npy
 	rejects 'half.npy holds float16, but --int4 takes int8' --int4 half.npy half.npy
 	rejects 'a.npy has 3 columns, but a.npy has 2 rows.*transpose' a.npy a.npy
@@ -107,9 +114,14 @@ check "plan --words, linked programs" linked_programs
 check "plan: int8" plans_all_work 300 5120 256 i8
 check "plan: fp16 in many chains" plans_all_work 4096 2048 16384 f16
 check "plan: int4 with a K-slice" plans_all_work 130 4096 192 --k-slice 2048 i4
+check "plan --float" plans_all_work 130 896 256 --float i8
+check "plan: a faster form" gives 0 '^chain 0: fp16-native' -- ork plan f16 128 1024 1024
+check "plan --basic" gives 0 '^chain 0: fp16,' -- ork plan --basic f16 128 1024 1024
 check "plan: an impossible K-slice" gives 1 '^ork: .*500' -- ork plan --k-slice 500 i4 1 1000 64
 check "plan: a full disk" gives 1 'No space left' -- full_disk
 check "matmul: bad files" bad_files
+check "matmul: with no device, the emulator is suggested" \
+	rejects 'ork-emulate' a.npy b.npy
 check "matmul: slow input shows progress" slow_input_shows_progress
 check "dump: another kind of file" gives 1 'a.npy: not a dump' -- ork dump a.npy
 finish

@@ -33,6 +33,28 @@ multiplies() {
 	product "$descr" "$2, $4" "${@:1:4}"
 }
 
+# floats A_DESCR B_DESCR PRECISION OPTION...
+floats() {
+	{ npy "$1" '9, 896' && matrices a "${1#<}" 9 896 100; } >a.npy
+	{ npy "$2" '896, 100' && matrices b "${2#<}" 9 896 100; } >b.npy
+	gives 0 "^floats: +as $3$" '^checks: +[1-9][0-9]* made, 0 failed' \
+		-- ork-emulate ork matmul "${@:4}" a.npy b.npy -o c.npy
+	product '<f4' '9, 100' "as-$3" 9 896 100
+}
+
+threads_and_standard_output() {
+	floats '<f4' '<f4' int8 --precision int8
+	ork-emulate ork matmul --precision int8 --threads 3 a.npy b.npy -o - 2>counts | cmp - c.npy
+	shows counts '^shape: +9x896x100$'
+	gives 1 'No space left' -- sh -c 'ork-emulate ork matmul a.npy b.npy -o - >/dev/full'
+}
+
+a_weight_that_is_not_finite() {
+	{ npy '<f4' '1, 2' && printf aaaabbbb; } >a.npy
+	{ npy '<f4' '2, 1' && printf 'aaaa\0\0\200\177'; } >b.npy
+	gives 1 'b.npy: .*B\[1\]\[0\]' -- ork-emulate ork matmul --precision int8 a.npy b.npy -o c.npy
+}
+
 vectors() {
 	{ npy '|i1' 70, && matrices a i8 1 70 9; } >row.npy
 	operands i8 1 70 9
@@ -112,6 +134,11 @@ check "matmul: fp16" multiplies f16 33 1030 50 fp16
 check "matmul --int4" multiplies i4 130 1500 100 int4 --int4
 check "matmul --w4a8" multiplies w4a8 9 700 70 int4 --w4a8
 check "matmul --form batch" multiplies i4 9 512 128 int4-batch --int4 --form batch
+check "matmul: float32" floats '<f4' '<f4' fp16
+check "matmul: float64 as int8" floats '<f8' '<f8' int8 --precision int8
+check "matmul: mixed floats as int4" floats '<f4' '<f8' int4 --precision int4
+check "matmul --threads -o -" threads_and_standard_output
+check "matmul: a weight that is not finite" a_weight_that_is_not_finite
 check "matmul: vectors" vectors
 check "matmul --cores" cores
 check "matmul: a dropped task" recovers 'drop core=1' '^resets: +1$'

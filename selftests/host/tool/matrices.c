@@ -2,10 +2,11 @@
 /*
  * For the shell tests: "matrices a|b KIND M K N" prints an operand's raw values, and
  * "matrices grade KIND M K N" reads a raw product and fails unless it is right.
- * KIND is i8, f16, i4 or w4a8.
+ * KIND is i8, f16, i4 or w4a8. A float layer prints as f4 or f8, and is graded as as-PRECISION.
  */
 #include <stdbool.h>
 
+#include "lib/layer.h"
 #include "lib/must.h"
 #include "lib/random.h"
 #include "lib/reference.h"
@@ -22,6 +23,37 @@ static void *operand(const char *kind, size_t count, uint64_t seed)
 	return values;
 }
 
+static void print_floats(const float *values, size_t count, bool wide)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (wide)
+			fwrite(&(double){ values[i] }, sizeof(double), 1, stdout);
+		else
+			fwrite(&values[i], sizeof(float), 1, stdout);
+	}
+}
+
+/* A finer precision than the one asked for is wrong too. */
+static int float_layer(const char *action, const char *kind, struct layer l)
+{
+	bool wrong = false;
+
+	layer_fill(&l);
+	if (!strcmp(action, "a")) {
+		print_floats(l.a, (size_t)l.m * l.k, !strcmp(kind, "f8"));
+	} else if (!strcmp(action, "b")) {
+		print_floats(l.b, (size_t)l.k * l.n, !strcmp(kind, "f8"));
+	} else {
+		size_t p = !strcmp(kind, "as-int8") + 2 * !strcmp(kind, "as-int4");
+
+		MUST(fread(l.c, layer_c_bytes(&l), 1, stdin) == 1 && getchar() == EOF);
+		wrong = !(layer_error(&l) <= layer_tolerance[p]) ||
+			(p && layer_error(&l) <= layer_tolerance[p - 1]);
+	}
+	layer_free(&l);
+	return wrong;
+}
+
 int main(int argc, char **argv)
 {
 	size_t m, k, n, wrong = 0;
@@ -33,6 +65,8 @@ int main(int argc, char **argv)
 	m = strtoul(argv[3], NULL, 10);
 	k = strtoul(argv[4], NULL, 10);
 	n = strtoul(argv[5], NULL, 10);
+	if (!strcmp(argv[2], "f4") || !strcmp(argv[2], "f8") || !strncmp(argv[2], "as-", 3))
+		return float_layer(argv[1], argv[2], LAYER(0, m, k, n));
 	a = operand(strcmp(argv[2], "w4a8") ? argv[2] : "i8", m * k, 1);
 	b = operand(argv[2], k * n, 2);
 	c = must_alloc(m * n, sizeof(int32_t));

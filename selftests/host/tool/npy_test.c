@@ -51,44 +51,41 @@ static int finish(struct file *file, struct npy *array, struct ork_error *err)
 static void check_variant(int version, const char *descr, bool fortran, size_t rows, size_t columns)
 {
 	size_t count = rows * columns;
-	uint16_t *values = calloc(count, sizeof(*values));
-	bool wide = strchr(descr, 'f'), big = *descr == '>';
+	size_t size = descr[strlen(descr) - 1] - '0';
+	uint8_t *values = calloc(count, size);
 	struct rng rng = { count };
 	struct ork_error err;
 	struct npy array;
 	struct file file;
 	char header[128];
 
-	rng_fill_f16_bits(&rng, values, count);
+	rng_fill_i8(&rng, (int8_t *)values, count * size);
 	snprintf(header, sizeof(header),
 		 "{'descr': '%s', 'fortran_order': %s, 'shape': (%zu, %zu), }", descr,
 		 fortran ? "True" : "False", rows, columns);
 	begin(&file, version, header, version == 1 && fortran ? 16 : 64);
 	for (size_t i = 0; i < count; i++) {
-		uint16_t value = values[fortran ? i % rows * columns + i / rows : i];
+		const uint8_t *value =
+			values + size * (fortran ? i % rows * columns + i / rows : i);
 
-		if (wide && big)
-			fputc(value >> 8, file.stream);
-		fputc(value & 0xff, file.stream);
-		if (wide && !big)
-			fputc(value >> 8, file.stream);
+		for (size_t byte = 0; byte < size; byte++)
+			fputc(value[*descr == '>' ? size - 1 - byte : byte], file.stream);
 	}
 
 	assert_int_equal(finish(&file, &array, &err), 0);
-	assert_int_equal(array.type, wide ? NPY_FLOAT16 : NPY_INT8);
+	assert_int_equal(npy_item_size(array.type), size);
 	assert_int_equal(array.rank, 2);
 	assert_int_equal(array.shape[0], rows);
 	assert_int_equal(array.shape[1], columns);
-	for (size_t i = 0; i < count; i++)
-		assert_int_equal(wide ? ((uint16_t *)array.data)[i] : ((uint8_t *)array.data)[i],
-				 wide ? values[i] : values[i] & 0xff);
+	assert_true(!memcmp(array.data, values, count * size));
 	free(array.data);
 	free(values);
 }
 
 static void reads_every_version_order_and_size(void **state)
 {
-	static const char *const descrs[] = { "|i1", "<i1", ">i1", "i1", "<f2", ">f2" };
+	static const char *const descrs[] = { "|i1", "<i1", ">i1", "i1",  "<f2",
+					      ">f2", "<f4", ">f4", "<f8", ">f8" };
 	static const size_t shapes[][2] = {
 		{ 1, 1 }, { 1, 7 }, { 7, 1 }, { 33, 129 }, { 301, 257 }
 	};
@@ -129,7 +126,9 @@ static void reads_other_writers_headers(void **state)
 static void names_what_is_wrong_with_a_header(void **state)
 {
 	static const char *const cases[][2] = {
-		{ HEADER("'<f4'", "(1, 1)"), "holds float32" },
+		{ HEADER("'<i4'", "(1, 1)"), "holds int32" },
+		{ HEADER("'<f16'", "(1, 1)"), "holds float128" },
+		{ HEADER("'<f8'", "(2147483647, 2147483647)"), "larger than any memory" },
 		{ HEADER("'>i8'", "(1, 1)"), "holds int64" },
 		{ HEADER("'|u1'", "(2, 2)"), "holds uint8" },
 		{ HEADER("'|O'", "(2, 2)"), "holds type '|O'" },

@@ -1,129 +1,211 @@
 // SPDX-License-Identifier: MIT
 /* Each NEON loop leaves the same bytes as its portable twin, and no others. */
 #include <kselftest_harness.h>
+#include <math.h>
 
-#include "lib/random.h"
 #include "kernels/kernels.h"
+#include "lib/random.h"
 
-#define WORDS 8192
+#define WORDS 32768
+#define ROWS 6
+#define SUMS 64
 
 /* All that a loop may touch. */
 struct memory {
 	int32_t out[WORDS];
 	int32_t in[WORDS];
-	int32_t other[WORDS];
+	int32_t other[4096];
+	union ork_checksum found[ROWS];
 	uint32_t result;
+	/* Float checksums, which may be added up in another order. */
+	double sums[SUMS];
 };
 
-static void fill_floats(struct rng *rng, int32_t *words)
+/* Positive ones keep sums from cancelling, so that rounding stays small beside them. */
+static void fill_floats(struct rng *rng, void *to, size_t count, bool positive)
 {
-	for (size_t i = 0; i < WORDS; i++) {
-		float value = (float)words[i] / (float)rng_range(rng, 1, 1 << 30);
+	for (size_t i = 0; i < count; i++) {
+		float value = (float)(int32_t)rng_next(rng) / (float)rng_range(rng, 1 << 20, 1 << 30);
 
-		memcpy(&words[i], &value, sizeof(value));
+		((float *)to)[i] = positive ? fabsf(value) : value;
 	}
 }
 
+static void fill_positive_halves(struct rng *rng, uint16_t *halves, size_t count)
+{
+	rng_fill_f16_bits(rng, halves, count);
+	while (count--)
+		halves[count] &= 0x7fff;
+}
+
+static void run_unpack(void (*unpack)(const struct ork_unpack *u), size_t bytes, bool floats,
+		       struct rng *rng, struct memory *m)
+{
+	size_t rows = rng_range(rng, 1, ROWS), order = rng_range(rng, 0, 2);
+	float *scales = (float *)m->other + 1024;
+	void *c[ROWS];
+	struct ork_unpack u = {
+		.sums = (const uint8_t *)m->in,
+		.rows = rows,
+		.columns = rng_range(rng, 1, 320),
+		.slices = rng_range(rng, 1, 3),
+		.row_stride = (size_t[]){ 2560, 32, 1024 }[order],
+		.atom_stride = order == 1 ? 32 * rows : 16,
+		.group_stride = (size_t[]){ 64 * bytes, 128 * rows * bytes, 1024 * rows }[order],
+		.slice_stride = 32768,
+		.low_at = (size_t[]){ 1280, 16, 512 }[order],
+		.first = 16 * (size_t)rng_range(rng, 0, 8),
+		.factors = m->other,
+		.found = m->found,
+		.column_sums = rng_range(rng, 0, 1) ? m->other + 512 : NULL,
+		.c = rng_range(rng, 0, 7) ? c : NULL,
+		.add = rng_range(rng, 0, 1),
+	};
+
+	for (size_t i = 0; i < rows; i++)
+		c[i] = m->out + 501 * i;
+	fill_floats(rng, m->out, 501 * (size_t)ROWS, false);
+	fill_floats(rng, scales, 1536, false);
+	if (rng_range(rng, 0, 2)) {
+		u.a_scales = scales;
+		u.b_scales = rng_range(rng, 0, 3) ? scales + 512 : NULL;
+		u.bias = rng_range(rng, 0, 1) ? scales + 1024 : NULL;
+	}
+	if (floats) {
+		fill_floats(rng, m->in, WORDS, true);
+		fill_floats(rng, m->other, 512, true);
+		m->other[rng_range(rng, 0, 100)] = 0;
+		memset(m->found, 0, sizeof(m->found));
+	}
+	for (size_t i = 0; !floats && i < 512; i++)
+		m->other[i] = (int16_t)m->other[i];
+	unpack(&u);
+	for (size_t i = 0; floats && i < rows; i++) {
+		m->sums[i] = m->found[i].real;
+		m->found[i].real = 0;
+	}
+}
+
+#define LOOP(name) offsetof(struct ork_kernels, name)
+
 /* Runs one loop on data and sizes that depend only on @seed. */
-static void run(const struct ork_loops *loops, size_t slot, uint64_t seed, struct memory *m)
+static void run(const struct ork_kernels *loops, size_t slot, uint64_t seed, struct memory *m)
 {
 	struct rng rng = { seed };
-	size_t count = rng_range(&rng, 1, 300), atoms = count % 9, stride = 32 + count % 3 * 16;
-	struct ork_terms terms = { m->in, rng_range(&rng, 1, 5), 1100, 8 + count % 3 * 8, 200 };
-	bool add = seed % 2;
+	size_t count = rng_range(&rng, 1, 300), some = count % 9 * 32, stride = 32 + count % 3 * 16;
 	void *out = m->out, *in = m->in, *other = m->other;
+	float sums[SUMS];
 
 	rng_fill_i8(&rng, (int8_t *)m, sizeof(*m));
+	memset(m->sums, 0, sizeof(m->sums));
 	/* Extremes, which random bytes never give. */
-	if (seed % 8 >= 6)
-		memset(in, seed % 2 ? 0x88 : 0x77, sizeof(m->in));
+	if (seed % 8 >= 5)
+		memset(in, (int[]){ 0x80, 0x77, 0x88 }[seed % 8 - 5], sizeof(m->in));
 	switch (slot) {
-	case offsetof(struct ork_loops, pack_i4):
-		rng_fill_i4(&rng, in, sizeof(m->in));
-		if (add)
+	case LOOP(pack_i4):
+		rng_fill_i4(&rng, in, 512);
+		if (seed % 2)
 			((int8_t *)in)[count] = (int8_t)rng_next(&rng);
-		m->result = loops->pack_i4(out, stride, in, 32 * atoms);
+		m->result = loops->pack_i4(out, stride, in, some);
 		break;
-	case offsetof(struct ork_loops, split_w4a8):
-		loops->split_w4a8(out, (uint8_t *)out + 16, stride, in, 32 * atoms);
+	case LOOP(split_w4a8):
+		loops->split_w4a8(out, (uint8_t *)out + 16, stride, in, some);
 		break;
-	case offsetof(struct ork_loops, transpose_8):
+	case LOOP(copy_atoms):
+		loops->copy_atoms(out, stride - 16, (uint8_t *)in + 1, some);
+		break;
+	case LOOP(transpose_8):
 		loops->transpose_8(out, (uint8_t *)in + 10001, (ptrdiff_t)count - 150);
 		break;
-	case offsetof(struct ork_loops, transpose_16):
+	case LOOP(transpose_16):
 		loops->transpose_16(out, (uint16_t *)in + 5001, (ptrdiff_t)count - 150);
 		break;
-	case offsetof(struct ork_loops, weigh_i4):
+	case LOOP(weigh_i4):
 		for (size_t i = 0; i < 128; i++)
 			m->out[i] /= 2;
 		loops->weigh_i4(m->out, m->out + 64, in);
 		break;
-	case offsetof(struct ork_loops, sum_i16):
-		loops->sum_i16(out, &terms, count, add);
+	case LOOP(project_i8):
+	case LOOP(project_i4):
+		for (size_t i = 0; i < 64; i++)
+			m->other[i] = (int16_t)m->other[i];
+		(slot == LOOP(project_i8) ? loops->project_i8 : loops->project_i4)(out, in, other);
 		break;
-	case offsetof(struct ork_loops, sum_i32):
-		loops->sum_i32(out, &terms, count, add);
+	case LOOP(project_f16):
+		fill_positive_halves(&rng, in, 512);
+		fill_floats(&rng, other, 16, true);
+		m->other[count % 16] = 0;
+		((uint16_t *)in)[count % 16 * 32] = 0x7c00;
+		loops->project_f16(sums, in, other);
+		for (size_t i = 0; i < SUMS; i++)
+			m->sums[i] = sums[i];
 		break;
-	case offsetof(struct ork_loops, sum_f32):
-		fill_floats(&rng, in);
-		fill_floats(&rng, out);
-		loops->sum_f32(out, &terms, count, add);
+	case LOOP(widen):
+		rng_fill_f16_bits(&rng, in, count + 1);
+		loops->widen(out, (uint8_t *)in + 2, count);
 		break;
-	case offsetof(struct ork_loops, sum_w4a8):
-		loops->sum_w4a8(out, &terms, 8 + seed % 3 * 248, other, count, add);
+	case LOOP(largest):
+		m->result = loops->largest(in, some);
 		break;
-	case offsetof(struct ork_loops, scale):
-		fill_floats(&rng, out);
-		fill_floats(&rng, other);
-		loops->scale(out, in, 1e-9F * (float)count, other, count);
+	case LOOP(rotate):
+		fill_floats(&rng, in, 256, false);
+		m->result = loops->rotate(seed % 2 ? out : in, in, ORK_MIN_ROTATION << count % 3);
 		break;
-	case offsetof(struct ork_loops, project_i8):
-		loops->project_i8(out, in, other);
+	case LOOP(quantise):
+	case LOOP(narrow):
+		/* Whole numbers, halved, give ties. */
+		for (size_t i = 0; i < some; i++)
+			((float *)in)[i] = (float)(m->other[i] % (slot == LOOP(narrow) ? 30000 : 300));
+		if (slot == LOOP(narrow))
+			loops->narrow(out, in, seed % 2 ? 0.5F : 1e-8F * (float)count, some);
+		else
+			loops->quantise(out, in, seed % 2 ? 0.5F : 0.01F * (float)count, some);
 		break;
-	case offsetof(struct ork_loops, project_i4):
-		loops->project_i4(out, in, other);
+	case LOOP(dot_i8):
+		m->result = loops->dot_i8(in, other, some);
 		break;
-	case offsetof(struct ork_loops, project_f16):
-		fill_floats(&rng, out);
-		rng_fill_f16_bits(&rng, in, 512);
-		loops->project_f16(out, in, other);
+	case LOOP(dot_f16):
+		fill_positive_halves(&rng, in, some);
+		fill_floats(&rng, other, 2 * some, true);
+		loops->dot_f16(m->sums, in, other, some);
 		break;
-	case offsetof(struct ork_loops, dot_i8):
-		m->result = loops->dot_i8(in, other, count);
+	case LOOP(unpack_i32):
+		run_unpack(loops->unpack_i32, 4, false, &rng, m);
 		break;
-	case offsetof(struct ork_loops, dot_i32):
-		m->result = loops->dot_i32(in, other, count);
+	case LOOP(unpack_i16):
+		run_unpack(loops->unpack_i16, 2, false, &rng, m);
 		break;
-	case offsetof(struct ork_loops, dot_f32):
-		fill_floats(&rng, out);
-		fill_floats(&rng, in);
-		loops->dot_f32(out, in, other, count);
+	case LOOP(unpack_w4a8):
+		run_unpack(loops->unpack_w4a8, 2, false, &rng, m);
 		break;
-	case offsetof(struct ork_loops, dot_f16):
-		fill_floats(&rng, out);
-		fill_floats(&rng, other);
-		/* Sums that start at zero, or a subnormal's share would be rounded away. */
-		memset(out, 0, add * 2 * ORK_LANES_F32 * sizeof(float));
-		rng_fill_f16_bits(&rng, in, count);
-		loops->dot_f16(out, in, other, (float *)other + 999, count);
+	case LOOP(unpack_f32):
+		run_unpack(loops->unpack_f32, 4, true, &rng, m);
 		break;
 	default:
 		abort(); /* a loop without a test */
 	}
 }
 
+static bool alike(const struct memory *x, const struct memory *y)
+{
+	for (size_t i = 0; i < SUMS; i++)
+		if (!(fabs(x->sums[i] - y->sums[i]) <= 2e-6 * x->sums[i]))
+			return false;
+	return !memcmp(x, y, offsetof(struct memory, sums));
+}
+
 TEST(twins_agree)
 {
 	static struct memory portable, tuned;
 
-	if (ork_loops() == &ork_portable_loops)
+	if (ork_kernels() == &ork_portable_kernels)
 		SKIP(return, "this CPU has only the portable loops");
-	for (size_t slot = 0; slot < sizeof(struct ork_loops); slot += sizeof(void (*)(void))) {
-		for (uint64_t seed = 0; seed < 120; seed++) {
-			run(&ork_portable_loops, slot, seed, &portable);
-			run(ork_loops(), slot, seed, &tuned);
-			ASSERT_EQ(0, memcmp(&portable, &tuned, sizeof(tuned)))
-			TH_LOG("the loop at offset %zu, with seed %d", slot, (int)seed);
+	for (size_t slot = 0; slot < sizeof(struct ork_kernels); slot += sizeof(void (*)(void))) {
+		for (uint64_t seed = 0; seed < (slot < LOOP(unpack_i32) ? 48 : 250); seed++) {
+			run(&ork_portable_kernels, slot, seed, &portable);
+			run(ork_kernels(), slot, seed, &tuned);
+			ASSERT_TRUE(alike(&portable, &tuned))
+			TH_LOG("loop %zu, with seed %d", slot / sizeof(void *), (int)seed);
 		}
 	}
 }

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* A small case of each kind of matmul, for the VM and for boards. */
 #include <kselftest_harness.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "lib/sim.h"
+#include "lib/text.h"
 #include "lib/trial.h"
 
 /* The harness's checks end in an empty loop. NOLINTBEGIN(bugprone-suspicious-semicolon) */
@@ -104,6 +107,30 @@ TEST_F(npu, recovery)
 		sim_command("fault %s", faults[i / 3]);
 		EXPECT_TRUE(trial_passes(TRIAL(i % 3, 90, 256, 200), self->context));
 	}
+}
+
+#define DUMP "/sys/bus/platform/devices/" DRM_ORK_NAME "/devcoredump/data"
+
+TEST_F(npu, a_recovered_miss_makes_no_probe_and_no_dump)
+{
+	struct stat node;
+	uint64_t probes;
+	char path[64];
+
+	if (!sim_present() || sim_emulated() || geteuid())
+		SKIP(return, "needs the simulator in a kernel, and root");
+	ASSERT_EQ(0, fstat(ork_device_fd(ork_context_device(self->context)), &node));
+	(void)snprintf(path, sizeof(path), "/sys/kernel/debug/dri/%u/ork_npu", minor(node.st_rdev));
+	/* Writing to an earlier test's dump discards it, a little later. */
+	while (text_write(DUMP, "1") || errno != ENOENT)
+		usleep(10000);
+	probes = text_number(path, "probes");
+	for (uint32_t type = ORK_I8; type <= ORK_I4; type++) {
+		sim_command("fault drop times=4");
+		EXPECT_TRUE(trial_passes(TRIAL(type, 32, 256, 128), self->context));
+	}
+	EXPECT_EQ(probes, text_number(path, "probes"));
+	EXPECT_EQ(-1, access(DUMP, F_OK));
 }
 
 /* NOLINTEND(bugprone-suspicious-semicolon) */

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* What runs share. The device's lock guards the lists, and nothing is held while a run works. */
+#ifndef ORK_EXEC_CONTEXT_H
+#define ORK_EXEC_CONTEXT_H
+
+#include "exec/chain_cache.h"
+#include "exec/fallback.h"
+#include "exec/weight_pool.h"
+
+#define ORK_SUCCESSORS 64
+
+/* The output that followed a run whose last chain had this hash. */
+struct ork_successor {
+	uint64_t hash;
+	uint32_t space;
+	size_t bytes;
+};
+
+struct ork_context {
+	struct ork_device *device;
+	struct ork_limits limits;
+	uint32_t submit_flags; /* that the module knows */
+	atomic_bool reset_due; /* a result was wrong, and the NPU has not been reset since */
+	atomic_size_t stages_open; /* of all runs */
+	struct ork_workspaces workspaces;
+	struct ork_weight_pool pool;
+	struct ork_chain_cache chains;
+	struct ork_fallbacks fallbacks;
+
+	struct ork_options options;
+	LIST_HEAD(, ork_weight) weights;
+	SLIST_HEAD(, ork_engine) engines; /* idle */
+	/* Runs that were started, and that nobody has waited for yet. */
+	TAILQ_HEAD(ork_run_list, ork_run) deferred, flying, landed;
+	size_t flying_count;
+	uint64_t last_chain;
+	struct ork_successor successors[ORK_SUCCESSORS];
+};
+
+#endif /* ORK_EXEC_CONTEXT_H */

@@ -1,0 +1,114 @@
+/* SPDX-License-Identifier: MIT */
+/* A run is a batch of matmuls on its way. One thread at a time attends to it. */
+#ifndef ORK_EXEC_RUN_H
+#define ORK_EXEC_RUN_H
+
+#include "exec/engine.h"
+
+/* Whether a level that has failed is at fault; see recovery.c. */
+struct ork_trial {
+	const struct ork_gemm *gemm; /* or NULL */
+	uint32_t failed; /* a bit for each level still in doubt */
+	uint32_t lower; /* the level that has passed */
+	uint32_t form; /* that failed its second try */
+	enum {
+		ORK_TRYING_LOWER,
+		ORK_TRYING_HIGHER,
+		ORK_CONFIRMING
+	} phase;
+};
+
+struct ork_recovery {
+	uint32_t floors[ORK_I4 + 1]; /* the highest level that each type of B may take */
+	uint32_t strikes;
+	uint32_t second_tries;
+	bool shaken; /* no chain has yet got as far as @setback again */
+	struct ork_position setback;
+	struct ork_trial trial;
+};
+
+struct ork_run {
+	TAILQ_ENTRY(ork_run) link;
+	struct ork_run_list *list; /* the context's that it is on; NULL while it is attended to */
+	struct ork_context *context;
+	struct ork_options options;
+	const struct ork_threads *threads;
+	struct ork_gemm *gemms;
+	struct ork_planner planner;
+	struct ork_engine *engine;
+	struct ork_recovery recovery;
+	uint32_t depth; /* the most flights */
+	uint32_t waits; /* for room, while no other run held any */
+	bool blocking; /* the caller has nothing to do between a submit and its drain */
+	bool foretold; /* @next is from the caller */
+	struct ork_successor next; /* what to seed for the run after this one */
+	int hitch; /* why the next chain could not be submitted */
+	int status;
+	struct ork_report report;
+	struct ork_error error;
+};
+
+/* What the caller expects to do next. */
+struct ork_forecast {
+	struct ork_gemm gemm; /* unless it has no B */
+	const void *span;
+	size_t span_bytes;
+};
+
+/* run.c */
+
+/* Takes a reference to each weight. @options may be NULL. See ork_planner for @ordered. */
+void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_gemm *gemms,
+		  size_t count, const struct ork_options *options, bool ordered);
+/* From start to end. @forecast may be NULL, here and below. */
+void ork_run_through(struct ork_run *run, struct ork_forecast *forecast);
+/* For a run from malloc(). */
+void ork_run_detach(struct ork_run *run, struct ork_forecast *forecast);
+void ork_run_join(struct ork_run *run);
+/* Frees the runs that nobody has joined, and leaves their Cs alone. */
+void ork_runs_abandon(struct ork_context *context);
+
+/* pipeline.c */
+
+static inline bool ork_run_has_more(const struct ork_run *run)
+{
+	return !run->status && (run->engine->stage || !ork_planner_done(&run->planner));
+}
+
+/* Submits chains until the run has as many in flight as it may, or meets a hitch. */
+void ork_feed(struct ork_run *run);
+/* Ends the oldest flight, whatever comes of it. */
+void ork_complete(struct ork_run *run);
+
+/* recovery.c */
+
+/* Readies a planner for the run's options, at the levels that the board is known to run. */
+void ork_start_planner(const struct ork_run *run, struct ork_planner *planner,
+		       struct ork_gemm *gemms, size_t count);
+void ork_job_terms(struct ork_run *run, struct ork_flight *flight);
+/*
+ * Acts on the oldest flight's verdict. @wrong is a block that failed the check, or NULL. True if the
+ * results stand. Otherwise the run has failed or gone back, and has no flights.
+ */
+bool ork_judge(struct ork_run *run, struct ork_flight *flight, const struct ork_block *wrong);
+/* Drops all flights, and goes on from @at, or with @recut from the start of its strip. */
+void ork_rewind(struct ork_run *run, struct ork_position at, bool recut);
+/* For -EUSERS. False if the run has no other way. */
+bool ork_spare_neighbours(struct ork_run *run, struct ork_position at);
+
+/* ahead.c */
+
+static inline bool ork_seeds_early(const struct ork_chain_plan *plan)
+{
+	/* For batched int4 the kernel skips the three quarters that are padding. */
+	return plan->large && plan->c_bytes &&
+	       ork_form_get(plan->blocks->g.tiling.form)->row_factor == 1;
+}
+
+/* Learns which run follows which, from each chain that is submitted. */
+void ork_note_chain(struct ork_run *run, const struct ork_flight *flight);
+/* These two use the time in which the NPU works. */
+void ork_follow_forecast(struct ork_run *run, struct ork_forecast *forecast);
+void ork_seed_next(struct ork_run *run);
+
+#endif /* ORK_EXEC_RUN_H */

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A block is what one chain computes of one matmul: some rows, one panel and some slices. It is
+ * cut into bands of mc rows and tiles of at most nc columns, with a program for each slice of each.
+ * The programs, packing and unpacking all take their offsets from here.
+ */
+#ifndef ORK_FORMAT_BLOCK_H
+#define ORK_FORMAT_BLOCK_H
+
+#include "format/packed_b.h"
+
+/* A matrix in the caller's memory. */
+struct ork_rows {
+	uint8_t *data;
+	size_t stride; /* bytes */
+	const uint32_t *index; /* NULL is all rows in order */
+};
+
+/* One matmul, whichever call it came from. */
+struct ork_gemm {
+	const struct ork_gemm_type *type;
+	struct ork_packed_b *b;
+	uint32_t m;
+	uint32_t level; /* enum ork_level */
+	uint32_t first_level; /* that it would have with no fallback */
+	struct ork_rows a;
+	struct ork_rows c;
+	uint32_t a_format; /* enum ork_float, if the type quantises */
+	bool scaled;
+	const float *a_scales; /* [M][groups], if the type does not quantise; or NULL */
+	const float *b_scales; /* [groups][N], or NULL */
+	const float *bias;
+	/* Set only where the NPU can use the operand in place. */
+	const struct ork_buffer *a_buffer;
+	const struct ork_buffer *c_buffer;
+	uint32_t a_space;
+};
+
+struct ork_tiling {
+	uint32_t form;
+	uint32_t a_order; /* enum ork_order: the form's, unless programs have one row */
+	uint32_t c_order;
+	uint32_t mc;
+	/* Row-major bands may take several programs: in a whole slice, and in a shorter one. */
+	uint32_t long_rows;
+	uint32_t short_rows;
+	uint32_t nc;
+	uint32_t step; /* tiles begin at multiples of this */
+};
+
+/* All that a block's programs depend on, and so the key of a cached chain. It has no padding. */
+struct ork_geometry {
+	struct ork_layout layout;
+	struct ork_region region;
+	uint32_t rows; /* as the NPU sees them, with padding */
+	uint32_t split;
+	struct ork_tiling tiling;
+	uint32_t slots[DRM_ORK_OPERANDS];
+	uint32_t a_offset;
+	uint32_t c_offset;
+};
+
+struct ork_block {
+	struct ork_geometry g;
+	const struct ork_gemm *gemm;
+	struct ork_span rows; /* of A */
+	uint32_t programs; /* at most */
+	bool a_in_place;
+	/* Its share of a packed A. */
+	bool owns_image; /* no earlier block lays its rows out alike */
+	uint32_t image; /* bytes */
+	uint32_t first_scale;
+	uint32_t first_expected;
+	struct ork_block *next_reader; /* of the same rows of A */
+};
+
+/* A rectangle of one tile, which one thread unpacks. */
+struct ork_patch {
+	uint32_t block;
+	uint32_t core;
+	uint32_t end; /* the core's count of landed programs once it is ready */
+	uint32_t first_found; /* it has a checksum of its own for each row of A */
+	struct ork_span rows; /* whole bands */
+	struct ork_span tile;
+	struct ork_span columns; /* without padding */
+};
+
+static inline uint8_t *ork_row(const struct ork_rows *rows, size_t row)
+{
+	return rows->data + (rows->index ? rows->index[row] : row) * rows->stride;
+}
+
+static inline size_t ork_block_part(const struct ork_geometry *g)
+{
+	return ork_part_of(&g->layout, g->region.slices.first, g->region.columns.first);
+}
+
+static inline struct ork_span ork_band_of(const struct ork_geometry *g, uint32_t row)
+{
+	return ork_span_until(row - row % g->tiling.mc, g->tiling.mc, g->rows);
+}
+
+static inline uint32_t ork_program_rows(const struct ork_geometry *g, uint32_t slice)
+{
+	bool whole = ork_slice_k(&g->layout, slice) == g->layout.k_slice;
+
+	return whole ? g->tiling.long_rows : g->tiling.short_rows;
+}
+
+/* Where a row's atoms lie. Strides count bytes. */
+struct ork_atoms {
+	size_t first;
+	size_t atom_stride;
+	size_t row_stride; /* within a band, or a panel of eight */
+	size_t group_stride; /* C only: from 64 columns to the next 64 */
+};
+
+/* A's image is [slice][band]. This and the next count from the block's own start. */
+static inline struct ork_atoms ork_a_atoms(const struct ork_geometry *g, uint32_t slice,
+					   uint32_t row)
+{
+	const struct ork_layout *layout = &g->layout;
+	size_t bytes = ork_layout_bytes(layout, ork_slice_k(layout, slice), 1);
+	struct ork_span mixed = { row, 1 };
+
+	if (g->tiling.a_order == ORK_ORDER_NATIVE)
+		mixed = ork_band_of(g, row);
+	else if (g->tiling.a_order == ORK_ORDER_PANELS)
+		mixed = (struct ork_span){ row - row % ORK_PANEL_ROWS, ORK_PANEL_ROWS };
+	return (struct ork_atoms){
+		.first = ork_layout_bytes(layout, ork_slices_k(layout, g->region.slices.first, slice),
+					  g->rows) +
+			 bytes * mixed.first + (size_t)ORK_ATOM_BYTES * (row - mixed.first),
+		.atom_stride = (size_t)ORK_ATOM_BYTES * mixed.count,
+		.row_stride = mixed.count > 1 ? ORK_ATOM_BYTES : bytes,
+	};
+}
+
+static inline size_t ork_sum_bytes(const struct ork_geometry *g)
+{
+	const struct ork_form_desc *form = ork_form_get(g->tiling.form);
+
+	return (size_t)form->output_bytes * form->row_factor;
+}
+
+static inline size_t ork_c_slice_bytes(const struct ork_geometry *g)
+{
+	return ork_sum_bytes(g) * g->rows * g->region.columns.count;
+}
+
+/* The output is [slice][band][tile]. @column starts a column group of @tile. */
+static inline struct ork_atoms ork_c_atoms(const struct ork_geometry *g, uint32_t slice,
+					   uint32_t row, struct ork_span tile, uint32_t column)
+{
+	struct ork_span band = ork_band_of(g, row);
+	size_t unit = ork_sum_bytes(g), column_stride = unit * band.count;
+	struct ork_atoms at = {
+		.first = (slice - g->region.slices.first) * ork_c_slice_bytes(g) +
+			 unit * band.first * g->region.columns.count +
+			 column_stride * (tile.first - g->region.columns.first),
+		.atom_stride = ORK_ATOM_BYTES,
+		.row_stride = unit * 64,
+	};
+
+	if (g->tiling.c_order == ORK_ORDER_ROWS) {
+		at.row_stride = unit * tile.count;
+		column_stride = unit;
+	} else if (g->tiling.c_order == ORK_ORDER_NATIVE) {
+		at.row_stride = ORK_ATOM_BYTES;
+		at.atom_stride *= band.count;
+	}
+	at.first += (row - band.first) * at.row_stride + (column - tile.first) * column_stride;
+	at.group_stride = 64 * column_stride;
+	return at;
+}
+
+static inline size_t ork_a_bytes(const struct ork_geometry *g)
+{
+	struct ork_program empty = { .form = g->tiling.form };
+
+	return ork_a_atoms(g, ork_span_end(g->region.slices), 0).first +
+	       ork_form_extent(&empty, DRM_ORK_ACTIVATION);
+}
+
+static inline size_t ork_c_bytes(const struct ork_geometry *g)
+{
+	return g->region.slices.count * ork_c_slice_bytes(g);
+}
+
+/* Whether the block's sums go through 64 bits: they could overflow, or it has part of a group. */
+static inline bool ork_block_carries(const struct ork_block *block)
+{
+	const struct ork_layout *layout = &block->g.layout;
+	struct ork_span slices = block->g.region.slices;
+	uint64_t product = block->gemm->type->largest_product;
+
+	if (!block->gemm->scaled || !product)
+		return product * layout->k > INT32_MAX;
+	return product * layout->group_k > INT32_MAX || !ork_between_groups(layout, slices.first) ||
+	       !ork_between_groups(layout, ork_span_end(slices));
+}
+
+/* Whether its results depend on another block's, or another's on its. */
+static inline bool ork_block_deep(const struct ork_block *block)
+{
+	return block->g.region.slices.count < block->g.layout.slices || ork_block_carries(block);
+}
+
+#endif /* ORK_FORMAT_BLOCK_H */

@@ -1,0 +1,833 @@
+// SPDX-License-Identifier: MIT
+/* Float layers: their sources, their operands, bad input, and what a run costs. */
+#include <float.h>
+#include <math.h>
+
+#include "fixture.h"
+#include "lib/reference.h"
+#include "meter.h"
+
+#define FOR_EACH_PRECISION(p) for (uint32_t p = 0; p < PRECISIONS; p++)
+
+static struct ork_report run_ops(const struct ork_linear_op *ops, size_t count)
+{
+	struct ork_report report;
+	struct ork_error error;
+
+	if (ork_linear_run(context, ops, count, NULL, &report, &error))
+		fail_msg("%s", error.message);
+	return report;
+}
+
+/* Packs, runs and grades, and returns a copy of C. */
+static float *first_result(struct layer *l)
+{
+	layer_pack(l, 1, context);
+	assert_close(l);
+	return copy_of(l->c, layer_c_bytes(l));
+}
+
+/* With other weights in @l's place, the result has the same bits. Destroys @linear. */
+static void assert_same_result(struct layer *l, struct ork_linear *linear, const float *want)
+{
+	assert_int_equal(ork_linear_apply(linear, l->m, l->a, layer_op(l).c, NULL), 0);
+	assert_true(!memcmp(l->c, want, layer_c_bytes(l)));
+	ork_linear_destroy(linear);
+}
+
+static struct ork_linear *pack(struct ork_linear_source source)
+{
+	struct ork_linear *linear;
+	struct ork_error error;
+
+	if (ork_linear_pack(context, &source, 1, NULL, &linear, &error))
+		fail_msg("%s", error.message);
+	return linear;
+}
+
+static void random_shapes_are_within_tolerance(void **state)
+{
+	struct rng rng = { 8 };
+
+	for (uint32_t i = 0; i < 150; i++) {
+		struct layer l = LAYER(i % PRECISIONS, 0, 0, 0, .seed = i);
+
+		/* The tolerance is for an average, which takes enough results. */
+		do {
+			l.m = log_uniform(&rng, 9);
+			l.k = log_uniform(&rng, 14);
+			l.n = 100 + log_uniform(&rng, 12);
+		} while ((uint64_t)(l.m + 8) * (l.k + 128) * (l.n + 64) > 20000000);
+		if (l.precision == ORK_PRECISION_INT4 && i % 2)
+			l.group = 32 * log_uniform(&rng, 6);
+		configure(STRICT | (i % 5 ? 0 : ORK_OPTION_BASIC_FORMS), .cores = i % 4);
+		assert_true(layer_passes(l, context));
+	}
+}
+
+static void the_longest_k_runs(void **state)
+{
+	FOR_EACH_PRECISION(p)
+	assert_true(layer_passes(LAYER(p, 2, ORK_LINEAR_MAX_K, 24), context));
+}
+
+/* Each row of A and each column of B has a size of its own, far beyond fp16's range. */
+static void rows_and_columns_are_scaled_apart(void **state)
+{
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer l = LAYER(p, 9, 300, 41);
+		float *want = first_result(&l);
+
+		for (size_t i = 0; i < (size_t)l.m * l.k; i++)
+			l.a[i] = ldexpf(l.a[i], (int)(i / l.k) * 12 - 48);
+		for (size_t i = 0; i < (size_t)l.k * l.n; i++)
+			l.b[i] = ldexpf(l.b[i], (int)(i % l.n) * 2 - 40);
+		for (size_t i = 0; i < (size_t)l.m * l.n; i++)
+			want[i] = ldexpf(want[i], (int)(i / l.n * 12 + i % l.n * 2) - 88);
+		assert_same_result(&l, pack(layer_source(&l)), want);
+		free(want);
+		layer_free(&l);
+	}
+}
+
+/* Rotating such values as they stand would overflow, and inverting their scale would too. */
+static void the_ends_of_the_float_range_work(void **state)
+{
+	static const float factors[][2] = {
+		{ 1e36F, 1e-30F }, { 1e-30F, 1e38F }, { 1e-39F, 1e30F }, { 1e30F, 1e-37F }
+	};
+
+	for (size_t i = 0; i < PRECISIONS * COUNT(factors); i++) {
+		struct layer l = LAYER(i % PRECISIONS, 4, 256, 128);
+
+		layer_fill(&l);
+		layer_scale(&l, factors[i / PRECISIONS][0], factors[i / PRECISIONS][1]);
+		if (i / PRECISIONS == 0)
+			l.a[0] = l.a[1] = FLT_MAX;
+		if (i / PRECISIONS == 1)
+			l.b[0] = l.b[l.n] = l.b[1] = l.b[2] = FLT_MAX / 4;
+		assert_true(layer_passes(l, context));
+	}
+}
+
+static int read_columns(void *user, uint32_t first, uint32_t count, float *rows)
+{
+	const struct layer *l = user;
+
+	MUST(count && first + count <= l->n);
+	for (size_t i = 0; i < (size_t)count * l->k; i++)
+		rows[i] = l->b[i % l->k * l->n + first + i / l->k];
+	return 0;
+}
+
+static void store(void *data, uint32_t format, ptrdiff_t at, float value)
+{
+	uint32_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	if (format == ORK_FLOAT32)
+		((float *)data)[at] = value;
+	else
+		((uint16_t *)data)[at] =
+			format == ORK_FLOAT16 ? ref_float_to_f16(value) : bits >> 16;
+}
+
+static void every_source_gives_the_same_layer(void **state)
+{
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer l = LAYER(p, 3, 333, 150, .group = p == ORK_PRECISION_INT4 ? 96 : 0);
+		const ptrdiff_t k = l.k, n = l.n;
+		const ptrdiff_t strides[][2] = { { n, 1 }, { 1, k + 3 }, { -n, 1 }, { 2, -2 * k } };
+		float *room = must_alloc(6 * k * n, sizeof(*room)), *want;
+		struct ork_linear_source source;
+
+		/* Values that all three formats hold. */
+		layer_fill(&l);
+		for (ptrdiff_t i = 0; i < k * n; i++)
+			l.b[i] = rintf(l.b[i] * 1024) / 1024;
+		want = first_result(&l);
+		source = layer_source(&l);
+		for (size_t i = 0; i < 3 * COUNT(strides); i++) {
+			source.format = i % 3;
+			source.data = room + 3 * k * n;
+			source.k_stride = strides[i / 3][0];
+			source.n_stride = strides[i / 3][1];
+			for (ptrdiff_t at = 0; at < k * n; at++)
+				store(room + 3 * k * n, source.format,
+				      at / n * source.k_stride + at % n * source.n_stride, l.b[at]);
+			assert_same_result(&l, pack(source), want);
+		}
+		source = layer_source(&l);
+		source.data = NULL;
+		source.read = read_columns;
+		source.user = &l;
+		assert_same_result(&l, pack(source), want);
+		free(want);
+		free(room);
+		layer_free(&l);
+	}
+}
+
+/* So what int4 loses is lost in the weights, and unpacking shows it. */
+static void a_layer_multiplies_by_its_unpacked_weights(void **state)
+{
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer l = LAYER(p, 8, 2100, 70, .group = p == ORK_PRECISION_INT4 ? 512 : 0);
+		float *rows = must_alloc((size_t)l.n * l.k, sizeof(*rows));
+
+		free(first_result(&l));
+		assert_int_equal(ork_linear_unpack(l.linear, 0, 33, rows, NULL), 0);
+		assert_int_equal(ork_linear_unpack(l.linear, 33, 37, rows + 33 * l.k, NULL), 0);
+		for (size_t i = 0; i < (size_t)l.k * l.n; i++)
+			l.b[i] = rows[i % l.n * l.k + i / l.n];
+		assert_true(layer_error(&l) <= layer_tolerance[MIN(p, ORK_PRECISION_INT8)]);
+		assert_int_equal(ork_linear_unpack(l.linear, 33, 38, rows, NULL), -EINVAL);
+		assert_int_equal(ork_linear_unpack(l.linear, UINT32_MAX, 2, rows, NULL), -EINVAL);
+		free(rows);
+		layer_free(&l);
+	}
+}
+
+static void fp16_input_strides_and_bias(void **state)
+{
+	enum {
+		M = 7,
+		K = 2500,
+		N = 75
+	};
+	static uint16_t a[M][K + 5];
+	float c[M][N + 3], bias[N];
+
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer l = LAYER(p, M, K, N);
+		struct ork_linear_op op = { .m = M, .a_fp16 = a[0], .c = c[0], .bias = bias };
+
+		layer_fill(&l);
+		memset(a, 0xff, sizeof(a));
+		memset(c, 0, sizeof(c));
+		for (size_t i = 0; i < (size_t)M * K; i++) {
+			a[i / K][i % K] = ref_float_to_f16(l.a[i]);
+			l.a[i] = ref_f16_to_float(a[i / K][i % K]);
+		}
+		rng_fill_normal(&(struct rng){ p }, bias, N, 10);
+		free(first_result(&l));
+		op.layer = l.linear;
+		op.a_stride = COUNT(a[0]);
+		op.c_stride = COUNT(c[0]);
+		run_ops(&op, 1);
+		for (size_t m = 0; m < M; m++) {
+			for (size_t n = 0; n < N; n++)
+				assert_true(fabsf(c[m][n] - (l.c[m * N + n] + bias[n])) < 1e-4F);
+			assert_memory_equal(&c[m][N], (float[3]){ 0 }, sizeof(float[3]));
+		}
+		layer_free(&l);
+	}
+}
+
+static void a_bad_value_in_a_spoils_its_row_alone(void **state)
+{
+	static const float bad[] = { NAN, INFINITY, -INFINITY };
+	static const size_t places[] = { 0, 1025, 2098 };
+
+	configure(STRICT);
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer l = LAYER(p, 5, 2099, 70);
+		float *want = first_result(&l), *good = copy_of(l.a, sizeof(float) * l.m * l.k);
+		uint16_t *half = must_alloc((size_t)l.m * l.k, sizeof(*half));
+
+		for (size_t i = 0; i < COUNT(bad) * COUNT(places); i++) {
+			struct ork_linear_op op = layer_op(&l);
+			size_t row = i % l.m;
+
+			memcpy(l.a, good, sizeof(float) * l.m * l.k);
+			l.a[row * l.k + places[i / COUNT(bad)]] = bad[i % COUNT(bad)];
+			run_ops(&op, 1);
+			for (size_t at = 0; at < (size_t)l.m * l.n; at++)
+				assert_true(at / l.n == row ? isnan(l.c[at]) : l.c[at] == want[at]);
+
+			for (size_t at = 0; at < (size_t)l.m * l.k; at++)
+				half[at] = ref_float_to_f16(l.a[at]);
+			op = layer_op(&l);
+			op.a = NULL;
+			op.a_fp16 = half;
+			run_ops(&op, 1);
+			for (size_t at = 0; at < (size_t)l.m * l.n; at++)
+				assert_true(at / l.n == row ? isnan(l.c[at])
+							    : fabsf(l.c[at]) < 1e3F);
+		}
+		free(half);
+		free(good);
+		free(want);
+		layer_free(&l);
+	}
+}
+
+static void a_bad_weight_is_refused_with_its_place(void **state)
+{
+	static const float bad[] = { NAN, INFINITY, -INFINITY };
+
+	for (uint32_t i = 0; i < PRECISIONS * COUNT(bad); i++) {
+		struct layer good = LAYER(i % PRECISIONS, 2, 600, 900), l = good;
+		struct ork_linear_source sources[2];
+		struct ork_linear *layers[2];
+		uint64_t objects;
+
+		layer_pack(&good, 1, context);
+		layer_fill(&l);
+		l.b[599 * l.n + 871] = bad[i / PRECISIONS];
+		sources[0] = layer_source(&good);
+		sources[1] = layer_source(&l);
+		objects = sim_stat("objects");
+		assert_refused(ork_linear_pack(context, sources, 2, NULL, layers, &l.error), -EDOM,
+			       l.error, "B[599][871]");
+		assert_int_equal(sim_stat("objects"), objects);
+
+		assert_int_equal(ork_linear_repack(good.linear, &sources[1], NULL, NULL), -EDOM);
+		assert_refused(layer_run(&good, context), -EINVAL, good.error, "repack");
+		assert_int_equal(ork_linear_repack(good.linear, &sources[0], NULL, NULL), 0);
+		assert_close(&good);
+		layer_free(&good);
+		layer_free(&l);
+	}
+}
+
+static void zeros_give_zeros(void **state)
+{
+	configure(STRICT);
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer l = LAYER(p, 6, 1100, 90, .group = p == ORK_PRECISION_INT4 ? 128 : 0);
+		struct ork_linear_source source;
+
+		layer_fill(&l);
+		memset(l.a + 4 * l.k, 0, l.k * sizeof(*l.a));
+		for (size_t k = 0; k < l.k; k++)
+			l.b[k * l.n + 77] = 0;
+		source = layer_source(&l);
+		source.data = NULL;
+		l.linear = pack(source);
+		assert_int_equal(layer_run(&l, context), 0);
+		for (size_t at = 0; at < (size_t)l.m * l.n; at++)
+			assert_true(l.c[at] == 0);
+
+		source.data = l.b;
+		assert_int_equal(ork_linear_repack(l.linear, &source, NULL, NULL), 0);
+		assert_close(&l);
+		for (size_t at = 0; at < (size_t)l.m * l.n; at++)
+			assert_true(l.c[at] == 0 || (at / l.n != 4 && at % l.n != 77));
+		layer_free(&l);
+	}
+}
+
+/* Q, K and V on the first one's input. */
+static void share_input(struct layer qkv[3], struct ork_linear_op ops[3], uint32_t m)
+{
+	for (size_t i = 0; i < 3; i++) {
+		qkv[i].m = m;
+		memmove(qkv[i].a, qkv[0].a, sizeof(float) * m * qkv[0].k);
+		ops[i] = layer_op(&qkv[i]);
+		ops[i].a = qkv[0].a;
+	}
+}
+
+static void grade_three(const struct layer qkv[3])
+{
+	for (size_t i = 0; i < 3; i++)
+		assert_true(layer_error(&qkv[i]) <= layer_tolerance[qkv[i].precision]);
+}
+
+static void a_shared_input_takes_one_submit(void **state)
+{
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer qkv[] = { LAYER(p, 8, 2560, 900), LAYER(p, 8, 2560, 256, .seed = 1),
+				       LAYER(p, 8, 2560, 256, .seed = 2) };
+		struct ork_linear_op ops[3];
+
+		layer_pack(qkv, 3, context);
+		share_input(qkv, ops, 8);
+		assert_int_equal(run_ops(ops, 3).submits, 1);
+		grade_three(qkv);
+
+		/* A warm decode step is one system call, and allocates nothing. */
+		share_input(qkv, ops, 1);
+		run_ops(ops, 3);
+		share_input(qkv, ops, 1);
+		meter_reset();
+		run_ops(ops, 3);
+		assert_int_equal(meter.ioctls, 1);
+		assert_int_equal(meter.allocations, 0);
+		grade_three(qkv);
+
+		/* Layers that were packed together do not depend on each other. */
+		layer_free(&qkv[0]);
+		layer_free(&qkv[2]);
+		assert_close(&qkv[1]);
+		layer_free(&qkv[1]);
+	}
+}
+
+/* The inputs have equal values, but only in the first run do they have one address. */
+static void a_shared_input_is_packed_once(void **state)
+{
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer qkv[] = { LAYER(p, 128, 2048, 64), LAYER(p, 128, 2048, 64, .seed = 1),
+				       LAYER(p, 128, 2048, 64, .seed = 2) };
+		struct ork_linear_op ops[3];
+		uint64_t synced[2];
+
+		layer_pack(qkv, 3, context);
+		share_input(qkv, ops, 128);
+		for (size_t apart = 0; apart < 2; apart++) {
+			run_ops(ops, 3);
+			synced[apart] = sim_stat("cache_bytes");
+			run_ops(ops, 3);
+			synced[apart] = sim_stat("cache_bytes") - synced[apart];
+			ops[1].a = qkv[1].a;
+			ops[2].a = qkv[2].a;
+		}
+		assert_true(synced[1] >= synced[0] + 2 * 128 * 2048);
+		for (size_t i = 0; i < 3; i++)
+			layer_free(&qkv[i]);
+	}
+}
+
+/* Such fp16 weights lie in several buffers, which one chain must not mix. */
+static void layers_packed_apart_run_together(void **state)
+{
+	for (uint32_t mix = 0; mix < PRECISIONS + 1; mix++) {
+		struct ork_linear_op ops[3];
+		struct layer qkv[3];
+
+		for (uint32_t i = 0; i < 3; i++) {
+			qkv[i] = LAYER(mix < PRECISIONS ? mix : i, 4, 1024, 1100, .seed = i);
+			layer_pack(&qkv[i], 1, context);
+		}
+		share_input(qkv, ops, 4);
+		run_ops(ops, 3);
+		grade_three(qkv);
+		for (size_t i = 0; i < 3; i++)
+			layer_free(&qkv[i]);
+	}
+}
+
+enum {
+	EXPERTS = 8,
+	TOKENS = 48,
+	EXPERT_K = 200,
+	EXPERT_N = 72
+};
+
+struct routing {
+	struct ork_linear_op ops[EXPERTS];
+	uint32_t a_rows[EXPERTS][TOKENS], c_rows[EXPERTS][TOKENS];
+	float c[2 * TOKENS + 1][EXPERT_N];
+};
+
+/* Each token goes to two experts, and has two rows of C. The last expert gets none. */
+static void route(struct routing *r, const struct layer *experts, struct rng *rng)
+{
+	memset(r, 0, sizeof(*r));
+	for (size_t e = 0; e < EXPERTS; e++)
+		r->ops[e] = (struct ork_linear_op){
+			.layer = experts[e].linear,
+			.a = experts[0].a,
+			.c = r->c[0],
+			.a_rows = r->a_rows[e],
+			.c_rows = r->c_rows[e],
+		};
+	for (uint32_t i = 0; i < TOKENS; i++) {
+		uint32_t token = i * 29 % TOKENS, first = rng_range(rng, 0, EXPERTS - 2);
+
+		for (uint32_t pick = 0; pick < 2; pick++) {
+			uint32_t e =
+				(first + pick * rng_range(rng, 1, EXPERTS - 2)) % (EXPERTS - 1);
+
+			r->a_rows[e][r->ops[e].m] = token;
+			r->c_rows[e][r->ops[e].m++] = 2 * token + pick;
+		}
+	}
+}
+
+static void routed_rows_reach_their_experts(void **state)
+{
+	static struct routing r;
+	struct rng rng = { 9 };
+
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer experts[EXPERTS];
+
+		for (size_t e = 0; e < EXPERTS; e++)
+			experts[e] = LAYER(p, TOKENS, EXPERT_K, EXPERT_N, .seed = e);
+		layer_pack(experts, EXPERTS, context);
+		for (size_t e = 0; e < EXPERTS; e++) {
+			memmove(experts[e].a, experts[0].a, sizeof(float[TOKENS][EXPERT_K]));
+			assert_close(&experts[e]);
+		}
+		for (int call = 0; call < 120; call++) {
+			if (call == 60)
+				meter_reset();
+			route(&r, experts, &rng);
+			run_ops(r.ops, EXPERTS);
+			for (size_t e = 0; e < EXPERTS; e++)
+				for (size_t i = 0; i < r.ops[e].m; i++)
+					assert_true(
+						!memcmp(r.c[r.c_rows[e][i]],
+							experts[e].c + r.a_rows[e][i] * EXPERT_N,
+							sizeof(r.c[0])));
+			assert_true(r.c[COUNT(r.c) - 1][0] == 0);
+		}
+		/* No two calls have the same row counts, yet the chains are soon all there. */
+		assert_in_range(meter.chains_created, 0, 60 / 4);
+		for (size_t e = 0; e < EXPERTS; e++)
+			layer_free(&experts[e]);
+	}
+}
+
+static void no_rows_is_no_work(void **state)
+{
+	struct layer l = LAYER(ORK_PRECISION_INT8, 1, 64, 64);
+
+	layer_pack(&l, 1, context);
+	meter_reset();
+	assert_int_equal(ork_linear_apply(l.linear, 0, NULL, NULL, NULL), 0);
+	assert_int_equal(run_ops(&(struct ork_linear_op){ .layer = l.linear }, 1).submits, 0);
+	assert_int_equal(run_ops(NULL, 0).submits, 0);
+	assert_int_equal(meter.ioctls, 0);
+	layer_free(&l);
+}
+
+struct big_source {
+	uint32_t k;
+	uint64_t most_mapped;
+	int result;
+};
+
+static int read_big(void *user, uint32_t first, uint32_t count, float *rows)
+{
+	struct big_source *big = user;
+
+	big->most_mapped = MAX(big->most_mapped, sim_stat("mapped_bytes"));
+	for (size_t i = 0; i < count; i++)
+		rng_fill_normal(&(struct rng){ first + i }, rows + i * big->k, big->k, 1);
+	return first ? big->result : 0;
+}
+
+/* As floats, each of these matrices would take 32 MiB. */
+static void a_callback_spares_the_whole_matrix(void **state)
+{
+	for (uint32_t i = 0; i < 2 * PRECISIONS; i++) {
+		struct big_source big = { .k = i % 2 ? 2048 : ORK_LINEAR_MAX_K };
+		struct ork_linear_source source = { .precision = i / 2,
+						    .k = big.k,
+						    .n = 8 * MIB / big.k,
+						    .read = read_big,
+						    .user = &big };
+		uint64_t before = sim_stat("mapped_bytes");
+		struct ork_linear_info info;
+		struct ork_linear *linear;
+
+		meter_reset();
+		linear = pack(source);
+		ork_linear_describe(linear, &info);
+		assert_in_range(meter.most_heap_bytes + big.most_mapped - before, 1,
+				info.resident_bytes + 16 * MIB);
+		ork_linear_destroy(linear);
+
+		big.result = -ESTALE;
+		before = sim_stat("objects");
+		assert_int_equal(ork_linear_pack(context, &source, 1, NULL, &linear, NULL),
+				 -ESTALE);
+		assert_int_equal(sim_stat("objects"), before);
+	}
+}
+
+static uint8_t *save(const struct ork_linear *linear, size_t *size)
+{
+	struct ork_linear_info info;
+	uint8_t *saved;
+
+	ork_linear_describe(linear, &info);
+	*size = info.saved_bytes;
+	saved = must_alloc(*size, 1);
+	assert_int_equal(ork_linear_save(linear, saved, *size - 1, NULL), -ENOBUFS);
+	assert_int_equal(ork_linear_save(linear, saved, *size, NULL), 0);
+	return saved;
+}
+
+static int load(const void *saved, size_t size, struct ork_linear **linear, struct ork_error *error)
+{
+	return ork_linear_load(context, &saved, &size, 1, linear, error);
+}
+
+static void saved_layers_come_back_the_same(void **state)
+{
+	FOR_EACH_PRECISION(p)
+	{
+		uint32_t group = p == ORK_PRECISION_INT4 ? 160 : 0;
+		struct layer qkv[] = { LAYER(p, 4, 2100, 600), LAYER(p, 4, 2100, 130),
+				       LAYER(p, 4, 2100, 130, .group = group, .seed = 1) };
+		struct ork_linear_op ops[3];
+		struct ork_linear *loaded[3];
+		size_t sizes[3], size;
+		uint8_t *saved[3];
+		float *want[3];
+
+		layer_pack(qkv, 3, context);
+		share_input(qkv, ops, 4);
+		run_ops(ops, 3);
+		for (size_t i = 0; i < 3; i++) {
+			want[i] = copy_of(qkv[i].c, layer_c_bytes(&qkv[i]));
+			saved[i] = save(qkv[i].linear, &sizes[i]);
+			assert_memory_equal(saved[i], "ORKW\2\0\0\0", 8);
+		}
+		reopen(NULL);
+		assert_int_equal(
+			ork_linear_load(context, (const void **)saved, sizes, 3, loaded, NULL), 0);
+		for (size_t i = 0; i < 3; i++)
+			qkv[i].linear = loaded[i];
+		share_input(qkv, ops, 4);
+		assert_in_range(run_ops(ops, 3).submits, 1, 1);
+		for (size_t i = 0; i < 3; i++) {
+			uint8_t *again = save(loaded[i], &size);
+
+			assert_true(size == sizes[i] && !memcmp(again, saved[i], size));
+			assert_true(!memcmp(qkv[i].c, want[i], layer_c_bytes(&qkv[i])));
+			free(again);
+			free(saved[i]);
+			free(want[i]);
+			layer_free(&qkv[i]);
+		}
+	}
+}
+
+static void damaged_layers_are_refused(void **state)
+{
+	/* These three bits cancel in version 1's checksum. */
+	static const uint8_t pattern[16] = { [7] = 0x80, [11] = 0x80, [15] = 0x80 };
+
+	FOR_EACH_PRECISION(p)
+	{
+		struct layer l = LAYER(p, 1, 40, 5);
+		struct ork_linear *linear;
+		uint8_t *saved;
+		size_t size;
+
+		layer_pack(&l, 1, context);
+		saved = save(l.linear, &size);
+		for (size_t at = 0; at < size; at++) {
+			uint8_t *copy = copy_of(saved, size), *cut = copy_of(saved, at);
+
+			assert_int_equal(load(cut, at, &linear, NULL), -EBADMSG);
+			copy[at] ^= 1 << at % 8;
+			assert_int_equal(load(copy, size, &linear, NULL), -EBADMSG);
+			copy[at] = saved[at];
+			for (size_t i = 0; i < sizeof(pattern); i++)
+				copy[(at + i) % size] ^= pattern[i];
+			assert_int_equal(load(copy, size, &linear, NULL), -EBADMSG);
+			free(copy);
+			free(cut);
+		}
+		free(saved);
+		layer_free(&l);
+	}
+}
+
+/* Either would multiply by something other than what its caller expects. */
+static void layers_and_weights_do_not_load_as_each_other(void **state)
+{
+	struct trial t = TRIAL(ORK_I8, 1, 64, 32, .flags = ORK_OP_SCALED);
+	struct layer l = LAYER(ORK_PRECISION_INT8, 1, 64, 32);
+	struct ork_weight_info info;
+	struct ork_weight *weight;
+	struct ork_linear *linear;
+	uint8_t *saved;
+	size_t size;
+
+	layer_pack(&l, 1, context);
+	saved = save(l.linear, &size);
+	assert_refused(ork_weight_load(context, saved, size, &weight, &t.error), -EBADMSG, t.error,
+		       "version 2");
+	free(saved);
+
+	trial_pack(&t, context);
+	ork_weight_describe(t.weight, &info);
+	saved = must_alloc(info.saved_bytes, 1);
+	assert_int_equal(ork_weight_save(t.weight, saved, info.saved_bytes, NULL), 0);
+	assert_memory_equal(saved, "ORKW\1\0\0\0", 8);
+	assert_refused(load(saved, info.saved_bytes, &linear, &l.error), -EBADMSG, l.error,
+		       "version 1");
+	free(saved);
+	trial_free(&t);
+	layer_free(&l);
+}
+
+static void the_plan_is_what_runs(void **state)
+{
+	static const uint32_t shapes[][3] = { { 1, 896, 1000 },
+					      { 130, 896, 500 },
+					      { 40, 4864, 200 } };
+	const struct ork_options options = { .flags = ORK_OPTION_ALL_FORMS };
+
+	configure(.flags = options.flags);
+	for (uint32_t i = 0; i < PRECISIONS * COUNT(shapes); i++) {
+		const uint32_t *shape = shapes[i / PRECISIONS];
+		struct layer l = LAYER(i % PRECISIONS, shape[0], shape[1], shape[2]);
+		struct ork_plan_chain chain;
+		struct ork_plan *plan;
+
+		/* How int4 slices a long K depends on the weights. */
+		if (l.precision == ORK_PRECISION_INT4 && l.k > 1024)
+			continue;
+		free(first_result(&l));
+		assert_int_equal(ork_linear_plan(l.precision, l.m, l.k, l.n, &options, &plan, NULL),
+				 0);
+		assert_int_equal(ork_plan_chain_count(plan), l.report.submits);
+		for (size_t c = 0; c < l.report.submits; c++) {
+			assert_int_equal(ork_plan_get_chain(plan, c, &chain, NULL), 0);
+			assert_int_equal(chain.tasks->program.form, l.report.form);
+			for (size_t core = 0; core < ORK_MAX_CORES; core++)
+				l.report.programs[core] -= chain.task_count[core];
+		}
+		assert_int_equal(l.report.programs[0] | l.report.programs[1] | l.report.programs[2],
+				 0);
+		ork_plan_destroy(plan);
+		layer_free(&l);
+	}
+}
+
+static void bad_sources_are_refused(void **state)
+{
+	struct layer l = LAYER(ORK_PRECISION_INT8, 1, 128, 64);
+	struct ork_linear_source source;
+	struct ork_linear *linear;
+
+	layer_pack(&l, 1, context);
+#define REFUSES(change, words)                                                                \
+	do {                                                                                  \
+		source = layer_source(&l);                                                    \
+		source.change;                                                                \
+		assert_refused(ork_linear_pack(context, &source, 1, NULL, &linear, &l.error), \
+			       -EINVAL, l.error, words);                                      \
+		assert_int_equal(ork_linear_repack(l.linear, &source, NULL, NULL), -EINVAL);  \
+	} while (0)
+	REFUSES(precision = 3, "precision");
+	REFUSES(format = 3, "format");
+	REFUSES(k = 0, "K");
+	REFUSES(k = ORK_LINEAR_MAX_K + 1, "131072");
+	REFUSES(n = 0, "N");
+	REFUSES(group = 64, "int4");
+	REFUSES(group = 48 + 0 * (source.precision = ORK_PRECISION_INT4), "32");
+	REFUSES(read = read_columns, "read");
+	REFUSES(reserved[3] = 1, "reserved");
+#undef REFUSES
+	source = layer_source(&l);
+	source.n--;
+	assert_int_equal(ork_linear_repack(l.linear, &source, NULL, NULL), -EINVAL);
+	source.n++;
+	source.precision = ORK_PRECISION_FP16;
+	assert_int_equal(ork_linear_repack(l.linear, &source, NULL, NULL), -EINVAL);
+	layer_free(&l);
+}
+
+static void bad_ops_are_refused(void **state)
+{
+	static const uint32_t twice[] = { 0, 1, 3, 1 };
+	struct layer l = LAYER(ORK_PRECISION_INT8, 4, 64, 64);
+	struct ork_linear_op op;
+	struct ork_context *other;
+
+	layer_pack(&l, 1, context);
+#define REFUSES(change, words)                                                                 \
+	do {                                                                                   \
+		op = layer_op(&l);                                                             \
+		op.change;                                                                     \
+		assert_refused(ork_linear_run(context, &op, 1, NULL, NULL, &l.error), -EINVAL, \
+			       l.error, words);                                                \
+	} while (0)
+	REFUSES(layer = NULL, "layer");
+	REFUSES(m = (size_t)UINT32_MAX + 2, "4294967297");
+	REFUSES(a = NULL, "A");
+	REFUSES(c = NULL, "C");
+	REFUSES(a_fp16 = (uint16_t *)l.a, "a_fp16");
+	REFUSES(a_stride = 63, "stride");
+	REFUSES(c_stride = SIZE_MAX, "stride");
+	REFUSES(a = l.c + 4 * 64 - 1, "overlap");
+	REFUSES(c_rows = twice, "row");
+	REFUSES(reserved[3] = 1, "reserved");
+#undef REFUSES
+	assert_int_equal(ork_context_create(NULL, &other, NULL), 0);
+	assert_refused(layer_run(&l, other), -EINVAL, l.error, "another context");
+	ork_context_destroy(other);
+
+	/* A row of A may be read twice. */
+	op = layer_op(&l);
+	op.a_rows = twice;
+	run_ops(&op, 1);
+	assert_memory_equal(l.c + l.n, l.c + 3 * l.n, l.n * sizeof(*l.c));
+	layer_free(&l);
+}
+
+/* Two ops of one row each, within one array of four rows: every choice of rows. */
+static void routed_rows_may_interleave_but_not_meet(void **state)
+{
+	struct layer l = LAYER(ORK_PRECISION_INT8, 4, 64, 64);
+
+	layer_pack(&l, 1, context);
+	for (uint32_t i = 0; i < 4 * 4 * 4 * 4; i++) {
+		const uint32_t a[2] = { i % 4, i / 4 % 4 }, c[2] = { i / 16 % 4, i / 64 };
+		bool meet = c[0] == c[1] || c[0] == a[0] || c[0] == a[1] || c[1] == a[0] ||
+			    c[1] == a[1];
+		struct ork_linear_op ops[2];
+
+		memcpy(l.c, l.a, layer_c_bytes(&l));
+		for (size_t j = 0; j < 2; j++)
+			ops[j] = (struct ork_linear_op){ .layer = l.linear,
+							 .m = 1,
+							 .a = l.c,
+							 .c = l.c,
+							 .a_rows = &a[j],
+							 .c_rows = &c[j] };
+		assert_int_equal(ork_linear_run(context, ops, 2, NULL, NULL, NULL),
+				 meet ? -EINVAL : 0);
+	}
+	layer_free(&l);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		FIXTURE_TEST(random_shapes_are_within_tolerance),
+		FIXTURE_TEST(the_longest_k_runs),
+		FIXTURE_TEST(rows_and_columns_are_scaled_apart),
+		FIXTURE_TEST(the_ends_of_the_float_range_work),
+		FIXTURE_TEST(every_source_gives_the_same_layer),
+		FIXTURE_TEST(a_layer_multiplies_by_its_unpacked_weights),
+		FIXTURE_TEST(fp16_input_strides_and_bias),
+		FIXTURE_TEST(a_bad_value_in_a_spoils_its_row_alone),
+		FIXTURE_TEST(a_bad_weight_is_refused_with_its_place),
+		FIXTURE_TEST(zeros_give_zeros),
+		FIXTURE_TEST(a_shared_input_takes_one_submit),
+		FIXTURE_TEST(a_shared_input_is_packed_once),
+		FIXTURE_TEST(layers_packed_apart_run_together),
+		FIXTURE_TEST(routed_rows_reach_their_experts),
+		FIXTURE_TEST(no_rows_is_no_work),
+		FIXTURE_TEST(a_callback_spares_the_whole_matrix),
+		FIXTURE_TEST(saved_layers_come_back_the_same),
+		FIXTURE_TEST(damaged_layers_are_refused),
+		FIXTURE_TEST(layers_and_weights_do_not_load_as_each_other),
+		FIXTURE_TEST(the_plan_is_what_runs),
+		FIXTURE_TEST(bad_sources_are_refused),
+		FIXTURE_TEST(bad_ops_are_refused),
+		FIXTURE_TEST(routed_rows_may_interleave_but_not_meet),
+	};
+
+	return cmocka_run_group_tests_name("libork float layers", tests, NULL, NULL);
+}
