@@ -11,7 +11,7 @@ PKG_CONFIG ?= pkg-config
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 CFLAGS ?= -O2 -g
-# CI passes WERROR=1, and SANITIZE=address,undefined for a second build.
+# CI passes WERROR=1. `make check` passes SANITIZE for its further builds.
 ORK_CFLAGS := -std=gnu11 -fPIC -pthread -ffp-contract=off -Wall -Wextra -Wshadow -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes -Wvla $(if $(WERROR),-Werror) \
 	$(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -36,6 +36,8 @@ EMULATED_TESTS :=
 # Those of EMULATED_TESTS that also run under ThreadSanitizer, and those that also run on arm64.
 THREADED_TESTS :=
 ARM64_TESTS :=
+# Programs that need no device, and also run on arm64 with sanitizers.
+ARM64_UNIT_TESTS :=
 # Programs that the tests call.
 TEST_PROGRAMS :=
 # More that print TAP. `make check` runs VM_TESTS in the VM; `make soak` runs SOAK_TESTS under

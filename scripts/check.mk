@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-.PHONY: demo check soak fuzz lint
+.PHONY: demo quick check soak fuzz lint
 
 DEMO := $(O)/examples/demo
 
@@ -13,7 +13,8 @@ demo:
 		ORK_BUILD=$(O) selftests/vm/run -- $(notdir $(DEMO)); \
 	fi
 
-check soak fuzz:
+# TESTS, from make's command line, reaches the script through the environment.
+quick check soak fuzz:
 	@ORK_BUILD=$(O) selftests/run $@
 
 lint:

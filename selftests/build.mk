@@ -12,4 +12,4 @@ $(O)/kselftest-include/kselftest_harness.h:
 	@mkdir -p $(@D)
 	dir=$$(scripts/kselftest-files) && cp -r "$$dir"/* $(@D)
 
-UNIT_TESTS += selftests/test-tally
+UNIT_TESTS += selftests/test-suites

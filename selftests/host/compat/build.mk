@@ -2,9 +2,9 @@
 
 COMPAT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard selftests/host/compat/test_*.c))
 COMPAT_TEST_OBJECTS := $(call objects,$(wildcard selftests/host/compat/*.c))
+COMPAT_SAMPLES := selftests/host/compat/samples
 
-$(COMPAT_TEST_OBJECTS): ORK_CPPFLAGS += -Ilibork/compat \
-	-DSAMPLES='"$(CURDIR)/selftests/host/compat/samples"'
+$(COMPAT_TEST_OBJECTS): ORK_CPPFLAGS += -Ilibork/compat -DSAMPLES='"$(COMPAT_SAMPLES)"'
 $(COMPAT_TEST_OBJECTS): ORK_CFLAGS += -Wno-unused-parameter
 
 # Linked as an application is, with the shared library.
@@ -16,3 +16,5 @@ $(COMPAT_TESTS): $(O)/%: $(O)/obj/%.o $(call objects,selftests/host/compat/harne
 EMULATED_TESTS += $(COMPAT_TESTS)
 UNIT_TESTS += selftests/host/compat/interface.sh selftests/host/compat/examples.sh
 THREADED_TESTS += $(filter %/test_context,$(COMPAT_TESTS))
+ARM64_TESTS += $(COMPAT_TESTS)
+VM_PROGRAMS += $(wildcard $(COMPAT_SAMPLES)/*)

@@ -28,3 +28,4 @@ SOAK_TESTS += $(call libork_tests,soak) selftests/host/libork/check-soak
 selftests/host/libork/check-soak: | $(call libork_tests,check)
 FUZZERS += $(O)/selftests/fuzz-saved
 THREADED_TESTS += $(call libork_tests,threads)
+ARM64_TESTS += $(call libork_tests,shapes recovery batches linear)

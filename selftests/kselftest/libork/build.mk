@@ -15,3 +15,4 @@ $(LIBORK_KSELFTESTS): $(O)/selftests/%: $(O)/obj/selftests/kselftest/libork/%.o 
 	$(LINK) $^ $(LIBORK_LIBS)
 
 SELFTESTS += $(LIBORK_KSELFTESTS)
+ARM64_UNIT_TESTS += $(filter %/loops_test,$(LIBORK_KSELFTESTS))

@@ -2,7 +2,8 @@
 /* The functions behind kernel.h. */
 #include "kernel.h"
 
-#include <sys/uio.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Seeded, so that a run can be repeated. */
@@ -21,19 +22,36 @@ void get_random_bytes(void *to, size_t size)
 		((char *)to)[i] = (char)get_random_u64();
 }
 
-/* Through the real kernel, so that a bad pointer is an error and not a crash. */
+/*
+ * Asks the real kernel, so that a bad pointer is an error and not a crash. These two
+ * futex operations do no harm: one reads a word, and the other adds 0 to it.
+ */
+static bool accessible(const void *address, size_t size, bool write)
+{
+	uintptr_t start = (uintptr_t)address & ~3UL, end = (uintptr_t)address + size;
+
+	for (uintptr_t word = start; size && word < end; word = PAGE_ALIGN(word + 1)) {
+		if (syscall(SYS_futex, word,
+			    write ? FUTEX_WAKE_OP_PRIVATE : FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, word,
+			    FUTEX_OP(FUTEX_OP_ADD, 0, 0, 0)) < 0 &&
+		    errno != EAGAIN)
+			return false;
+	}
+	return end >= start;
+}
+
 bool copy_from_user(void *to, const void *from, size_t size)
 {
-	struct iovec local = { to, size }, remote = { (void *)from, size };
-
-	return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) != (ssize_t)size;
+	if (!accessible(from, size, false))
+		return true;
+	if (size)
+		memcpy(to, from, size);
+	return false;
 }
 
 bool copy_to_user(void *to, const void *from, size_t size)
 {
-	struct iovec local = { (void *)from, size }, remote = { to, size };
-
-	return process_vm_writev(getpid(), &local, 1, &remote, 1, 0) != (ssize_t)size;
+	return !accessible(to, size, true) || copy_from_user(to, from, size);
 }
 
 /* The module holds @user_size between @size and a page. */

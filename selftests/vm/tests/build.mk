@@ -1,8 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 VM_PROGRAMS += selftests/vm/tests/load-order
-VM_PROGRAMS += scripts/tap.sh
-RUNNER_TESTS += selftests/vm/tests/test-runner
+VM_PROGRAMS += scripts/tap.sh selftests/vm/take-jobs
 RUNNER_TESTS += selftests/vm/tests/diagnoses.sh
 
 $(O)/selftests/fuzz-ioctls: $(call objects,selftests/vm/tests/ioctls_fuzz.c) $(TESTLIB)

@@ -13,3 +13,4 @@ $(PART_TESTS): $(O)/selftests/part-%: $(O)/obj/selftests/host/libork/unit/test_%
 	$(LINK) $^ $(LIBORK_LIBS) -lcmocka
 
 UNIT_TESTS += $(PART_TESTS)
+ARM64_UNIT_TESTS += $(PART_TESTS)
