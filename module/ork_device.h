@@ -12,8 +12,8 @@
 
 #include <drm/drm_device.h>
 
-#include "ork_host.h"
 #include "ork_npu_form.h"
+#include "ork_npu_host.h"
 #include "ork_space.h"
 
 /* As @last_form: the NPU has run nothing of ours since its last reset. */

@@ -55,23 +55,48 @@ static struct ork_region ork_task_region(const struct ork_drain *drain, u32 inde
 	return region;
 }
 
-/* The contiguous piece at @position: returns its size, and where it is in @offset. */
-static u32 ork_region_chunk(const struct ork_region *region, u32 position, u32 *offset)
+/* A position counts only the bytes that count. This is where it lies in the buffer. */
+static u32 ork_region_offset(const struct ork_region *region, u32 position)
 {
-	u32 into_run = position % region->run;
+	return region->start + position / region->run * region->stride + position % region->run;
+}
 
-	*offset = region->start + position / region->run * region->stride + into_run;
-	return min_t(u32, region->run - into_run, ORK_CHUNK_BYTES);
+/* Where the chunk from @position ends. It is synced in one call, padding and all. */
+static u32 ork_region_chunk_end(const struct ork_region *region, u32 position)
+{
+	return min(region->bytes, position + ORK_CHUNK_BYTES / (region->stride / region->run));
+}
+
+static void ork_region_sync(const struct ork_region *region, u32 position, u32 end,
+			    void (*sync)(const struct ork_mem *mem, size_t offset, size_t size))
+{
+	u32 offset = ork_region_offset(region, position);
+
+	sync(region->mem, offset, ork_region_offset(region, end - 1) + 1 - offset);
+}
+
+/* The contiguous bytes from @position, up to @end at most. */
+static u32 ork_region_piece(const struct ork_region *region, u32 position, u32 end)
+{
+	return min(region->run - position % region->run, end - position);
+}
+
+static void *ork_region_cpu(const struct ork_region *region, u32 position)
+{
+	return region->mem->cpu + ork_region_offset(region, position);
 }
 
 static void ork_region_seed(const struct ork_region *region)
 {
-	u32 position, offset, size;
+	u32 start, end, position, size;
 
-	for (position = 0; position < region->bytes; position += size) {
-		size = ork_region_chunk(region, position, &offset);
-		ork_lines_seed(region->mem->cpu + offset, size, region->seed);
-		ork_mem_clean(region->mem, offset, size);
+	for (start = 0; start < region->bytes; start = end) {
+		end = ork_region_chunk_end(region, start);
+		for (position = start; position < end; position += size) {
+			size = ork_region_piece(region, position, end);
+			ork_lines_seed(ork_region_cpu(region, position), size, region->seed);
+		}
+		ork_region_sync(region, start, end, ork_mem_clean);
 		cond_resched();
 	}
 }
@@ -86,20 +111,24 @@ u64 ork_seed_range(const struct ork_mem *mem, size_t offset, size_t size)
 	return seed;
 }
 
-/* Reads memory afresh, and returns the bytes before the first line with a hole. */
-static u32 ork_region_scan(const struct ork_region *region, u32 offset, u32 size)
+/* Reads memory afresh, and returns the position of the first line with a hole, or @end. */
+static u32 ork_region_scan(const struct ork_region *region, u32 position, u32 end)
 {
-	ork_mem_invalidate(region->mem, offset, size);
-	return ork_lines_landed(region->mem->cpu + offset, size, region->seed);
+	u32 size, landed;
+
+	ork_region_sync(region, position, end, ork_mem_invalidate);
+	do {
+		size = ork_region_piece(region, position, end);
+		landed = ork_lines_landed(ork_region_cpu(region, position), size, region->seed);
+		position += landed;
+	} while (landed == size && position < end);
+	return position;
 }
 
 /* One line says cheaply that a scan would fail. It never stands in for one. */
 static bool ork_region_peek(const struct ork_region *region, u32 position)
 {
-	u32 offset;
-
-	ork_region_chunk(region, position, &offset);
-	return ork_region_scan(region, offset, ORK_LINE_BYTES);
+	return ork_region_scan(region, position, position + ORK_LINE_BYTES) > position;
 }
 
 /* Returns false if the cursor stopped inside the task. */
@@ -107,22 +136,20 @@ static bool ork_drain_advance_task(struct ork_drain *drain, struct ork_cursor *c
 {
 	struct ork_region region = ork_task_region(drain, index);
 	/* Chunks need no peek if they are tiny, or once the task's last line has landed. */
-	bool peek = region.run > ORK_BATCH_ROW_BYTES &&
-		    (region.bytes - cursor->position <= ORK_CHUNK_BYTES ||
+	bool peek = region.bytes > 2 * ORK_LINE_BYTES &&
+		    (ork_region_chunk_end(&region, cursor->position) == region.bytes ||
 		     !ork_region_peek(&region, region.bytes - ORK_LINE_BYTES));
 
 	if (cursor->at_hole && !ork_region_peek(&region, cursor->position))
 		return false;
 	while (cursor->position < region.bytes) {
-		u32 offset, size = ork_region_chunk(&region, cursor->position, &offset);
-		u32 landed;
+		u32 start = cursor->position, end = ork_region_chunk_end(&region, start);
 
-		if (peek && !ork_region_peek(&region, cursor->position + size - ORK_LINE_BYTES))
+		if (peek && !ork_region_peek(&region, end - ORK_LINE_BYTES))
 			return false;
-		landed = ork_region_scan(&region, offset, size);
-		cursor->position += landed;
-		cursor->at_hole = landed < size;
-		drain->landed_bytes += landed;
+		cursor->position = ork_region_scan(&region, start, end);
+		cursor->at_hole = cursor->position < end;
+		drain->landed_bytes += cursor->position - start;
 		if (cursor->at_hole)
 			return false;
 		cond_resched();
@@ -249,13 +276,13 @@ u32 ork_drain_progress(struct ork_drain *drain, struct drm_ork_chain_drain *out)
 
 static u32 ork_region_count(const struct ork_region *region)
 {
-	u32 position, offset, size, i, atoms = 0;
+	u32 position = 0, end, atoms = 0;
 
-	for (position = 0; position < region->bytes; position += size) {
-		size = ork_region_chunk(region, position, &offset);
-		ork_mem_invalidate(region->mem, offset, size);
-		for (i = 0; i < size; i += ORK_ATOM_BYTES)
-			atoms += ork_atom_landed(region->mem->cpu + offset + i, region->seed);
+	while (position < region->bytes) {
+		end = ork_region_chunk_end(region, position);
+		ork_region_sync(region, position, end, ork_mem_invalidate);
+		for (; position < end; position += ORK_ATOM_BYTES)
+			atoms += ork_atom_landed(ork_region_cpu(region, position), region->seed);
 		cond_resched();
 	}
 	return atoms;

@@ -83,17 +83,17 @@ static void ork_queue_note_verdict(struct ork_job *job, int verdict)
 {
 	struct ork_device *odev = job->client->odev;
 	struct ork_run *run = &job->run;
+	/* Nobody wants to know why a tentative or abandoned job failed. */
+	bool failed = verdict == -EIO && !(run->flags & DRM_ORK_SUBMIT_TENTATIVE) &&
+		      !READ_ONCE(run->abandoned);
 
-	/* Nobody wants to know why such a job failed. */
-	if (verdict && (run->flags & DRM_ORK_SUBMIT_TENTATIVE || READ_ONCE(run->abandoned)))
-		return;
-	if (verdict == -EIO) {
+	if (failed) {
 		dev_notice_ratelimited(odev->drm.dev,
 				       "a job failed after %u reruns; try `ork dump`\n",
 				       run->drain.attempt);
 		ork_dump(run);
 	}
-	ork_health_note(odev, run, verdict == -EIO);
+	ork_health_note(odev, run, failed);
 
 	/* Probe jobs that time out as well would double the client's wait. */
 	if (run->timeouts)

@@ -7,6 +7,8 @@
 #ifndef ORK_NPU_FORM_H
 #define ORK_NPU_FORM_H
 
+#include <linux/errno.h>
+
 #include "ork_npu_drm.h"
 #include "ork_npu_regs.h"
 
@@ -357,6 +359,31 @@ static inline __u32 ork_operand_reg(enum drm_ork_operand operand)
 	if (operand == DRM_ORK_OUTPUT)
 		return ORK_DPU_DST_BASE_ADDR;
 	return operand == DRM_ORK_WEIGHT ? ORK_CNA_DCOMP_ADDR0 : ORK_CNA_FEATURE_DATA_ADDR;
+}
+
+/* The negative errno that a refusal comes with. */
+static inline int ork_reason_errno(enum drm_ork_reason reason)
+{
+	switch (reason) {
+	case DRM_ORK_REFUSED_TASKS:
+	case DRM_ORK_REFUSED_SLOTS:
+		return -E2BIG;
+	case DRM_ORK_REFUSED_CHAINS:
+		return -EMFILE;
+	case DRM_ORK_REFUSED_HANDLE:
+		return -ENOENT;
+	case DRM_ORK_REFUSED_SPACE:
+		return -EXDEV;
+	case DRM_ORK_REFUSED_EXTENT:
+		return -EOVERFLOW;
+	case DRM_ORK_REFUSED_IN_FLIGHT:
+	case DRM_ORK_REFUSED_JOBS:
+		return -EBUSY;
+	case DRM_ORK_REFUSED_SHARED:
+		return -EUSERS;
+	default:
+		return -EINVAL;
+	}
 }
 
 /* Always 0, for a predicate to return. */

@@ -242,6 +242,8 @@ int main(void)
 	good &= show_refusal(&raw, device);
 	if (sim < 0)
 		puts("Faults are injected only into the simulator, so no task is dropped here.");
+	else if (query.flags & DRM_ORK_QUERY_SHARED)
+		puts("Another program uses the NPU and a recovery would reset it, so no task is dropped.");
 	else
 		good &= show_drop(&raw, sim);
 

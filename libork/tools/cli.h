@@ -32,11 +32,13 @@ void cli_check_form(struct argp_state *state, const struct ork_options *options,
 /* By enum ork_type, and ended by NULL. */
 extern const char *const cli_types[];
 
+/* Cores that are left out are always the highest. */
+static inline uint32_t cli_cores_in_use(const struct drm_ork_query *query)
+{
+	return query->core_count - __builtin_popcount(query->cores_out);
+}
+
 /* Prints an error, and returns EXIT_FAILURE. */
 __attribute__((format(printf, 1, 2))) int cli_fail(const char *format, ...);
-
-/* A number that rknpu gives as its version, for printf(). */
-#define VENDOR_FORMAT "%u.%u.%u"
-#define VENDOR_PARTS(version) (version) / 10000, (version) / 100 % 100, (version) % 100
 
 #endif /* ORK_TOOLS_CLI_H */

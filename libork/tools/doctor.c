@@ -69,6 +69,7 @@ static void run(struct report *report)
 	context = doctor_examine(report, &cores);
 	if (context) {
 		doctor_climb(report, context, cores);
+		doctor_review(report, context);
 		ork_context_destroy(context);
 	}
 	report_text(report, "\n%s: %u ok, %u with a warning, %u failed, %u skipped\n",

@@ -31,6 +31,8 @@ __attribute__((format(printf, 2, 3))) void report_text(struct report *report, co
 
 /* Returns a context and its number of cores, or NULL once it has reported why not. */
 struct ork_context *doctor_examine(struct report *report, uint32_t *cores);
+/* Reports what the module and libork have had to give up on this board. */
+void doctor_review(struct report *report, struct ork_context *context);
 /* Runs ever harder matmuls, up to the first that fails. */
 void doctor_climb(struct report *report, struct ork_context *context, uint32_t cores);
 

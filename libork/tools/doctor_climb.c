@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* ork doctor's matmuls. Each stage adds one thing, so the first failure points at its cause. */
 #include "doctor.h"
+#include "neighbours.h"
 #include "trial.h"
 
 enum {
@@ -86,6 +87,9 @@ static bool run_step(struct climb *climb, const struct step *step)
 		ORK_OPTION_NO_RECOVERY | (step->form == BATCH ? ORK_OPTION_BATCH_FORM : 0);
 	report_begin(climb->report, "%s %ux%ux%u", ork_form_rules(step->form)->name, step->m,
 		     step->k, step->n);
+	if (ork_form_get(step->form)->needs_reset && neighbours_present(climb->context))
+		return report_end(climb->report, SKIPPED,
+				  "it would reset the NPU under another program");
 	if (trial_create(climb->context, &shape, &trial, &err))
 		return report_end(climb->report, FAILED, "%s", err.message);
 	passed = report_run(climb, trial, step);

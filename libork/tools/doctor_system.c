@@ -15,10 +15,11 @@
 #include <unistd.h>
 #include <xf86drm.h>
 
+#include "neighbours.h"
+#include "ork_npu_host.h"
+
 #define DEVICE_TREE "/sys/firmware/devicetree/base"
-#define COMPATIBLE "rockchip,rk3588-rknpu"
 #define MIN_KERNEL "6.1"
-#define MIN_VENDOR_VERSION 908
 #define VENDOR_KERNEL "install a current rk35xx vendor kernel, such as Armbian's or Radxa's 6.1"
 #define OVERLAY "apply ork_npu's overlay, rk3588-npu.dts, and reboot"
 
@@ -113,7 +114,7 @@ static bool check_soc(struct report *report, struct npu *npu)
 	if (strstr(npu->compatible, "-rknn-core"))
 		return report_end(report, FAILED, "%s is for mainline's driver: " VENDOR_KERNEL,
 				  npu->compatible);
-	if (strcmp(npu->compatible, COMPATIBLE) != 0)
+	if (strcmp(npu->compatible, ORK_NPU_COMPATIBLE) != 0)
 		return report_end(report, FAILED,
 				  "%s is not supported: its registers differ, so ork_npu needs an "
 				  "RK3588 or RK3583. Use Rockchip's RKNN runtime on this board",
@@ -125,12 +126,16 @@ static bool check_soc(struct report *report, struct npu *npu)
 
 static bool check_vendor_version(struct report *report, unsigned int version)
 {
-	if (version < MIN_VENDOR_VERSION)
+	if (version < ORK_RKNPU_MIN_VERSION)
 		return report_end(report, FAILED,
-				  "rknpu " VENDOR_FORMAT " is older than " VENDOR_FORMAT
+				  "rknpu " ORK_RKNPU_FORMAT " is older than " ORK_RKNPU_FORMAT
 				  ": " VENDOR_KERNEL,
-				  VENDOR_PARTS(version), VENDOR_PARTS(MIN_VENDOR_VERSION));
-	return report_end(report, FINE, "rknpu " VENDOR_FORMAT, VENDOR_PARTS(version));
+				  ORK_RKNPU_PARTS(version), ORK_RKNPU_PARTS(ORK_RKNPU_MIN_VERSION));
+	if (version < ORK_RKNPU_SPACES_VERSION)
+		return report_end(report, FINE,
+				  "rknpu " ORK_RKNPU_FORMAT ", so one address space; " ORK_RKNPU_FORMAT " has %u",
+				  ORK_RKNPU_PARTS(version), ORK_RKNPU_PARTS(ORK_RKNPU_SPACES_VERSION), DRM_ORK_MAX_SPACES);
+	return report_end(report, FINE, "rknpu " ORK_RKNPU_FORMAT, ORK_RKNPU_PARTS(version));
 }
 
 static bool check_iommu(struct report *report, bool on)
@@ -248,6 +253,30 @@ static void examine_open(struct report *report, const struct drm_ork_query *quer
 			query->core_count, query->core_count);
 	else
 		report_end(report, FINE, "%u", query->core_count);
+	report_begin(report, "other programs");
+	if (query->flags & DRM_ORK_QUERY_SHARED)
+		report_end(report, FINE, "%s: steps that reset the NPU are skipped",
+			   neighbours_describe());
+	else
+		report_end(report, FINE, "none has rknpu open");
+}
+
+void doctor_review(struct report *report, struct ork_context *context)
+{
+	struct drm_ork_query query;
+	struct ork_error err;
+
+	report_text(report, "\nAfterwards\n");
+	report_begin(report, "cores left out");
+	if (ork_device_query(ork_context_device(context), &query, sizeof(query), &err))
+		report_end(report, FAILED, "%s", err.message);
+	else if (query.cores_out)
+		report_end(report, FAILED,
+			   "core %u keeps missing, so work runs on the cores below it until it passes a "
+			   "later try: power-cycle the board, and report a bug if it stays so",
+			   cli_cores_in_use(&query));
+	else
+		report_end(report, FINE, "none");
 }
 
 struct ork_context *doctor_examine(struct report *report, uint32_t *cores)

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "cli.h"
+#include "neighbours.h"
+#include "ork_npu_host.h"
 
 #define MIB(bytes) ((double)(bytes) / (1 << 20))
 
@@ -31,12 +33,16 @@ static void print_text(const struct info *info)
 
 	printf("libork:   %s\n", ork_version());
 	printf("ork_npu:  interface version %u\n", query->abi_version);
-	printf("rknpu:    " VENDOR_FORMAT "\n", VENDOR_PARTS(query->vendor_version));
+	printf("rknpu:    " ORK_RKNPU_FORMAT "\n", ORK_RKNPU_PARTS(query->vendor_version));
 	printf("SoC:      RK%u\n", query->soc);
 	printf("cores:    %u", query->core_count);
 	if (query->core_limit != DRM_ORK_CORES_ALL)
 		printf(" (core %u is %s)", query->core_count, core_limit(query));
+	if (query->cores_out)
+		printf(" (%u in use: core %u keeps missing, and will be tried again)",
+		       cli_cores_in_use(query), cli_cores_in_use(query));
 	printf("\nhealth:   %s\n", query->health == DRM_ORK_HEALTHY ? "healthy" : "dead");
+	printf("shared:   %s\n", query->flags & DRM_ORK_QUERY_SHARED ? neighbours_describe() : "no");
 	printf("jobs:     %u pending\n", query->jobs_pending);
 	printf("limits:   %u tasks a core, %u slots a chain, %u reruns a job\n", query->max_tasks,
 	       query->max_slots, query->max_reruns);
@@ -64,18 +70,32 @@ static void print_text(const struct info *info)
 	}
 }
 
+static void print_neighbours_json(void)
+{
+	struct neighbour list[MAX_NEIGHBOURS];
+	size_t count = neighbours_find(list);
+
+	printf("  \"shared_with\": [");
+	for (size_t i = 0; i < count; i++)
+		printf("%s{\"pid\": %ld, \"name\": \"%s\"}", i ? ", " : "", list[i].pid, list[i].name);
+	printf("],\n");
+}
+
 static void print_json(const struct info *info)
 {
 	const struct drm_ork_query *query = &info->query;
 
 	printf("{\n  \"version\": \"%s\",\n", ork_version());
 	printf("  \"abi_version\": %u,\n", query->abi_version);
-	printf("  \"vendor_version\": \"" VENDOR_FORMAT "\",\n",
-	       VENDOR_PARTS(query->vendor_version));
+	printf("  \"vendor_version\": \"" ORK_RKNPU_FORMAT "\",\n",
+	       ORK_RKNPU_PARTS(query->vendor_version));
 	printf("  \"soc\": \"RK%u\",\n", query->soc);
 	printf("  \"cores\": %u,\n", query->core_count);
 	printf("  \"core_limit\": \"%s\",\n", core_limit(query));
 	printf("  \"healthy\": %s,\n", query->health == DRM_ORK_HEALTHY ? "true" : "false");
+	printf("  \"cores_in_use\": %u,\n", cli_cores_in_use(query));
+	printf("  \"shared\": %s,\n", query->flags & DRM_ORK_QUERY_SHARED ? "true" : "false");
+	print_neighbours_json();
 	printf("  \"jobs_pending\": %u,\n", query->jobs_pending);
 	printf("  \"limits\": {\"tasks\": %u, \"slots\": %u, \"reruns\": %u, \"chains\": %u, "
 	       "\"jobs\": %u, \"buffer_bytes\": %llu},\n",

@@ -6,6 +6,7 @@
 
 #include "cli.h"
 #include "envelope.h"
+#include "neighbours.h"
 #include "progress.h"
 #include "trial.h"
 
@@ -37,6 +38,7 @@ struct sweep {
 	struct ork_context *context;
 	struct trial *trial;
 	struct ork_error err;
+	bool has_failed; /* some run has missed, or was wrong */
 };
 
 /* Every count to 16, where boards are erratic. Then 24, 32, 48, 64, 96 and so on. */
@@ -129,13 +131,19 @@ static int run_cell(void *data, uint32_t rows, uint64_t *ns)
 	struct ork_report report = { 0 };
 	int ret;
 
+	/* Beside another program it risks one miss, as any user of libork does, but no more. */
+	if ((sweep->has_failed || sweep->options.flags & ORK_OPTION_BATCH_FORM) &&
+	    neighbours_present(sweep->context))
+		return -EUSERS;
 	progress("%zu of %zu: K=%u, %u columns, %u rows", sweep->columns_done + 1,
 		 sweep->ks.count * sweep->widths.count, sweep->shape.k, sweep->options.tile_columns,
 		 rows);
 	sweep->options.tile_rows = rows;
 	ret = trial_run(sweep->trial, ROW_TILES * rows, &sweep->options, &report, &sweep->err);
 	*ns = report.device_ns;
-	if (ret == TRIAL_WRONG && reset_npu(ork_context_device(sweep->context), &sweep->err))
+	sweep->has_failed |= ret != 0;
+	if (ret == TRIAL_WRONG && !neighbours_present(sweep->context) &&
+	    reset_npu(ork_context_device(sweep->context), &sweep->err))
 		return -ENOTRECOVERABLE;
 	return ret;
 }
@@ -247,7 +255,10 @@ static int run(struct sweep *sweep)
 	}
 	progress_end();
 	wrong = print_tables(sweep);
-	if (ret)
+	if (ret == -EUSERS)
+		printf("The cells not tried were skipped, as they would reset the NPU under %s.\n",
+		       neighbours_describe());
+	else if (ret)
 		return cli_fail("the sweep ended early: %s", sweep->err.message);
 	return wrong ? EXIT_FAILURE : EXIT_SUCCESS;
 }
@@ -321,7 +332,7 @@ int sweep_main(int argc, char **argv)
 		.parser = parse,
 		.args_doc = "[i8|f16|i4 [K...]]",
 		.doc = "Map the tile sizes that this board computes correctly, by default for i4. Each "
-		       "miss resets the NPU, so stop its other users first.",
+		       "miss resets the NPU, so beside another program it ends at the first.",
 		.children = cli_run_options,
 	};
 	static struct sweep sweep = {

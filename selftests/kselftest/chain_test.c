@@ -87,7 +87,7 @@ TEST_F(form, serial_flag)
 
 	ASSERT_EQ(0, rig_submit(rig, DRM_ORK_SUBMIT_SERIAL, RIG_ALL_RERUNS));
 	EXPECT_ENDS_WELL(rig);
-	if (dut.simulated)
+	if (dut.scripted)
 		EXPECT_EQ(kicks + dut.cores, sim_stat("kicks"));
 }
 
@@ -96,6 +96,7 @@ TEST_F(npu, reset_flag)
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
 	uint64_t resets;
 
+	REQUIRE_ALONE();
 	EXPECT_RUNS(rig);
 	resets = dut_stat("resets");
 	rig_refresh(rig, DRM_ORK_ACTIVATION);
@@ -111,6 +112,7 @@ TEST_F(npu, only_batched_int4_resets_at_a_change_of_form)
 	/* Each form follows each other form once. */
 	static const uint8_t order[] = { 0, 1, 2, 3, 0, 2, 1, 3, 2, 0, 3, 1, 0 };
 
+	REQUIRE_ALONE();
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
 		struct rig *rig = dut_rig(small[order[i]], dut.cores, 2);
 
@@ -182,6 +184,7 @@ TEST_F(form, inputs_never_written_are_zero)
  * hit. */
 TEST_F(npu, saturated_results_are_not_taken_for_the_seed)
 {
+	REQUIRE_ALONE();
 	for (uint32_t form = ORK_FORM_I4; form <= ORK_FORM_I4_BATCH; form++) {
 		struct ork_program shape = { .form = form, .rows = 4, .k = 512, .n = 64 };
 		struct rig *rig = dut_rig(shape, 1, 1);
@@ -212,6 +215,7 @@ TEST_F(npu, address_spaces_take_turns)
 {
 	struct rig *rigs[3];
 
+	REQUIRE_SPACES();
 	REQUIRE_RISKY();
 	for (int i = 0; i < 3; i++) {
 		rigs[i] = dut_plan(small[i], dut.cores, 2);

@@ -120,6 +120,7 @@ TEST_F(npu, a_change_of_form_between_clients)
 	struct rig *ours = dut_rig(small[ORK_FORM_I8], 1, 2);
 	struct rig *theirs = other_client(small[ORK_FORM_I4_BATCH]);
 
+	REQUIRE_ALONE();
 	EXPECT_RUNS(theirs);
 	hang_up(theirs);
 	EXPECT_RUNS(ours);

@@ -30,7 +30,21 @@ static struct {
 
 uint64_t dut_stat(const char *name)
 {
-	return dut.simulated ? sim_stat(name) : 0;
+	return dut.scripted ? sim_stat(name) : 0;
+}
+
+void dut_share(bool shared)
+{
+	static int vendor_fd;
+
+	if (dut.emulated) {
+		sim_command("users %d", shared);
+	} else if (shared) {
+		vendor_fd = npu_open_driver("rknpu");
+		MUST(vendor_fd >= 0);
+	} else {
+		MUST(!close(vendor_fd));
+	}
 }
 
 static void adopt(int fd)
@@ -50,12 +64,16 @@ void dut_open(void)
 	MUST(!setvbuf(stdout, NULL, _IONBF, 0));
 	dut.simulated = sim_present();
 	dut.emulated = sim_emulated();
-	dut.risky = dut.simulated || (risky && strcmp(risky, "1") == 0);
-	violations_before = dut_stat("violations");
-	objects_before = dut_stat("objects");
-	mapped_before = dut_stat("mapped_bytes");
+	if (dut.simulated) {
+		violations_before = sim_stat("violations");
+		objects_before = sim_stat("objects");
+		mapped_before = sim_stat("mapped_bytes");
+	}
 
 	adopt(npu_open());
+	dut.shared = dut.limits.flags & DRM_ORK_QUERY_SHARED;
+	dut.scripted = dut.simulated && !dut.shared;
+	dut.risky = dut.simulated || (risky && strcmp(risky, "1") == 0);
 }
 
 void dut_reopen(void)

@@ -19,6 +19,8 @@ struct dut {
 	struct drm_ork_query limits;
 	bool simulated;
 	bool emulated;
+	bool shared; /* another program has rknpu open, so nothing may reset the NPU */
+	bool scripted; /* simulated and not shared: tests may inject faults and count kicks */
 	bool risky; /* tests may unload, suspend or hang this machine */
 };
 
@@ -43,7 +45,10 @@ struct rig *dut_plan(struct ork_program shape, uint32_t cores, uint32_t tasks);
 /* The same, ready to run. */
 struct rig *dut_rig(struct ork_program shape, uint32_t cores, uint32_t tasks);
 
-/* The simulator's statistic, or 0 on a board. */
+/* Makes the test count as another user of the simulated rknpu, or ends that. */
+void dut_share(bool shared);
+
+/* The simulator's statistic, or 0 unless @scripted. */
 uint64_t dut_stat(const char *name);
 /* Submits a job, and returns while it is stuck on the simulated NPU, for a second or so. */
 void dut_submit_stuck(struct rig *rig, uint32_t reruns);

@@ -59,6 +59,7 @@ TEST_F(npu, batched_int4_reads_48_bytes_past_its_rows)
 	struct ork_program shape = { .form = ORK_FORM_I4_BATCH, .rows = 4, .k = 2048, .n = 64 };
 	struct rig *rig = dut_rig(shape, 1, 1);
 
+	REQUIRE_ALONE();
 	expect_short_buffer(_metadata, rig, DRM_ORK_ACTIVATION, 4096 + 48, 4096);
 	EXPECT_RUNS(rig);
 }

@@ -16,11 +16,25 @@
 		if (!(condition))             \
 			SKIP(return, reason); \
 	} while (0)
-#define REQUIRE_SIMULATOR() REQUIRE(dut.simulated, "injects faults, which needs the simulator")
+#define REQUIRE_ALONE() REQUIRE(!dut.shared, NPU_SHARED_SKIP)
+#define REQUIRE_SIMULATOR() \
+	do { \
+		REQUIRE(dut.simulated, "injects faults, which needs the simulator"); \
+		REQUIRE_ALONE(); \
+	} while (0)
+#define REQUIRE_SPACES() REQUIRE(dut.limits.space_count > 1, "this rknpu has one address space")
 #define REQUIRE_KERNEL() REQUIRE(!dut.emulated, "needs a kernel, which the emulator lacks")
-#define REQUIRE_VIRTUAL_TIME() REQUIRE(dut.emulated, "needs the emulator's virtual clock")
+#define REQUIRE_VIRTUAL_TIME() \
+	do { \
+		REQUIRE(dut.emulated, "needs the emulator's virtual clock"); \
+		REQUIRE_ALONE(); \
+	} while (0)
 #define REQUIRE_ROOT() REQUIRE(!geteuid(), "needs root")
-#define REQUIRE_RISKY() REQUIRE(dut.risky, "could hang the board; set ORK_SELFTEST_RISKY=1")
+#define REQUIRE_RISKY() \
+	do { \
+		REQUIRE(dut.risky, "could hang the board; set ORK_SELFTEST_RISKY=1"); \
+		REQUIRE_ALONE(); \
+	} while (0)
 
 /* With new activations and all reruns, the chain is done and every cell is right. */
 #define EXPECT_RUNS(rig)                                    \
@@ -60,7 +74,14 @@ FIXTURE_VARIANT_ADD(form, int8) { ORK_FORM_I8 };
 FIXTURE_VARIANT_ADD(form, fp16) { ORK_FORM_F16 };
 FIXTURE_VARIANT_ADD(form, int4) { ORK_FORM_I4 };
 FIXTURE_VARIANT_ADD(form, int4_batch) { ORK_FORM_I4_BATCH };
-FIXTURE_SETUP(form) { dut_open(); self->shape = small[variant->form]; }
+FIXTURE_SETUP(form)
+{
+	dut_open();
+	self->shape = small[variant->form];
+	/* Linux 6.1's harness leaves out the test only after a setup that has not passed. */
+	if (dut.shared && ork_form_get(variant->form)->needs_reset)
+		SKIP(_metadata->passed = 0, NPU_SHARED_SKIP);
+}
 FIXTURE_TEARDOWN(form) { EXPECT_TRUE(dut_close()); }
 /* clang-format on */
 

@@ -151,6 +151,7 @@ TEST_F(form, only_the_extents_matter)
 	size_t end = rig->sizes[DRM_ORK_OUTPUT];
 	int64_t atoms;
 
+	REQUIRE_ALONE();
 	REQUIRE_KERNEL();
 	for (int i = 0; i < DRM_ORK_OPERANDS; i++)
 		rig->sizes[i] += MARGIN;
@@ -195,6 +196,7 @@ TEST_F(form, nothing_lands_after_the_verdict)
 			dut.cores, 4);
 	struct rig *watcher = new_watcher(rig->sizes[DRM_ORK_OUTPUT]);
 
+	REQUIRE_ALONE();
 	REQUIRE_KERNEL();
 	for (int watched = 0; watched < ON_BOARD(100, 2);) {
 		int64_t atoms;
@@ -212,6 +214,7 @@ TEST_F(npu, no_write_trails_by_50_ms)
 	struct rig *rig = dut_rig(SHAPE(I4_BATCH, 64, 256, 256), dut.cores, 2);
 	unsigned int misses = 0, runs = ON_BOARD(2000, 2);
 
+	REQUIRE_ALONE();
 	for (unsigned int run = 0; run < runs; run++) {
 		int ret = rig_run(rig, 0);
 		uint32_t missing = 0;
@@ -229,6 +232,7 @@ TEST_F(npu, weight_reuse_up_to_eight_banks)
 {
 	struct rig *rig = dut_plan(SHAPE(I4_BATCH, 2, 8192, 64), 1, 2);
 
+	REQUIRE_ALONE();
 	rig_add(rig, 0, SHAPE(I4_BATCH, 1, 8192, 64), true);
 	rig_build(rig);
 	for (int run = 0; run < 3; run++) {
@@ -240,6 +244,7 @@ TEST_F(npu, weight_reuse_up_to_eight_banks)
 /* 585 products of 7 and -8 make 32760 of either sign, in a slice longer than 480. */
 TEST_F(npu, int4_sums_are_exact_up_to_the_column_bound)
 {
+	REQUIRE_ALONE();
 	for (uint32_t form = ORK_FORM_I4; form <= ORK_FORM_I4_BATCH; form++) {
 		struct rig *rig = dut_rig(
 			(struct ork_program){ .form = form, .rows = 2, .k = 1024, .n = 64 }, 1, 1);
@@ -326,6 +331,7 @@ TEST_F(npu, jobs_across_the_power_deadline)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I4_BATCH], dut.cores, 4);
 
+	REQUIRE_ALONE();
 	REQUIRE_KERNEL();
 	for (int64_t end = now_ns() + ON_BOARD(10000, 3500) * MS; now_ns() < end;)
 		EXPECT_RUNS(rig);
@@ -355,6 +361,7 @@ TEST_F(npu, each_space_has_addresses_of_its_own)
 	struct npu_buffer buffers[6] = { 0 };
 	struct sysinfo memory;
 
+	REQUIRE_SPACES();
 	REQUIRE_RISKY();
 	ASSERT_EQ(0, sysinfo(&memory));
 	REQUIRE(dut.simulated || (uint64_t)memory.freeram * memory.mem_unit > 6ULL << 30,

@@ -50,6 +50,7 @@ TEST_F(npu, a_job_keeps_its_chain_and_buffers)
 {
 	struct rig *rig = get_busy();
 
+	REQUIRE_ALONE();
 	ASSERT_EQ(0, npu_chain_destroy(dut.fd, rig->create.handle));
 	npu_buffer_free(dut.fd, &rig->buffers[DRM_ORK_ACTIVATION]);
 	npu_buffer_free(dut.fd, &rig->buffers[DRM_ORK_WEIGHT]);
@@ -61,6 +62,7 @@ TEST_F(npu, close_drops_the_queued_jobs)
 {
 	uint64_t kicks;
 
+	REQUIRE_ALONE();
 	REQUIRE_KERNEL();
 	get_busy();
 	kicks = dut_stat("kicks");
@@ -70,8 +72,32 @@ TEST_F(npu, close_drops_the_queued_jobs)
 	expect_a_fresh_start(_metadata);
 }
 
+TEST_F(npu, close_waits_for_one_attempt_whatever_it_has_to_free)
+{
+	struct npu_buffer idle = npu_buffer_create(dut.fd, 4096, 0, 0);
+	struct rig *rigs[8];
+	uint64_t kicks;
+
+	REQUIRE_SIMULATOR();
+	MUST(!munmap(idle.data, idle.size));
+	for (size_t i = 0; i < ARRAY_SIZE(rigs); i++) {
+		rigs[i] = dut_rig(small[ORK_FORM_I8], 1, 2);
+		EXPECT_RUNS(rigs[i]);
+	}
+	kicks = sim_stat("kicks");
+	sim_command("fault drop task=1 times=always");
+	dut_submit_stuck(rigs[0], RIG_ALL_RERUNS);
+	for (size_t i = 1; i < ARRAY_SIZE(rigs); i++)
+		ASSERT_EQ(0, rig_submit(rigs[i], 0, RIG_ALL_RERUNS));
+	dut_hang_up();
+	EXPECT_LE(sim_stat("kicks"), kicks + 1);
+	sim_command("clear");
+	expect_a_fresh_start(_metadata);
+}
+
 TEST_F(npu, close_with_jobs_never_drained)
 {
+	REQUIRE_ALONE();
 	for (uint32_t form = 0; form < ORK_FORM_COUNT; form++)
 		ASSERT_EQ(0, rig_submit(dut_rig(small[form], dut.cores, 2), 0, 0));
 	expect_a_fresh_start(_metadata);
@@ -85,6 +111,7 @@ static bool die_busy(unsigned int signal)
 
 TEST_F(npu, sigkill)
 {
+	REQUIRE_ALONE();
 	REQUIRE_KERNEL();
 	EXPECT_EQ(-SIGKILL, dut_reap(dut_spawn(die_busy, SIGKILL)));
 	expect_a_fresh_start(_metadata);
@@ -170,6 +197,7 @@ TEST_F(npu, vendor_unbind)
 	struct rig *rig;
 
 	REQUIRE_OWN_MACHINE();
+	REQUIRE(dut.simulated, "unbinding rknpu reads registers with the power off, which hangs a board");
 	device = resolve(VENDOR_DEVICE);
 	unbind = resolve(VENDOR_DEVICE "/driver/unbind");
 	bind = resolve(VENDOR_DEVICE "/driver/bind");

@@ -329,6 +329,7 @@ TEST_F(npu, buffers_in_two_spaces)
 	struct rig *rig = dut_rig(tiny, 1, 1);
 	struct npu_buffer foreign;
 
+	REQUIRE_SPACES();
 	REQUIRE_RISKY();
 	foreign = npu_buffer_create(dut.fd, rig->sizes[DRM_ORK_WEIGHT], 1, 0);
 	rig->bindings[DRM_ORK_WEIGHT].handle = foreign.handle;

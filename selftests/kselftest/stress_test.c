@@ -26,7 +26,7 @@ static void *work(void *argument)
 	for (unsigned int round = 0; round <= ROUNDS; round++) {
 		/* Batched int4 costs two resets, so each thread takes it once. */
 		uint32_t form =
-			round == thread % ROUNDS ? ORK_FORM_I4_BATCH : rng_range(&rng, 0, 2);
+			round == thread % ROUNDS && !dut.shared ? ORK_FORM_I4_BATCH : rng_range(&rng, 0, 2);
 		struct rig *rig = rig_plan(dut.fd, small[form], rng_range(&rng, 1, dut.cores),
 					   rng_range(&rng, 1, 3));
 
@@ -98,7 +98,7 @@ TEST_F_TIMEOUT(npu, processes_threads_signals_and_kills, 1500)
 	REQUIRE_KERNEL();
 	share_memory();
 	/* Late writes keep a job on the NPU for milliseconds, where a kill can find it. */
-	if (dut.simulated)
+	if (dut.scripted)
 		sim_command("fault random seed=1 rate=10 kinds=late,poweroff");
 	for (int i = 0; i < PROCESSES; i++)
 		workers[i] = dut_spawn(work_in_threads, i);

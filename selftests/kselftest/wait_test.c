@@ -144,7 +144,7 @@ TEST_F(npu, a_repeated_submit_only_resumes_the_wait)
 	EXPECT_EQ(job, rig->submit.drain.job);
 	EXPECT_TRUE(rig_exact(rig));
 	EXPECT_EQ(-ENOENT, npu_ioctl(dut.fd, DRM_IOCTL_ORK_CHAIN_SUBMIT, &rig->submit));
-	if (dut.simulated)
+	if (dut.scripted)
 		EXPECT_EQ(kicks + 1, sim_stat("kicks"));
 }
 
@@ -216,6 +216,7 @@ TEST_F(npu, one_of_several_waiters_gets_the_verdict)
 	struct waiter waiters[4];
 	int verdicts = 0;
 
+	REQUIRE_ALONE();
 	ASSERT_EQ(0, rig_submit(rig, DRM_ORK_SUBMIT_RESET, RIG_ALL_RERUNS));
 	for (size_t i = 0; i < ARRAY_SIZE(waiters); i++) {
 		waiters[i].drain = rig->submit.drain;

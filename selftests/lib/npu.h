@@ -8,6 +8,8 @@
 
 #include "ork_npu_program.h"
 
+#define NPU_SHARED_SKIP "would reset the NPU under another program that has rknpu open"
+
 struct npu_buffer {
 	uint32_t handle;
 	uint64_t mmap_offset;

@@ -237,7 +237,7 @@ static void a_domain_switch_or_suspend_under_trailing_writes(void **state)
 	claim_violation("power is cut");
 }
 
-static void submit_on_core_1(void)
+static void submit_in_vain(void)
 {
 	assert_int_equal(job_submit(running), -EINVAL);
 }
@@ -246,16 +246,55 @@ static void a_job_for_a_high_core_during_a_reset(void **state)
 {
 	(void)state;
 	running = small_job();
-	meanwhile = submit_on_core_1;
+	meanwhile = submit_in_vain;
 	reset();
 	running->args.core_mask = 2;
 	running->args.subcore_task[1] = running->args.subcore_task[0];
 	assert_int_equal(job_run(running), 0);
-	meanwhile = submit_on_core_1;
+	meanwhile = submit_in_vain;
 	reset();
 	claim_violation("mask 2 is freed");
 	running->args.core_mask = 5;
 	expect_refusal(running, "mask 5");
+}
+
+/* The first job fails harmlessly on core 0. Its tasks stay counted there, so the next goes to core 1. */
+static void jobs_for_any_core_during_resets(void **state)
+{
+	(void)state;
+	running = small_job();
+	running->args.subcore_task[1] = running->args.subcore_task[0];
+	for (u32 core = 0; core < 2; core++) {
+		running->args.core_mask = 0;
+		meanwhile = submit_in_vain;
+		reset();
+		assert_int_equal(running->args.core_mask, 1U << core);
+	}
+	claim_violation("mask 2 is freed");
+}
+
+static void old_drivers_change_the_domain_under_a_job(void **state)
+{
+	struct sim_action select = { SIM_SET_DOMAIN, 0 };
+
+	(void)state;
+	command("hold 1 1000");
+	assert_int_equal(sim_action(sim, &select), 0);
+	command("rknpu 907");
+	command("hold 1 1000");
+	assert_int_equal(sim_action(sim, &select), 0);
+	claim_violation("under another client's job");
+}
+
+static void old_drivers_free_with_the_power_off(void **state)
+{
+	struct buffer buffer = buffer_create(4096, CACHED, 0);
+
+	(void)state;
+	command("rknpu 906");
+	now += 4000 * SIM_MS;
+	sim_object_destroy(sim, buffer.object);
+	claim_violation("with the power off");
 }
 
 static void an_interrupt_that_cannot_end_the_job(void **state)
@@ -355,6 +394,9 @@ int main(void)
 		SIM_TEST(a_reseed_under_trailing_writes),
 		SIM_TEST(a_domain_switch_or_suspend_under_trailing_writes),
 		SIM_TEST(a_job_for_a_high_core_during_a_reset),
+		SIM_TEST(jobs_for_any_core_during_resets),
+		SIM_TEST(old_drivers_change_the_domain_under_a_job),
+		SIM_TEST(old_drivers_free_with_the_power_off),
 		SIM_TEST(an_interrupt_that_cannot_end_the_job),
 		SIM_TEST(a_domain_hold_released_once_too_often),
 		SIM_TEST(a_non_blocking_job),

@@ -3,7 +3,9 @@
 #include <kselftest_harness.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <ork/chain.h>
 
+#include "lib/npu.h"
 #include "lib/sim.h"
 #include "lib/text.h"
 #include "lib/trial.h"
@@ -23,6 +25,11 @@ FIXTURE_SETUP(npu)
 FIXTURE_TEARDOWN(npu)
 {
 	ork_context_destroy(self->context);
+}
+
+static bool is_shared(struct ork_context *context)
+{
+	return npu_query(ork_device_fd(ork_context_device(context))).flags & DRM_ORK_QUERY_SHARED;
 }
 
 TEST_F(npu, every_type)
@@ -71,6 +78,8 @@ TEST_F(npu, batched_form)
 {
 	struct ork_options options = { .flags = ORK_OPTION_BATCH_FORM, .check = ORK_CHECK_ALWAYS };
 
+	if (is_shared(self->context))
+		SKIP(return, NPU_SHARED_SKIP);
 	ASSERT_EQ(0, ork_context_configure(self->context, &options, NULL));
 	EXPECT_TRUE(trial_passes(TRIAL(ORK_I4, 40, 512, 400), self->context));
 	EXPECT_TRUE(trial_passes(TRIAL(ORK_I4, 9, 3072, 128, .flags = ORK_OP_W4A8), self->context));
@@ -103,6 +112,8 @@ TEST_F(npu, recovery)
 
 	if (!sim_present())
 		SKIP(return, "faults need the simulator");
+	if (is_shared(self->context))
+		SKIP(return, NPU_SHARED_SKIP);
 	for (uint32_t i = 0; i < 3 * COUNT(faults); i++) {
 		sim_command("fault %s", faults[i / 3]);
 		EXPECT_TRUE(trial_passes(TRIAL(i % 3, 90, 256, 200), self->context));

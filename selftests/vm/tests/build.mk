@@ -9,3 +9,10 @@ $(O)/selftests/fuzz-ioctls: $(call objects,selftests/vm/tests/ioctls_fuzz.c) $(T
 	$(LINK) $^ -lm
 
 VM_FUZZ_TESTS += $(O)/selftests/fuzz-ioctls
+
+$(O)/selftests/neighbour: $(call objects,selftests/vm/tests/neighbour.c) $(TESTLIB)
+	@mkdir -p $(@D)
+	$(LINK) $^ -lm
+
+VM_PROGRAMS += $(O)/selftests/neighbour
+VM_TESTS += selftests/vm/tests/neighbour.sh

@@ -40,8 +40,10 @@ fi
 modprobe ork_npu
 doctor no-vendor
 record open-waiting user "ork info"
-load version=906
+load version=905
 doctor old-vendor
+load version=906
+doctor oldest-vendor
 load iommu=0
 doctor no-iommu
 load dead_core=2

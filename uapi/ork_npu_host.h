@@ -1,7 +1,7 @@
-/* SPDX-License-Identifier: (GPL-2.0-only OR MIT) */
+/* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR MIT) */
 /* What ork_npu needs of the system. The module insists on it, and `ork doctor` explains it. */
-#ifndef ORK_HOST_H
-#define ORK_HOST_H
+#ifndef ORK_NPU_HOST_H
+#define ORK_NPU_HOST_H
 
 #define ORK_NPU_COMPATIBLE		"rockchip,rk3588-rknpu"
 
@@ -14,4 +14,4 @@
 #define ORK_RKNPU_FORMAT		"%u.%u.%u"
 #define ORK_RKNPU_PARTS(version)	(version) / 10000, (version) / 100 % 100, (version) % 100
 
-#endif /* ORK_HOST_H */
+#endif /* ORK_NPU_HOST_H */
