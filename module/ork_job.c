@@ -105,6 +105,22 @@ static int ork_job_bind(struct ork_job *job, struct drm_ork_chain_submit *args)
 	return 0;
 }
 
+/* fp16 on several cores at once has hung boards when its weights lay in several buffers. */
+static bool ork_job_needs_one_core(const struct ork_job *job)
+{
+	const struct ork_chain *chain = job->run.chain;
+	const struct ork_buffer *first = job->holds[chain->tasks[0].slot[DRM_ORK_WEIGHT]].buffer;
+	u32 i;
+
+	if (ork_form_get(ork_chain_form(chain))->base != ORK_FORM_F16)
+		return false;
+	for (i = 1; i < chain->task_count; i++) {
+		if (job->holds[chain->tasks[i].slot[DRM_ORK_WEIGHT]].buffer != first)
+			return true;
+	}
+	return false;
+}
+
 /* Here first, so that the client pays for the memory and hears at once if there is no room. */
 static int ork_job_prepare_image(struct ork_job *job)
 {
@@ -240,6 +256,8 @@ struct ork_job *ork_job_create(struct ork_client *client, struct drm_ork_chain_s
 		ork_job_put(job);
 		return ERR_PTR(ret);
 	}
+	if (ork_job_needs_one_core(job))
+		job->run.flags |= DRM_ORK_SUBMIT_SERIAL;
 	ork_job_clean_activations(job);
 	ork_drain_init(&job->run.drain, chain, job->bindings);
 	return job;

@@ -289,7 +289,10 @@ struct drm_ork_chain_drain {
 #define DRM_ORK_SUBMIT_DRAIN	(1 << 0)
 /* Reset the NPU first, as after a miss: for a caller who found a result wrong. */
 #define DRM_ORK_SUBMIT_RESET	(1 << 1)
-/* Run the cores' lists one after another on core 0, as a rerun does. */
+/*
+ * Run the cores' lists one after another on core 0, as a rerun does. It is
+ * implied for fp16 whose weights lie in several buffers.
+ */
 #define DRM_ORK_SUBMIT_SERIAL	(1 << 2)
 /* The caller has another way to try, so a failure starts no probes and takes no dump. */
 #define DRM_ORK_SUBMIT_TENTATIVE (1 << 3)

@@ -26,7 +26,7 @@ TEST_F(form, uneven_cores_and_shapes)
 		for (uint32_t task = 0; task < 7 - 3 * core; task++) {
 			struct ork_program shape = self->shape;
 
-			shape.rows = 1 + (core + task) % 4;
+			shape.rows = (1 + (core + task) % 4) * ork_form_get(shape.form)->row_align;
 			shape.k = 32 * (1 + task);
 			shape.n *= 1 + core;
 			rig_add(rig, core, shape, false);
@@ -144,6 +144,26 @@ TEST_F(form, weights_in_two_slots)
 	rig_add(rig, 0, self->shape, false);
 	rig_use_spare_slot(rig_build(rig), 1, DRM_ORK_WEIGHT);
 	EXPECT_RUNS(rig);
+}
+
+/* Boards have hung on fp16 like this, so the kernel runs its lists one after another. */
+TEST_F(form, weights_in_two_buffers)
+{
+	bool fp16 = variant->form == ORK_FORM_F16 || variant->form == ORK_FORM_F16_NATIVE;
+	struct rig *rig = dut_rig(self->shape, 2, 1);
+	struct npu_buffer copy = npu_buffer_create(dut.fd, rig->sizes[DRM_ORK_WEIGHT], 0, 0);
+	uint64_t kicks = dut_stat("kicks");
+
+	memcpy(copy.data, rig->buffers[DRM_ORK_WEIGHT].data, copy.size);
+	ASSERT_EQ(0, npu_buffer_sync(dut.fd, copy.handle, 0, 0, copy.size));
+	rig_use_spare_slot(rig, 1, DRM_ORK_WEIGHT);
+	/* Two slots of one buffer are harmless. */
+	EXPECT_RUNS(rig);
+	rig->bindings[RIG_SPARE_SLOT].handle = copy.handle;
+	EXPECT_RUNS(rig);
+	if (dut.simulated)
+		EXPECT_EQ(kicks + 2 + fp16, sim_stat("kicks"));
+	npu_buffer_free(dut.fd, &copy);
 }
 
 /* Every operand straddles a page, and the bytes around the output keep their zeros. */

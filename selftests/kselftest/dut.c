@@ -10,11 +10,14 @@
 
 struct dut dut;
 
-const struct ork_program small[ORK_FORM_COUNT] = {
+const struct ork_program small[ORK_FORM_TOTAL] = {
 	{ .form = ORK_FORM_I8, .rows = 5, .k = 96, .n = 64 },
 	{ .form = ORK_FORM_F16, .rows = 3, .k = 64, .n = 48 },
 	{ .form = ORK_FORM_I4, .rows = 6, .k = 96, .n = 128 },
 	{ .form = ORK_FORM_I4_BATCH, .rows = 3, .k = 128, .n = 64 },
+	{ .form = ORK_FORM_I8_NATIVE, .rows = 5, .k = 96, .n = 64 },
+	{ .form = ORK_FORM_F16_NATIVE, .rows = 12, .k = 64, .n = 48 },
+	{ .form = ORK_FORM_I4_PANEL, .rows = 16, .k = 96, .n = 128 },
 };
 
 static struct rig *rigs[128];

@@ -27,8 +27,8 @@ static void expect_reliable(struct __test_metadata *_metadata, struct rig *rig, 
 
 		/* Bad jobs add up to a stuck core, so stop at the first sign. */
 		ASSERT_TRUE(ret ? ret == -EIO && ++misses < ON_BOARD(3, 1) : rig_exact(rig))
-		TH_LOG("%s %ux%ux%u: verdict %d", ork_form_rules(p->form)->name, p->rows, p->k,
-		       p->n, ret);
+		TH_LOG("%s %ux%ux%u: verdict %d", ork_form_get(p->form)->name, p->rows, p->k, p->n,
+		       ret);
 	}
 }
 
@@ -55,18 +55,46 @@ TEST_F(npu, unpadded_int4_with_the_low_nibble_first)
 	expect_shape_works(_metadata, SHAPE(I4, 128, 2048, ON_BOARD(1024, 64)));
 }
 
+/* The sources write fewer words than we do, so the others have not run with these layouts. */
+TEST_F(npu, native_int8_with_every_register_written)
+{
+	expect_shape_works(_metadata, SHAPE(I8_NATIVE, 8, 96, 96));
+	expect_shape_works(_metadata, SHAPE(I8_NATIVE, 128, 1024, ON_BOARD(8192, 32)));
+}
+
+TEST_F(npu, native_fp16_with_every_register_written)
+{
+	expect_shape_works(_metadata, SHAPE(F16_NATIVE, 4, 32, 16));
+	expect_shape_works(_metadata, SHAPE(F16_NATIVE, 384, 384, ON_BOARD(4096, 16)));
+}
+
+/* It works in one project and not in another, whose surface stride differs. */
+TEST_F(npu, native_fp16_with_one_row)
+{
+	expect_shape_works(_metadata, SHAPE(F16_NATIVE, 1, 64, 64));
+	expect_shape_works(_metadata, SHAPE(F16_NATIVE, 1, 4096, ON_BOARD(4096, 16)));
+}
+
+/* Each K leaves another number of atoms in a row's last entry. */
+TEST_F(npu, panels_with_the_low_nibble_first)
+{
+	for (uint32_t k = 128; k < 256; k += 32)
+		expect_shape_works(_metadata, SHAPE(I4_PANEL, 24, k, 64));
+	expect_shape_works(_metadata, SHAPE(I4_PANEL, 256, 1472, ON_BOARD(4096, 64)));
+}
+
 TEST_F(form, rows_up_to_the_data_bank_law)
 {
 	/* From K = 2048 on, boards lose batched programs that the law allows. */
 	uint32_t last_k =
-		variant->form == ORK_FORM_I4_BATCH ? 2016 : ork_form_rules(variant->form)->max_k;
+		variant->form == ORK_FORM_I4_BATCH ? 2016 : ork_form_get(variant->form)->max_k;
 	struct drm_ork_refusal why;
 
 	REQUIRE_RISKY();
 	for (uint32_t k = 32; k <= last_k; k += ON_BOARD(32, 992)) {
 		struct ork_program shape = { .form = variant->form, .rows = 704, .k = k, .n = 64 };
 
-		while (!ork_program_valid(&shape, &why))
+		while (!ork_form_admits(&shape, &why))
 			shape.rows--;
 		expect_shape_works(_metadata, shape);
 	}
@@ -82,14 +110,14 @@ TEST_F(npu, fp16_with_one_weight_bank)
 
 TEST_F(form, the_widest_program_spoils_no_later_job)
 {
-	const struct ork_rules *rules = ork_form_rules(variant->form);
+	const struct ork_form_desc *rules = ork_form_get(variant->form);
 	struct rig *after = dut_rig(small[ORK_FORM_I8], 1, 1);
 
 	REQUIRE_RISKY();
 	REQUIRE(variant->form != ORK_FORM_I4_BATCH, "a reset always follows batched int4");
 	expect_shape_works(_metadata,
 			   (struct ork_program){
-				   .form = variant->form, .rows = 4, .k = 128, .n = rules->max_n });
+				   .form = variant->form, .rows = 8, .k = 128, .n = rules->max_n });
 	expect_reliable(_metadata, after, 4);
 }
 
@@ -98,10 +126,13 @@ TEST_F(npu, changes_of_type_need_no_reset)
 	struct rng rng = { 1 };
 	struct rig *rigs[] = { dut_rig(SHAPE(I8, 16, 512, 64), dut.cores, 2),
 			       dut_rig(SHAPE(F16, 16, 256, 32), dut.cores, 2),
-			       dut_rig(SHAPE(I4, 16, 480, 64), dut.cores, 2) };
+			       dut_rig(SHAPE(I4, 16, 480, 64), dut.cores, 2),
+			       dut_rig(SHAPE(I8_NATIVE, 16, 512, 64), dut.cores, 2),
+			       dut_rig(SHAPE(F16_NATIVE, 16, 256, 32), dut.cores, 2),
+			       dut_rig(SHAPE(I4_PANEL, 16, 480, 64), dut.cores, 2) };
 
-	for (int run = 0; run < ON_BOARD(500, 10); run++)
-		expect_reliable(_metadata, rigs[rng_range(&rng, 0, 2)], 1);
+	for (int run = 0; run < ON_BOARD(1000, 12); run++)
+		expect_reliable(_metadata, rigs[rng_range(&rng, 0, ARRAY_SIZE(rigs) - 1)], 1);
 }
 
 TEST_F(form, the_first_run_in_new_buffers_is_right)
@@ -289,25 +320,11 @@ TEST_F(npu, fp16_infinities_and_nans_land)
 		EXPECT_EQ(i >= 2 * 16, !!isfinite(c[i]));
 }
 
-TEST_F(npu, fp16_weights_in_two_buffers)
-{
-	struct rig *rig = dut_rig(SHAPE(F16, 16, 256, 64), 2, 1);
-	struct npu_buffer copy;
-
-	REQUIRE_RISKY();
-	copy = npu_buffer_create(dut.fd, rig->sizes[DRM_ORK_WEIGHT], 0, 0);
-	memcpy(copy.data, rig->buffers[DRM_ORK_WEIGHT].data, copy.size);
-	ASSERT_EQ(0, npu_buffer_sync(dut.fd, copy.handle, 0, 0, copy.size));
-	rig_use_spare_slot(rig, 1, DRM_ORK_WEIGHT);
-	rig->bindings[RIG_SPARE_SLOT].handle = copy.handle;
-	expect_reliable(_metadata, rig, ON_BOARD(200, 2));
-	npu_buffer_free(dut.fd, &copy);
-}
-
 TEST_F(form, the_longest_chain)
 {
 	struct ork_program shape = { .form = variant->form, .rows = 2, .k = 32, .n = 64 };
 
+	shape.rows *= ork_form_get(shape.form)->row_align;
 	REQUIRE_RISKY();
 	expect_reliable(_metadata, dut_rig(shape, dut.cores, ON_BOARD(dut.limits.max_tasks, 100)),
 			ON_BOARD(10, 1));

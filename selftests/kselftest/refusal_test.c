@@ -10,7 +10,7 @@ static struct rig *plan_around(struct ork_program shape)
 {
 	struct rig *rig = dut_plan(small[shape.form], 2, 3);
 
-	ork_program_emit(&shape, rig->tasks[ODD_TASK].words);
+	ork_form_emit(&shape, rig->tasks[ODD_TASK].words);
 	return rig;
 }
 
@@ -143,7 +143,7 @@ TEST_F(form, mixed_forms)
 {
 	struct rig *rig = dut_plan(self->shape, 1, 2);
 
-	rig_add(rig, 1, small[(variant->form + 1) % ORK_FORM_COUNT], false);
+	rig_add(rig, 1, small[(variant->form + 1) % ORK_FORM_TOTAL], false);
 	EXPECT_EQ(-EINVAL, rig_create_chain(rig));
 	EXPECT_EQ(DRM_ORK_REFUSED_MIXED_FORMS, rig->create.refusal.reason);
 	EXPECT_PLACE(rig->create.refusal, 1, 0);
@@ -174,6 +174,23 @@ TEST_F(npu, shapes_outside_the_envelope)
 		{ ORK_FORM_I8, 321, 1024, 32, DRM_ORK_REFUSED_BANK_SPLIT, 2, 1 },
 		{ ORK_FORM_F16, 176, 1024, 16, DRM_ORK_REFUSED_BANK_SPLIT, 2, 1 },
 		{ ORK_FORM_F16, 176, 1024, 32, DRM_ORK_REFUSED_BANK_SPLIT, 2, 1 },
+		{ ORK_FORM_I8_NATIVE, 2, 8224, 32, DRM_ORK_REFUSED_K, 8224, 8192 },
+		{ ORK_FORM_I8_NATIVE, 129, 32, 32, DRM_ORK_REFUSED_ROWS, 129, 128 },
+		{ ORK_FORM_I8_NATIVE, 5, 3840, 32, DRM_ORK_REFUSED_ROWS, 5, 4 },
+		{ ORK_FORM_I8_NATIVE, 33, 6144, 32, DRM_ORK_REFUSED_ROWS, 33, 32 },
+		{ ORK_FORM_I8_NATIVE, 17, 6176, 32, DRM_ORK_REFUSED_ROWS, 17, 16 },
+		{ ORK_FORM_I8_NATIVE, 32, 992, 8224, DRM_ORK_REFUSED_N, 8224, 8192 },
+		{ ORK_FORM_I8_NATIVE, 33, 992, 32, DRM_ORK_REFUSED_DATA_BANKS, 33 * 16, 512 },
+		{ ORK_FORM_I8_NATIVE, 65, 4096, 32, DRM_ORK_REFUSED_BANK_SPLIT, 4, 3 },
+		{ ORK_FORM_F16_NATIVE, 4, 4128, 16, DRM_ORK_REFUSED_K, 4128, 4096 },
+		{ ORK_FORM_F16_NATIVE, 4, 128, 8192, DRM_ORK_REFUSED_N, 8192, 4096 },
+		{ ORK_FORM_F16_NATIVE, 6, 32, 16, DRM_ORK_REFUSED_ROWS, 6, 384 },
+		{ ORK_FORM_F16_NATIVE, 388, 32, 16, DRM_ORK_REFUSED_ROWS, 388, 384 },
+		{ ORK_FORM_F16_NATIVE, 68, 2048, 16, DRM_ORK_REFUSED_BANK_SPLIT, 4, 3 },
+		{ ORK_FORM_I4_PANEL, 8, 2080, 64, DRM_ORK_REFUSED_K, 2080, 2048 },
+		{ ORK_FORM_I4_PANEL, 8, 64, 8192, DRM_ORK_REFUSED_N, 8192, 4096 },
+		{ ORK_FORM_I4_PANEL, 520, 32, 64, DRM_ORK_REFUSED_ROWS, 520, 512 },
+		{ ORK_FORM_I4_PANEL, 264, 2048, 64, DRM_ORK_REFUSED_BANK_SPLIT, 4, 3 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

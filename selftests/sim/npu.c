@@ -118,21 +118,28 @@ static u32 schedule(struct sim *sim, struct sim_core *core, u32 busy_cores, bool
 	return met;
 }
 
-/* Sequences of jobs that have hung boards. */
+/* Jobs, and sequences of jobs, that have hung boards. */
 static void check_history(struct sim *sim, u32 busy_cores, bool misses)
 {
-	bool overfull = false;
+	const struct sim_object *weights = NULL;
+	bool overfull = false, scattered = false;
 	u32 fp16 = 0, c, t;
 
 	for (c = 0; c < SIM_CORES; c++) {
 		for (t = 0; t < sim->cores[c].count; t++) {
-			const struct sim_program *p = &sim->cores[c].tasks[t].program;
+			const struct sim_task *task = &sim->cores[c].tasks[t];
+			const struct sim_program *p = &task->program;
 
 			overfull |= p->batched && sim_rows_that_fit(p) < p->rows - 3;
-			if (p->type == SIM_FP16 && busy_cores > 1)
-				fp16 = p->address[SIM_OUTPUT];
+			if (p->type != SIM_FP16 || busy_cores == 1)
+				continue;
+			fp16 = p->address[SIM_OUTPUT];
+			scattered |= weights && weights != task->range[SIM_WEIGHT].object;
+			weights = task->range[SIM_WEIGHT].object;
 		}
 	}
+	if (scattered)
+		sim_violation(sim, "fp16 on several cores takes its weights from several buffers");
 	if (fp16 && fp16 == sim->missed_fp16)
 		sim_violation(sim, "fp16 is resubmitted on several cores straight after a miss");
 	sim->missed_fp16 = misses ? fp16 : 0;

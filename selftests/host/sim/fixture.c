@@ -195,10 +195,13 @@ struct job *job_create(struct ork_program program, u32 cores, u32 count, bool re
 		struct task *task = &job->tasks[i / count][i % count];
 		u64 address = job->programs.args.dma_addr + i * stride;
 		bool reuses = reuse && i % count % 2;
+		const struct task *lender = reuses ? task - 1 : NULL;
 
 		task->program = program;
 		task->words = (u64 *)(job->programs.cpu + i * stride);
-		task_create(task, reuses ? task - 1 : NULL);
+		if (i && cores > 1 && ork_form_get(program.form)->base == ORK_FORM_F16)
+			lender = &job->tasks[0][0];
+		task_create(task, lender);
 		ork_program_link(program.form, task->words, reuses,
 				 (i + 1) % count ? address + stride : 0);
 		descriptors[i].int_mask = 0x300;

@@ -62,7 +62,10 @@ struct job {
 	struct sim_submit args;
 };
 
-/* With @reuse, a core's tasks come in pairs, of which the second reuses the first's weights. */
+/*
+ * With @reuse, a core's tasks come in pairs, of which the second reuses the first's weights.
+ * fp16 on several cores has one weight for all.
+ */
 struct job *job_create(struct ork_program program, u32 cores, u32 count, bool reuse);
 struct job *job_single(u32 form, u32 rows, u32 k, u32 n);
 /* Seeds the outputs, cleans them and the programs, and submits. */

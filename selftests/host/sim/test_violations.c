@@ -149,6 +149,25 @@ static void fp16_again_on_several_cores_after_a_miss(void **state)
 	claim_violation("fp16 is resubmitted");
 }
 
+static void fp16_on_several_cores_with_weights_in_two_buffers(void **state)
+{
+	u32 form, cores;
+
+	(void)state;
+	for (form = 0; form < ORK_FORM_TOTAL; form++) {
+		for (cores = 1; cores <= 3; cores++) {
+			struct job *job = job_create((struct ork_program){ form, 8, 32, 64, { 0 } },
+						     cores, 2, false);
+
+			task_set(&job->tasks[cores - 1][1], 0x1110,
+				 buffer_create(4096, CACHED, 0).args.dma_addr);
+			assert_int_equal(job_submit(job), 0);
+			if (cores > 1 && (form == ORK_FORM_F16 || form == ORK_FORM_F16_NATIVE))
+				claim_violation("several buffers");
+		}
+	}
+}
+
 static void free_weights(void)
 {
 	sim_object_destroy(sim, running->tasks[0][0].buffers[DRM_ORK_WEIGHT].object);
@@ -387,6 +406,7 @@ int main(void)
 		SIM_TEST(hanging_bank_splits),
 		SIM_TEST(six_overfull_batched_jobs),
 		SIM_TEST(fp16_again_on_several_cores_after_a_miss),
+		SIM_TEST(fp16_on_several_cores_with_weights_in_two_buffers),
 		SIM_TEST(a_buffer_freed_under_a_job),
 		SIM_TEST(an_output_freed_under_trailing_writes),
 		SIM_TEST(nothing_trails_once_the_last_atom_has_landed),

@@ -31,11 +31,11 @@ static bool one_in(struct rng *rng, uint32_t chances)
 /* Only shapes that no board profile loses by itself. */
 static struct ork_program any_shape(struct rng *rng, uint32_t form)
 {
-	uint32_t n_align = ork_form_rules(form)->n_align;
+	uint32_t n_align = ork_form_get(form)->n_align, row_align = ork_form_get(form)->row_align;
 
 	return (struct ork_program){
 		.form = form,
-		.rows = rng_range(rng, 1, one_in(rng, 16) ? 64 : 6),
+		.rows = row_align * rng_range(rng, 1, one_in(rng, 16) ? 64 / row_align : 6),
 		.k = 32 * rng_range(rng, 1, one_in(rng, 8) ? 8 : 2),
 		.n = n_align * rng_range(rng, 1, one_in(rng, 8) ? 256 / n_align : 2),
 	};
@@ -43,7 +43,7 @@ static struct ork_program any_shape(struct rng *rng, uint32_t form)
 
 static struct rig *any_chain(int fd, struct rng *rng)
 {
-	uint32_t form = rng_range(rng, 0, ORK_FORM_COUNT - 1);
+	uint32_t form = rng_range(rng, 0, ORK_FORM_TOTAL - 1);
 	uint32_t cores = rng_range(rng, 1, npu_query(fd).core_count);
 	struct rig *rig = rig_new(fd, rng_next(rng));
 

@@ -203,7 +203,7 @@ static void *rewrite(void *rng)
 
 static void fuzz_one_file(struct rng *rng)
 {
-	struct ork_program shape = { .form = rng_range(rng, 0, ORK_FORM_COUNT - 1),
+	struct ork_program shape = { .form = rng_range(rng, 0, ORK_FORM_TOTAL - 1),
 				     .rows = rng_range(rng, 1, 4),
 				     .k = 64,
 				     .n = 64 };
@@ -211,6 +211,7 @@ static void fuzz_one_file(struct rng *rng)
 	pthread_t rewriter;
 
 	MUST(fd >= 0);
+	shape.rows *= ork_form_get(shape.form)->row_align;
 	rig = rig_build(rig_plan(fd, shape, rng_range(rng, 1, 3), rng_range(rng, 1, 3)));
 	/* Whatever the last file did, this one gets exact results. */
 	MUST(!rig_run(rig, 0) && rig_exact(rig));
