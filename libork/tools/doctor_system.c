@@ -133,8 +133,10 @@ static bool check_vendor_version(struct report *report, unsigned int version)
 				  ORK_RKNPU_PARTS(version), ORK_RKNPU_PARTS(ORK_RKNPU_MIN_VERSION));
 	if (version < ORK_RKNPU_SPACES_VERSION)
 		return report_end(report, FINE,
-				  "rknpu " ORK_RKNPU_FORMAT ", so one address space; " ORK_RKNPU_FORMAT " has %u",
-				  ORK_RKNPU_PARTS(version), ORK_RKNPU_PARTS(ORK_RKNPU_SPACES_VERSION), DRM_ORK_MAX_SPACES);
+				  "rknpu " ORK_RKNPU_FORMAT
+				  ", so one address space; " ORK_RKNPU_FORMAT " has %u",
+				  ORK_RKNPU_PARTS(version),
+				  ORK_RKNPU_PARTS(ORK_RKNPU_SPACES_VERSION), DRM_ORK_MAX_SPACES);
 	return report_end(report, FINE, "rknpu " ORK_RKNPU_FORMAT, ORK_RKNPU_PARTS(version));
 }
 
@@ -271,10 +273,11 @@ void doctor_review(struct report *report, struct ork_context *context)
 	if (ork_device_query(ork_context_device(context), &query, sizeof(query), &err))
 		report_end(report, FAILED, "%s", err.message);
 	else if (query.cores_out)
-		report_end(report, FAILED,
-			   "core %u keeps missing, so work runs on the cores below it until it passes a "
-			   "later try: power-cycle the board, and report a bug if it stays so",
-			   cli_cores_in_use(&query));
+		report_end(
+			report, FAILED,
+			"core %u keeps missing, so work runs on the cores below it until it passes a "
+			"later try: power-cycle the board, and report a bug if it stays so",
+			cli_cores_in_use(&query));
 	else
 		report_end(report, FINE, "none");
 }

@@ -22,9 +22,30 @@ static const char *core_limit(const struct drm_ork_query *query)
 	return query->core_limit == DRM_ORK_CORES_ABSENT ? "absent" : "faulty";
 }
 
-static const char *rung_form(uint32_t rung)
+/* The form that has failed. */
+static const struct ork_form_desc *avoided(const struct ork_memo_entry *entry)
 {
-	return ork_form_rules(rung ? ORK_FORM_I4_BATCH : ORK_FORM_I4)->name;
+	for (uint32_t form = 0; form < ORK_FORM_TOTAL; form++)
+		if (entry->flags & ORK_MEMO_AVOIDS(form))
+			return ork_form_get(form);
+	return ork_form_get(ORK_FORM_I4_BATCH);
+}
+
+static void print_memo(const struct info *info)
+{
+	if (!info->memo_count)
+		puts("memo:     empty");
+	for (const struct ork_memo_entry *e = info->memo; e < info->memo + info->memo_count; e++) {
+		printf("%-10s%s ", e == info->memo ? "memo:" : "", avoided(e)->name);
+		if (!e->k)
+			puts("is avoided on this board");
+		else if (e->max_rows == UINT32_MAX)
+			printf("takes smaller tiles at %ux%u, from %u rows up\n", e->k, e->n,
+			       e->min_rows);
+		else
+			printf("takes smaller tiles at %ux%u, for %u to %u rows\n", e->k, e->n,
+			       e->min_rows, e->max_rows);
+	}
 }
 
 static void print_text(const struct info *info)
@@ -42,7 +63,8 @@ static void print_text(const struct info *info)
 		printf(" (%u in use: core %u keeps missing, and will be tried again)",
 		       cli_cores_in_use(query), cli_cores_in_use(query));
 	printf("\nhealth:   %s\n", query->health == DRM_ORK_HEALTHY ? "healthy" : "dead");
-	printf("shared:   %s\n", query->flags & DRM_ORK_QUERY_SHARED ? neighbours_describe() : "no");
+	printf("shared:   %s\n",
+	       query->flags & DRM_ORK_QUERY_SHARED ? neighbours_describe() : "no");
 	printf("jobs:     %u pending\n", query->jobs_pending);
 	printf("limits:   %u tasks a core, %u slots a chain, %u reruns a job\n", query->max_tasks,
 	       query->max_slots, query->max_reruns);
@@ -53,21 +75,7 @@ static void print_text(const struct info *info)
 		if (query->space_used[i])
 			printf("          space %u has %.1f MiB in use\n", i,
 			       MIB(query->space_used[i]));
-
-	if (!info->memo_count) {
-		puts("memo:     empty");
-		return;
-	}
-	puts("memo:          K       N  M           rung  misses  form");
-	for (const struct ork_memo_entry *e = info->memo; e < info->memo + info->memo_count; e++) {
-		char rows[24];
-
-		snprintf(rows, sizeof(rows), e->max_rows == UINT32_MAX ? "%u up" : "%u-%u",
-			 e->min_rows, e->max_rows);
-		printf("%16u %7u  %-11s %4u %7u  %s%s\n", e->k, e->n, rows, e->rung, e->misses,
-		       rung_form(e->rung),
-		       e->flags & ORK_OPTION_BATCH_FORM ? " (with --form batch)" : "");
-	}
+	print_memo(info);
 }
 
 static void print_neighbours_json(void)
@@ -77,7 +85,8 @@ static void print_neighbours_json(void)
 
 	printf("  \"shared_with\": [");
 	for (size_t i = 0; i < count; i++)
-		printf("%s{\"pid\": %ld, \"name\": \"%s\"}", i ? ", " : "", list[i].pid, list[i].name);
+		printf("%s{\"pid\": %ld, \"name\": \"%s\"}", i ? ", " : "", list[i].pid,
+		       list[i].name);
 	printf("],\n");
 }
 
@@ -109,9 +118,11 @@ static void print_json(const struct info *info)
 		const struct ork_memo_entry *e = &info->memo[i];
 
 		printf("%s\n    {\"k\": %u, \"n\": %u, \"min_rows\": %u, \"max_rows\": %u, "
-		       "\"rung\": %u, \"misses\": %u, \"form\": \"%s\", \"batch_option\": %s}",
+		       "\"rung\": %u, \"misses\": %u, \"form\": \"%s\", \"batch_option\": false, "
+		       "\"avoids\": \"%s\"}",
 		       i ? "," : "", e->k, e->n, e->min_rows, e->max_rows, e->rung, e->misses,
-		       rung_form(e->rung), e->flags & ORK_OPTION_BATCH_FORM ? "true" : "false");
+		       ork_form_get(e->rung ? ORK_FORM_I4_BATCH : avoided(e)->base)->name,
+		       e->k ? "" : avoided(e)->name);
 	}
 	printf("]\n}\n");
 }

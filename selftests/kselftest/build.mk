@@ -3,6 +3,7 @@
 KSELFTEST_SOURCES := $(wildcard selftests/kselftest/*_test.c)
 KSELFTESTS := $(patsubst selftests/kselftest/%.c,$(O)/selftests/%,$(KSELFTEST_SOURCES))
 SELFTESTS += $(KSELFTESTS)
+SMALL_SPACE_TESTS += $(O)/selftests/eviction_test
 
 # The harness's macros expand in our files, and were not written for these warnings.
 $(call objects,$(KSELFTEST_SOURCES)): ORK_CFLAGS += -Wno-missing-prototypes -Wno-sign-compare \

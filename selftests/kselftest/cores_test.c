@@ -124,7 +124,8 @@ TEST_F(npu, tentative_jobs_count_against_a_core)
 	REQUIRE_VIRTUAL_TIME();
 	sim_command("fault drop core=2 times=always");
 	for (int job = 0; job < 3; job++)
-		EXPECT_EQ(-EIO, rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_TENTATIVE, 0));
+		EXPECT_EQ(-EIO,
+			  rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_TENTATIVE, 0));
 	EXPECT_EQ(4, npu_query(dut.fd).cores_out);
 }
 

@@ -68,7 +68,7 @@ TEST_F(form, one_missing_atom_is_counted)
 /* The tasks are longer than the pieces in which the drain reads them. */
 TEST_F(form, no_atom_stands_in_for_another)
 {
-	struct ork_program shape = { .form = variant->form, .rows = 20, .k = 32, .n = 1024 };
+	struct ork_program shape = { .form = variant->form, .rows = 24, .k = 32, .n = 1024 };
 	struct rig *rig = dut_rig(shape, 1, 2);
 	uint32_t atoms = rig_atoms(rig, 0);
 	const uint32_t holes[] = { 0, 1, 2, 3, 2047, 2048, atoms - 5, atoms - 1 };

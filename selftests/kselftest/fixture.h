@@ -17,23 +17,23 @@
 			SKIP(return, reason); \
 	} while (0)
 #define REQUIRE_ALONE() REQUIRE(!dut.shared, NPU_SHARED_SKIP)
-#define REQUIRE_SIMULATOR() \
-	do { \
+#define REQUIRE_SIMULATOR()                                                          \
+	do {                                                                         \
 		REQUIRE(dut.simulated, "injects faults, which needs the simulator"); \
-		REQUIRE_ALONE(); \
+		REQUIRE_ALONE();                                                     \
 	} while (0)
 #define REQUIRE_SPACES() REQUIRE(dut.limits.space_count > 1, "this rknpu has one address space")
 #define REQUIRE_KERNEL() REQUIRE(!dut.emulated, "needs a kernel, which the emulator lacks")
-#define REQUIRE_VIRTUAL_TIME() \
-	do { \
+#define REQUIRE_VIRTUAL_TIME()                                               \
+	do {                                                                 \
 		REQUIRE(dut.emulated, "needs the emulator's virtual clock"); \
-		REQUIRE_ALONE(); \
+		REQUIRE_ALONE();                                             \
 	} while (0)
 #define REQUIRE_ROOT() REQUIRE(!geteuid(), "needs root")
-#define REQUIRE_RISKY() \
-	do { \
+#define REQUIRE_RISKY()                                                               \
+	do {                                                                          \
 		REQUIRE(dut.risky, "could hang the board; set ORK_SELFTEST_RISKY=1"); \
-		REQUIRE_ALONE(); \
+		REQUIRE_ALONE();                                                      \
 	} while (0)
 
 /* With new activations and all reruns, the chain is done and every cell is right. */

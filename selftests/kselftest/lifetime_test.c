@@ -197,7 +197,8 @@ TEST_F(npu, vendor_unbind)
 	struct rig *rig;
 
 	REQUIRE_OWN_MACHINE();
-	REQUIRE(dut.simulated, "unbinding rknpu reads registers with the power off, which hangs a board");
+	REQUIRE(dut.simulated,
+		"unbinding rknpu reads registers with the power off, which hangs a board");
 	device = resolve(VENDOR_DEVICE);
 	unbind = resolve(VENDOR_DEVICE "/driver/unbind");
 	bind = resolve(VENDOR_DEVICE "/driver/bind");

@@ -207,7 +207,8 @@ TEST_F(npu, a_tentative_failure_starts_no_probe)
 	REQUIRE_SIMULATOR();
 	sim_command("fault drop times=always");
 	for (int i = 0; i < 4; i++) {
-		EXPECT_EQ(-EIO, rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_TENTATIVE, 0));
+		EXPECT_EQ(-EIO,
+			  rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_TENTATIVE, 0));
 		EXPECT_EQ(1, rig->submit.drain.resets);
 	}
 	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());

@@ -25,8 +25,8 @@ static void *work(void *argument)
 
 	for (unsigned int round = 0; round <= ROUNDS; round++) {
 		/* Batched int4 costs two resets, so each thread takes it once. */
-		uint32_t form =
-			round == thread % ROUNDS && !dut.shared ? ORK_FORM_I4_BATCH : rng_range(&rng, 0, 2);
+		uint32_t form = round == thread % ROUNDS && !dut.shared ? ORK_FORM_I4_BATCH
+									: rng_range(&rng, 0, 2);
 		struct rig *rig = rig_plan(dut.fd, small[form], rng_range(&rng, 1, dut.cores),
 					   rng_range(&rng, 1, 3));
 

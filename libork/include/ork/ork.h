@@ -93,7 +93,7 @@ struct ork_memo_entry {
 	uint32_t min_rows; /* the entry holds for this range of M, or of 2M in w4a8 */
 	uint32_t max_rows;
 	uint32_t rung; /* where runs start: 0 is unpadded, 1 to 4 batched from wide to safe */
-	uint32_t misses; /* recent ones on that rung */
+	uint32_t misses; /* always 0 */
 	uint32_t flags; /* ORK_MEMO_AVOIDS(), or 0 */
 	uint32_t reserved;
 };

@@ -14,7 +14,8 @@ static int layout_of(const struct ork_linear_source *source, const struct ork_th
 {
 	int ret = ork_floats_layout(source, layout, err);
 
-	return ret || !has_values(source) ? ret : ork_floats_choose_slice(source, layout, threads, err);
+	return ret || !has_values(source) ? ret
+					  : ork_floats_choose_slice(source, layout, threads, err);
 }
 
 static int fill(struct ork_weight *weight, const struct ork_linear_source *source,
@@ -169,9 +170,11 @@ int ork_linear_unpack(const struct ork_linear *layer, uint32_t first, uint32_t c
 	int ret = ork_weight_check_whole(&layer->weight, err);
 
 	if (first > n || count > n - first)
-		return ork_fail(err, -EINVAL, "%u outputs from %u on do not lie within N = %u", count,
-				first, n);
-	return ret ? ret : ork_dequantise_b(&layer->weight.b, (struct ork_span){ first, count }, rows, err);
+		return ork_fail(err, -EINVAL, "%u outputs from %u on do not lie within N = %u",
+				count, first, n);
+	return ret ? ret
+		   : ork_dequantise_b(&layer->weight.b, (struct ork_span){ first, count }, rows,
+				      err);
 }
 
 int ork_linear_save(const struct ork_linear *layer, void *saved, size_t capacity,

@@ -15,8 +15,8 @@ static int conclude(const struct ork_run *run, struct ork_report *report, struct
 	return run->status;
 }
 
-static int check_call(const void *ops, size_t count, const struct ork_hint *hint,
-		      struct ork_report *report, struct ork_error *err)
+static int check_call(const struct ork_context *context, const void *ops, size_t count,
+		      const struct ork_hint *hint, struct ork_report *report, struct ork_error *err)
 {
 	if (report)
 		*report = (struct ork_report){ 0 };
@@ -24,7 +24,7 @@ static int check_call(const void *ops, size_t count, const struct ork_hint *hint
 		return ork_fail(err, -EINVAL, "the hint's reserved fields are not zero");
 	if (count && !ops)
 		return ork_fail(err, -EINVAL, "a batch of %zu has no matmuls", count);
-	return 0;
+	return ork_device_check_owner(context->device, "run a matmul", err);
 }
 
 /* NULL if the hint names nothing. What makes no sense in it is ignored. */
@@ -65,7 +65,7 @@ int ork_matmul_with(struct ork_context *context, const struct ork_op *ops, size_
 		    const struct ork_hint *hint, struct ork_report *report, struct ork_error *err)
 {
 	struct ork_gemm few[INLINE_GEMMS], *gemms;
-	int ret = check_call(ops, count, hint, report, err);
+	int ret = check_call(context, ops, count, hint, report, err);
 	struct ork_forecast forecast;
 	struct ork_run run;
 
@@ -104,7 +104,7 @@ int ork_matmul(struct ork_context *context, const struct ork_weight *weight, uin
 int ork_run_start(struct ork_context *context, const struct ork_op *ops, size_t count,
 		  const struct ork_hint *hint, struct ork_run **run, struct ork_error *err)
 {
-	int ret = check_call(ops, count, hint, NULL, err);
+	int ret = check_call(context, ops, count, hint, NULL, err);
 	struct ork_forecast forecast;
 	struct ork_run *new;
 
@@ -138,8 +138,10 @@ int ork_run_wait(struct ork_run *run, struct ork_report *report, struct ork_erro
 static int by_height(const void *one, const void *other)
 {
 	const struct ork_gemm *x = one, *y = other;
-	const uintptr_t xs[] = { ork_padded_rows(x, x->m), (uintptr_t)x->a.index, (uintptr_t)x->c.data };
-	const uintptr_t ys[] = { ork_padded_rows(y, y->m), (uintptr_t)y->a.index, (uintptr_t)y->c.data };
+	const uintptr_t xs[] = { ork_padded_rows(x, x->m), (uintptr_t)x->a.index,
+				 (uintptr_t)x->c.data };
+	const uintptr_t ys[] = { ork_padded_rows(y, y->m), (uintptr_t)y->a.index,
+				 (uintptr_t)y->c.data };
 
 	for (size_t i = 0; i < ARRAY_SIZE(xs); i++)
 		if (xs[i] != ys[i])
@@ -175,7 +177,7 @@ int ork_linear_run(struct ork_context *context, const struct ork_linear_op *ops,
 		   struct ork_error *err)
 {
 	struct ork_gemm few[INLINE_GEMMS], *gemms;
-	int ret = check_call(ops, count, NULL, report, err);
+	int ret = check_call(context, ops, count, NULL, report, err);
 	struct ork_run run;
 
 	if (ret)

@@ -6,7 +6,9 @@
 #define MAX_STRIDE ((size_t)1 << 30)
 
 #define OP_FLAGS (ORK_OP_W4A8 | ORK_OP_SCALED)
-#define OPTION_FLAGS (ORK_OPTION_NO_RECOVERY | ORK_OPTION_BATCH_FORM | ORK_OPTION_ALL_FORMS | ORK_OPTION_BASIC_FORMS)
+#define OPTION_FLAGS                                                             \
+	(ORK_OPTION_NO_RECOVERY | ORK_OPTION_BATCH_FORM | ORK_OPTION_ALL_FORMS | \
+	 ORK_OPTION_BASIC_FORMS)
 
 int ork_options_check(const struct ork_options *options, struct ork_error *err)
 {
@@ -162,7 +164,8 @@ int ork_gemm_of_op(struct ork_gemm *gemm, const struct ork_context *context,
 		return ork_fail(err, -EINVAL, "scales were given without ORK_OP_SCALED");
 	ret = check_weight(context, op->weight, false, err);
 	if (!ret)
-		ret = ork_gemm_init(gemm, (struct ork_packed_b *)&op->weight->b, op->m, op->flags, err);
+		ret = ork_gemm_init(gemm, (struct ork_packed_b *)&op->weight->b, op->m, op->flags,
+				    err);
 	if (ret)
 		return ret;
 	gemm->a.data = (uint8_t *)op->a;
@@ -185,10 +188,12 @@ int ork_gemm_of_linear_op(struct ork_gemm *gemm, const struct ork_context *conte
 	if (!op->m)
 		return 0;
 	if (!op->layer || !op->c || !op->a == !op->a_fp16)
-		return ork_fail(err, -EINVAL, "an op needs a layer, a C, and one of a and a_fp16");
+		return ork_fail(err, -EINVAL,
+				"an op needs a layer, a C, and an A: either a or a_fp16");
 	ret = check_weight(context, &op->layer->weight, true, err);
 	if (!ret)
-		ret = ork_gemm_init(gemm, (struct ork_packed_b *)&op->layer->weight.b, op->m, 0, err);
+		ret = ork_gemm_init(gemm, (struct ork_packed_b *)&op->layer->weight.b, op->m, 0,
+				    err);
 	if (ret)
 		return ret;
 	gemm->a_format = op->a ? ORK_FLOAT32 : ORK_FLOAT16;

@@ -85,7 +85,7 @@ int ork_check_overlap(const struct ork_gemm *gemms, size_t count, bool *collide,
 		      struct ork_error *err)
 {
 	struct area few[INLINE_AREAS], *areas = few, *end;
-	uint32_t written;
+	uint32_t written = 0;
 	size_t total = 0;
 
 	for (const struct ork_gemm *gemm = gemms; gemm < gemms + count; gemm++)
@@ -96,16 +96,22 @@ int ork_check_overlap(const struct ork_gemm *gemms, size_t count, bool *collide,
 		return ork_out_of_memory(err);
 	end = areas;
 	for (const struct ork_gemm *gemm = gemms; gemm < gemms + count; gemm++) {
-		end = list_areas(end, &gemm->a, gemm->m, ork_a_row_bytes(gemm), false);
-		end = list_areas(end, &gemm->c, gemm->m, ork_c_row_bytes(gemm), true);
+		struct area *a = end,
+			    *c = list_areas(a, &gemm->a, gemm->m, ork_a_row_bytes(gemm), false);
+
+		end = list_areas(c, &gemm->c, gemm->m, ork_c_row_bytes(gemm), true);
+		/* An op's own A between the rows of its C is more likely a stride gone wrong. */
+		written |= end == a + 2 && a->first < end_of(c) && c->first < end_of(a);
 	}
-	written = sweep(areas, total, collide);
+	if (!written)
+		written = sweep(areas, total, collide);
 	if (areas != few)
 		free(areas);
 	if (written == 2)
 		return ork_fail(err, -EINVAL, "two rows of C overlap");
 	if (written)
 		return ork_fail(err, -EINVAL, "%s",
-				count == 1 ? "A overlaps C" : "an A overlaps a C: a batch must be independent");
+				count == 1 ? "A overlaps C"
+					   : "an A overlaps a C: a batch must be independent");
 	return 0;
 }

@@ -65,7 +65,8 @@ static int plan_init(struct ork_plan *plan, uint32_t m, uint32_t flags,
 	if (!(chosen.flags & ORK_OPTION_ALL_FORMS))
 		chosen.flags |= ORK_OPTION_BASIC_FORMS;
 	ork_planner_init(&plan->planner, &plan->gemm, 1, &limits, &chosen);
-	while (!ret && (plan->round.chained < plan->round.count || !ork_planner_done(&plan->planner)))
+	while (!ret &&
+	       (plan->round.chained < plan->round.count || !ork_planner_done(&plan->planner)))
 		ret = plan->planned < MAX_CHAINS ? plan_chain(plan, err) : refuse_size(plan, err);
 	plan->chain_count = plan->planned;
 	return ret;
@@ -99,7 +100,8 @@ int ork_plan_create(const struct ork_shape *shape, const struct ork_options *opt
 		return ret;
 	if (RESERVED_USED(shape))
 		return ork_fail(err, -EINVAL, "the shape's reserved fields are not zero");
-	if (shape->k_slice && (shape->type != ORK_I4 || !ork_layout_set_slice(&layout, shape->k_slice)))
+	if (shape->k_slice &&
+	    (shape->type != ORK_I4 || !ork_layout_set_slice(&layout, shape->k_slice)))
 		return ork_fail(
 			err, -EINVAL,
 			"a K-slice of %u is refused: only int4 takes one, a multiple of %u up to %u",
@@ -159,7 +161,8 @@ int ork_plan_get_chain(struct ork_plan *plan, size_t index, struct ork_plan_chai
 	*chain = (struct ork_plan_chain){
 		.tasks = plan->tasks,
 		.slot_bytes = { plan->chain.a_bytes,
-				ork_part_bytes(&plan->b.layout, ork_block_part(&plan->chain.blocks->g)),
+				ork_part_bytes(&plan->b.layout,
+					       ork_block_part(&plan->chain.blocks->g)),
 				plan->chain.c_bytes },
 	};
 	memcpy(chain->task_count, schedule.task_count, sizeof(chain->task_count));

@@ -24,7 +24,8 @@ static int fill(struct ork_weight *weight, const struct ork_layout *layout, cons
 {
 	float *own = weight->b.scales;
 	float *kept = !scales ? NULL : own ? own : malloc(ork_layout_scale_bytes(layout));
-	int ret = scales && !kept ? ork_out_of_memory(err) : ork_weight_reshape(weight, layout, err);
+	int ret =
+		scales && !kept ? ork_out_of_memory(err) : ork_weight_reshape(weight, layout, err);
 
 	if (kept != own)
 		free(ret ? kept : own);
@@ -122,7 +123,8 @@ int ork_source_describe(const struct ork_weight_source *source, struct ork_weigh
 	struct ork_layout layout = {
 		.type = source->type, .k = source->k, .n = source->n, .group = source->group
 	};
-	int ret = source->data ? ork_source_layout(source, &layout, err) : ork_layout_init(&layout, err);
+	int ret = source->data ? ork_source_layout(source, &layout, err)
+			       : ork_layout_init(&layout, err);
 
 	if (ret)
 		return ret;

@@ -13,7 +13,9 @@
 
 #include "base/error.h"
 
+#ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#endif
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 
@@ -84,7 +86,8 @@ static inline struct ork_span ork_share(uint32_t all, uint32_t unit, size_t i, s
 	uint64_t units = howmany(all, unit);
 	uint32_t first = (uint32_t)(units * i / count) * unit;
 
-	return (struct ork_span){ first, MIN((uint32_t)(units * (i + 1) / count) * unit, all) - first };
+	return (struct ork_span){ first,
+				  MIN((uint32_t)(units * (i + 1) / count) * unit, all) - first };
 }
 
 #define ORK_HASH_START 0xcbf29ce484222325ULL

@@ -18,12 +18,19 @@
 #define FIRST_MINOR 128
 #define MINORS 64
 #define NODE DRM_DIR_NAME "/" DRM_RENDER_MINOR_NAME "%d"
+#define NO_BOARD "Without a board, run the program under `ork-emulate`"
 
 int ork_device_ioctl(const struct ork_device *device, unsigned long request, void *args)
 {
 	if (ork_device_inherited(device))
 		return -ECHILD;
 	return drmIoctl(device->fd, request, args) ? -errno : 0;
+}
+
+int ork_device_check_owner(const struct ork_device *device, const char *action,
+			   struct ork_error *err)
+{
+	return ork_device_inherited(device) ? ork_fail_errno(err, -ECHILD, action) : 0;
 }
 
 /* A descriptor, or a negative errno: -ENOENT also for another driver's node. */
@@ -47,29 +54,38 @@ static int open_node(int minor)
 	return -ENOENT;
 }
 
-/* `ork doctor` tells the rarer causes apart. */
+/*
+ * Searches downwards: rknpu's node comes before ours, and whoever opens it counts as its user.
+ * `ork doctor` tells the rarer causes of a failure apart.
+ */
 static int find_node(struct ork_error *err)
 {
 	int denied = 0;
 
-	for (int minor = FIRST_MINOR; minor < FIRST_MINOR + MINORS; minor++) {
+	for (int minor = FIRST_MINOR + MINORS - 1; minor >= FIRST_MINOR; minor--) {
 		int fd = open_node(minor);
 
 		if (fd >= 0)
 			return fd;
 		if (fd == -EMFILE || fd == -ENFILE)
 			return ork_fail(err, fd, "cannot look for the NPU: %s", strerror(-fd));
-		if (fd == -EACCES || fd == -EPERM)
+		if (!denied && (fd == -EACCES || fd == -EPERM))
 			denied = minor;
 	}
-	if (denied && !access("/sys/module/" DRM_ORK_NAME, F_OK))
+	/* A container may have no sysfs to ask. */
+	if (!access("/sys/module", F_OK) && access("/sys/module/" DRM_ORK_NAME, F_OK))
+		return ork_fail(
+			err, -ENODEV,
+			"the ork_npu module is not loaded: run `sudo modprobe ork_npu`, and "
+			"`ork doctor` if that fails. " NO_BOARD);
+	if (denied)
 		return ork_fail(err, -EACCES,
 				"no permission to open " NODE
 				": run `sudo usermod -aG render $USER` and log in again",
 				denied);
 	return ork_fail(err, -ENODEV,
-			"no NPU found in " DRM_DIR_NAME ": run `sudo modprobe ork_npu`, and `ork doctor` "
-			"if that does not help. Without a board, run the program under `ork-emulate`");
+			"no node in " DRM_DIR_NAME " is ork_npu's: run `sudo modprobe ork_npu` and "
+			"`ork doctor`, and give a container the node with --device. " NO_BOARD);
 }
 
 static int check_module(struct ork_device *device, struct ork_error *err)

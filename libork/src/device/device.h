@@ -9,7 +9,8 @@
 /* The child of a fork() finds this zeroed: it is not the owner, and nobody holds the lock. */
 struct ork_process {
 	bool owner;
-	pthread_mutex_t lock; /* for the lists of the device's context; never held across an ioctl */
+	pthread_mutex_t
+		lock; /* for the lists of the device's context; never held across an ioctl */
 	pthread_cond_t changed;
 };
 
@@ -26,6 +27,10 @@ static inline bool ork_device_inherited(const struct ork_device *device)
 {
 	return !device->process->owner;
 }
+
+/* Fails with -ECHILD for an inherited device. @action is what the caller wanted to do. */
+int ork_device_check_owner(const struct ork_device *device, const char *action,
+			   struct ork_error *err);
 
 static inline void ork_lock(const struct ork_device *device)
 {

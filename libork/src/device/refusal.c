@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-#define SHARED_CAUSE \
+#define SHARED_CAUSE                                                                          \
 	"another program has rknpu open, and batched int4 would reset the NPU under it. Use " \
 	"another form, or stop that program; `ork info` names it"
 
@@ -110,10 +110,11 @@ static void append_reason(struct ork_error *err, const struct drm_ork_refusal *w
 		append_dimension(err, "N", "multiple of 16 (fp16), 32 (int8) or 64 (int4)", why);
 		break;
 	case DRM_ORK_REFUSED_ROWS:
-		append_dimension(err, "the row count",
-				 "number that suits the form: 1 or a multiple of 4 for fp16-native, "
-				 "a multiple of 8 for int4-panel",
-				 why);
+		append_dimension(
+			err, "the row count",
+			"number that suits the form: 1 or a multiple of 4 for fp16-native, "
+			"a multiple of 8 for int4-panel",
+			why);
 		break;
 	case DRM_ORK_REFUSED_DATA_BANKS:
 		append(err,

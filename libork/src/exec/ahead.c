@@ -21,7 +21,8 @@ void ork_note_chain(struct ork_run *run, const struct ork_flight *flight)
 
 	ork_lock(context->device);
 	if (!run->report.submits) {
-		struct ork_successor *last = &context->successors[context->last_chain % ORK_SUCCESSORS];
+		struct ork_successor *last =
+			&context->successors[context->last_chain % ORK_SUCCESSORS];
 
 		*last = output_of(&flight->stage->round, &flight->plan);
 		last->hash = context->last_chain;

@@ -63,7 +63,8 @@ static void bind(struct drm_ork_binding *slots, const struct ork_flight *flight)
 	if (plan->c_bytes)
 		slots[DRM_ORK_OUTPUT] = binding(flight->c->buffer,
 						ork_buffer_data(flight->c->buffer), plan->c_bytes);
-	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count; block++) {
+	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count;
+	     block++) {
 		const struct ork_geometry *g = &block->g;
 		const struct ork_gemm *gemm = block->gemm;
 		size_t part = ork_block_part(g);
@@ -72,11 +73,12 @@ static void bind(struct drm_ork_binding *slots, const struct ork_flight *flight)
 			binding(gemm->b->parts[part].buffer, gemm->b->parts[part].data,
 				ork_part_bytes(&g->layout, part));
 		if (block->a_in_place)
-			slots[g->slots[DRM_ORK_ACTIVATION]] = binding(
-				gemm->a_buffer, ork_row(&gemm->a, block->rows.first), ork_a_bytes(g));
+			slots[g->slots[DRM_ORK_ACTIVATION]] =
+				binding(gemm->a_buffer, ork_row(&gemm->a, block->rows.first),
+					ork_a_bytes(g));
 		if (gemm->c_buffer)
-			slots[g->slots[DRM_ORK_OUTPUT]] =
-				binding(gemm->c_buffer, ork_block_sums(NULL, block), ork_c_bytes(g));
+			slots[g->slots[DRM_ORK_OUTPUT]] = binding(
+				gemm->c_buffer, ork_block_sums(NULL, block), ork_c_bytes(g));
 	}
 }
 
@@ -184,7 +186,8 @@ static bool prepare_unpacking(struct ork_run *run, const struct ork_flight *flig
 	struct ork_engine *engine = run->engine;
 	size_t rows = 0, carried = 0;
 
-	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count; block++) {
+	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count;
+	     block++) {
 		rows = MAX(rows, block->rows.count);
 		if (ork_block_carries(block))
 			carried = (size_t)block->rows.count * block->g.region.columns.count;
@@ -258,9 +261,9 @@ static void wait_for_verdict(struct ork_flight *flight, struct unpacking *u)
 	while (flight->verdict == -EINPROGRESS) {
 		uint32_t attempt = job->attempt;
 
-		flight->verdict = ork_chain_drain(flight->cached->chain, job,
-						  early ? next_progress(u) : 0, DRM_ORK_FOREVER,
-						  &flight->error);
+		flight->verdict =
+			ork_chain_drain(flight->cached->chain, job, early ? next_progress(u) : 0,
+					DRM_ORK_FOREVER, &flight->error);
 		if (job->attempt != attempt)
 			memset(u->done, 0, sizeof(u->done));
 		if (flight->verdict == -EINPROGRESS)
@@ -307,10 +310,9 @@ void ork_complete(struct ork_run *run)
 	if (!ork_judge(run, flight, wrong))
 		return;
 	if (u.out.overflow.seen)
-		run->status = ork_fail(&run->error, -ERANGE,
-				       "C[%zu][%zu] is %lld, which does not fit in int32",
-				       u.out.overflow.row, u.out.overflow.column,
-				       (long long)u.out.overflow.sum);
+		run->status = ork_fail(
+			&run->error, -ERANGE, "C[%zu][%zu] is %lld, which does not fit in int32",
+			u.out.overflow.row, u.out.overflow.column, (long long)u.out.overflow.sum);
 	ork_flight_release(run->context, flight);
 	engine->oldest++;
 	engine->flying--;

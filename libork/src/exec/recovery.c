@@ -113,7 +113,8 @@ void ork_rewind(struct ork_run *run, struct ork_position at, bool recut)
 		struct ork_flight *flight = ork_flight_at(engine, 0);
 
 		if (flight->verdict == -EINPROGRESS)
-			ork_chain_drain(flight->cached->chain, &flight->job, 0, DRM_ORK_FOREVER, NULL);
+			ork_chain_drain(flight->cached->chain, &flight->job, 0, DRM_ORK_FOREVER,
+					NULL);
 		count_job(&run->report, &flight->job);
 		ork_flight_release(run->context, flight);
 	}
@@ -260,7 +261,8 @@ static bool judge_failure(struct ork_run *run, struct ork_flight *flight,
 	recovery->setback = at;
 	if (second_try(run, flight)) {
 		trial->form = block->g.tiling.form;
-		trial->phase = vendor || block->gemm != trial->gemm ? ORK_TRYING_LOWER : ORK_CONFIRMING;
+		trial->phase =
+			vendor || block->gemm != trial->gemm ? ORK_TRYING_LOWER : ORK_CONFIRMING;
 		return redo(run, flight, trial->lower);
 	}
 	if (!recovers(run) || vendor)
@@ -282,10 +284,11 @@ bool ork_judge(struct ork_run *run, struct ork_flight *flight, const struct ork_
 	if (wrong) {
 		run->report.failed_checks++;
 		run->context->reset_due = true;
-		ork_fail(&flight->error, -EIO,
-			 "the NPU computed %s %ux%ux%u wrongly: every task landed, but the result check failed",
-			 ork_form_get(wrong->g.tiling.form)->name, wrong->gemm->m, wrong->g.layout.k,
-			 wrong->g.layout.n);
+		ork_fail(
+			&flight->error, -EIO,
+			"the NPU computed %s %ux%ux%u wrongly: every task landed, but the result check failed",
+			ork_form_get(wrong->g.tiling.form)->name, wrong->gemm->m, wrong->g.layout.k,
+			wrong->g.layout.n);
 	}
 	if (wrong || flight->verdict == -EIO)
 		return judge_failure(run, flight, wrong);

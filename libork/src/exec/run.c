@@ -7,7 +7,6 @@
 
 #include <unistd.h>
 
-#include "device/refusal.h"
 #include "exec/weight.h"
 
 /* Detached runs that may hold staging and jobs. The others wait for their turn. */
@@ -34,10 +33,9 @@ void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_g
 
 static void begin(struct ork_run *run, struct ork_forecast *forecast)
 {
-	if (ork_device_inherited(run->context->device)) {
-		run->status = ork_fail_errno(&run->error, -ECHILD, "run a matmul");
-		return;
-	}
+	if (!run->status)
+		run->status =
+			ork_device_check_owner(run->context->device, "run a matmul", &run->error);
 	if (run->engine || run->status)
 		return;
 	run->engine = ork_engine_take(run->context);

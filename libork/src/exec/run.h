@@ -87,8 +87,8 @@ void ork_start_planner(const struct ork_run *run, struct ork_planner *planner,
 		       struct ork_gemm *gemms, size_t count);
 void ork_job_terms(struct ork_run *run, struct ork_flight *flight);
 /*
- * Acts on the oldest flight's verdict. @wrong is a block that failed the check, or NULL. True if the
- * results stand. Otherwise the run has failed or gone back, and has no flights.
+ * Acts on the oldest flight's verdict. @wrong is a block that failed the check, or NULL. True if
+ * the results stand. Otherwise the run has failed or gone back, and has no flights.
  */
 bool ork_judge(struct ork_run *run, struct ork_flight *flight, const struct ork_block *wrong);
 /* Drops all flights, and goes on from @at, or with @recut from the start of its strip. */

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "exec/weight.h"
 
-#include "device/refusal.h"
-
 static bool list_parts(struct ork_weight *weight)
 {
 	size_t count = ork_part_count(&weight->b.layout);
@@ -34,8 +32,8 @@ static int place_alone(struct ork_weight *weight, struct ork_error *err)
 {
 	for (size_t i = 0; i < ork_part_count(&weight->b.layout); i++) {
 		struct ork_extent extent;
-		int ret = ork_pool_take(&weight->context->pool, ork_part_bytes(&weight->b.layout, i),
-					1, &extent, err);
+		int ret = ork_pool_take(&weight->context->pool,
+					ork_part_bytes(&weight->b.layout, i), 1, &extent, err);
 
 		if (ret)
 			return ret;
@@ -62,11 +60,6 @@ static size_t place_together(struct ork_context *context, struct ork_weight **we
 	return some;
 }
 
-static int check_owner(const struct ork_context *context, struct ork_error *err)
-{
-	return ork_device_inherited(context->device) ? ork_fail_errno(err, -ECHILD, "pack a weight") : 0;
-}
-
 static int create(struct ork_context *context, const struct ork_layout *layout,
 		  struct ork_weight **weight, struct ork_error *err)
 {
@@ -88,7 +81,7 @@ static int create(struct ork_context *context, const struct ork_layout *layout,
 int ork_weights_create(struct ork_context *context, const struct ork_layout *layouts, size_t count,
 		       struct ork_weight **weights, struct ork_error *err)
 {
-	int ret = check_owner(context, err);
+	int ret = ork_device_check_owner(context->device, "pack a weight", err);
 	size_t made = 0;
 
 	for (; !ret && made < count; made++)
@@ -131,7 +124,7 @@ int ork_weight_reshape(struct ork_weight *weight, const struct ork_layout *layou
 {
 	struct ork_weight other = { .b.layout = *layout, .context = weight->context };
 	const struct ork_layout *old = &weight->b.layout;
-	int ret = check_owner(weight->context, err);
+	int ret = ork_device_check_owner(weight->context->device, "pack a weight", err);
 
 	if (ret)
 		return ret;

@@ -21,7 +21,8 @@ static inline struct ork_weight *ork_weight_of(struct ork_packed_b *b)
 
 static inline int ork_weight_check_whole(const struct ork_weight *weight, struct ork_error *err)
 {
-	return weight->broken ? ork_fail(err, -EINVAL, "the last repacking failed: repack it again") : 0;
+	return weight->broken ? ork_fail(err, -EINVAL, "the last repacking failed: repack it again")
+			      : 0;
 }
 
 /* All or none, and neighbours in one buffer as far as they fit. Their values are undefined. */

@@ -128,7 +128,8 @@ static inline struct ork_atoms ork_a_atoms(const struct ork_geometry *g, uint32_
 	else if (g->tiling.a_order == ORK_ORDER_PANELS)
 		mixed = (struct ork_span){ row - row % ORK_PANEL_ROWS, ORK_PANEL_ROWS };
 	return (struct ork_atoms){
-		.first = ork_layout_bytes(layout, ork_slices_k(layout, g->region.slices.first, slice),
+		.first = ork_layout_bytes(layout,
+					  ork_slices_k(layout, g->region.slices.first, slice),
 					  g->rows) +
 			 bytes * mixed.first + (size_t)ORK_ATOM_BYTES * (row - mixed.first),
 		.atom_stride = (size_t)ORK_ATOM_BYTES * mixed.count,

@@ -30,7 +30,8 @@ static void store_digits(int8_t *digits, const uint32_t *sums)
 		uint32_t biased = sums[k] + 0x80808080U;
 
 		for (size_t place = 0; place < 4; place++)
-			digits[k / 16 * 64 + place * 16 + k % 16] = (int8_t)(biased >> 8 * place ^ 0x80);
+			digits[k / 16 * 64 + place * 16 + k % 16] =
+				(int8_t)(biased >> 8 * place ^ 0x80);
 	}
 }
 
@@ -40,7 +41,8 @@ void ork_project_i8(void *checksums, const uint8_t *cells, size_t stride, const 
 	uint32_t sums[ORK_K_ALIGN] = { 0 };
 
 	for (size_t i = 0; i < count; i++)
-		ork_kernels()->project_i8(sums, cells + i * stride, (const int32_t *)factors + 32 * i);
+		ork_kernels()->project_i8(sums, cells + i * stride,
+					  (const int32_t *)factors + 32 * i);
 	store_digits(checksums, sums);
 }
 
@@ -50,7 +52,8 @@ void ork_project_i4(void *checksums, const uint8_t *cells, size_t stride, const 
 	uint32_t sums[ORK_K_ALIGN] = { 0 };
 
 	for (size_t i = 0; i < count; i++)
-		ork_kernels()->project_i4(sums, cells + i * stride, (const int32_t *)factors + 64 * i);
+		ork_kernels()->project_i4(sums, cells + i * stride,
+					  (const int32_t *)factors + 64 * i);
 	store_digits(checksums, sums);
 }
 
@@ -62,7 +65,8 @@ void ork_project_f16(void *checksums, const uint8_t *cells, size_t stride, const
 	float sums[2 * ORK_K_ALIGN], *pairs = checksums;
 
 	for (size_t i = 0; i < count; i++) {
-		ork_kernels()->project_f16(sums, cells + i * stride, (const float *)factors + 16 * i);
+		ork_kernels()->project_f16(sums, cells + i * stride,
+					   (const float *)factors + 16 * i);
 		for (size_t k = 0; k < ARRAY_SIZE(sums); k++)
 			totals[k] += sums[k];
 	}

@@ -42,8 +42,8 @@ static bool store_row(const struct ork_block *block, const struct row *row, uint
 		good &= type->pack(image + at.first, at.atom_stride, at.row_stride,
 				   row->values + start * row->value_bytes, whole);
 		if (whole < k)
-			good &= type->pack(image + at.first + atoms * at.atom_stride, at.atom_stride,
-					   at.row_stride, row->tail, ORK_K_ALIGN);
+			good &= type->pack(image + at.first + atoms * at.atom_stride,
+					   at.atom_stride, at.row_stride, row->tail, ORK_K_ALIGN);
 	}
 	return good;
 }
@@ -97,8 +97,8 @@ static bool pack_row(struct ork_packed_a *a, const struct ork_block *input, uint
 	bool good = true;
 
 	if (gemm->type->quantise) {
-		const float *floats = ork_load_row(scratch, row.values, gemm->a_format, 1, layout->k,
-						   layout->k_padded);
+		const float *floats = ork_load_row(scratch, row.values, gemm->a_format, 1,
+						   layout->k, layout->k_padded);
 		uint8_t *values = (uint8_t *)(scratch + layout->k_padded);
 
 		((float *)a->scales.data)[input->first_scale + i] =
@@ -176,7 +176,8 @@ int ork_pack_a(struct ork_packed_a *a, const struct ork_threads *threads, struct
 		job.shares = MIN(MIN(howmany(values, SHARE_VALUES), a->rows), MAX_SHARES);
 	if (!ork_scratch_provide(&a->scales, a->rows * sizeof(float)) ||
 	    !ork_scratch_provide(&a->expected, a->expected_count * sizeof(union ork_expected)) ||
-	    !ork_scratch_provide(&a->scratch, (job.shares * scratch_floats(&job) + 1) * sizeof(float)))
+	    !ork_scratch_provide(&a->scratch,
+				 (job.shares * scratch_floats(&job) + 1) * sizeof(float)))
 		return ork_out_of_memory(err);
 	ork_spread(threads, job.shares, pack_share, &job);
 	for (size_t i = 0; i < job.shares; i++)

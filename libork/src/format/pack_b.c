@@ -54,13 +54,13 @@ static void fetch(const struct matrix *b, uint32_t k, uint32_t n, union values *
 
 	if (whole && b->n_bytes == 2 && size == 2) {
 		ork_kernels()->transpose_16(cell->halves, (const uint16_t *)matrix_at(b, k, n),
-					  b->k_bytes / 2);
+					    b->k_bytes / 2);
 		return;
 	}
 	if (whole && b->n_bytes == 1) {
 		for (uint32_t i = 0; i < columns; i += 32)
 			ork_kernels()->transpose_8(cell->bytes + (size_t)i * ORK_K_ALIGN,
-						 matrix_at(b, k, n + i), b->k_bytes);
+						   matrix_at(b, k, n + i), b->k_bytes);
 		return;
 	}
 	if (!whole)
@@ -247,7 +247,8 @@ static bool slices_safe(const struct ork_packed_b *b, int32_t *sums)
 			for (size_t i = 0; i < ork_slice_k(layout, s) / ORK_K_ALIGN; i++)
 				at = weigh(at, cells + i * ORK_CELL_BYTES);
 		}
-		if (!ork_bound_safe(layout, ork_bound_length(layout->k_slice), sums, ORK_I4_COLUMNS))
+		if (!ork_bound_safe(layout, ork_bound_length(layout->k_slice), sums,
+				    ORK_I4_COLUMNS))
 			return false;
 	}
 	return true;

@@ -99,7 +99,8 @@ static void project_share(void *arg, size_t i)
 	for (size_t cell = share.first; cell < ork_span_end(share); cell++)
 		ork_b_type(layout->type)
 			->project(ork_b_checksums(b, panel,
-						  ork_slice_start(layout, slice) + cell * ORK_K_ALIGN),
+						  ork_slice_start(layout, slice) +
+							  cell * ORK_K_ALIGN),
 				  first + cell * ORK_CELL_BYTES, (size_t)cells * ORK_CELL_BYTES,
 				  (const int32_t *)b->factors + columns.first,
 				  columns.count / ork_layout_form(layout)->n_align);
@@ -107,7 +108,8 @@ static void project_share(void *arg, size_t i)
 
 static void project(struct ork_packed_b *b, const struct ork_threads *threads)
 {
-	ork_spread(threads, (size_t)ork_panel_count(&b->layout) * b->layout.slices * SHARES_OF_A_SLICE,
+	ork_spread(threads,
+		   (size_t)ork_panel_count(&b->layout) * b->layout.slices * SHARES_OF_A_SLICE,
 		   project_share, b);
 }
 
@@ -129,7 +131,8 @@ static void total_checksums(const struct ork_packed_b *b)
 		union ork_expected sum = { 0 };
 
 		for (size_t k = 0; k < b->layout.k_padded; k += ORK_K_ALIGN) {
-			ork_expect_integers(&sum, ones, ork_b_checksums(b, panel, 0), k, ORK_K_ALIGN);
+			ork_expect_integers(&sum, ones, ork_b_checksums(b, panel, 0), k,
+					    ORK_K_ALIGN);
 			*ork_b_total(b, panel, k + ORK_K_ALIGN) = sum.integer;
 		}
 	}
@@ -169,14 +172,16 @@ static void sum_column_group(void *arg, size_t i)
 		int32_t positive[ORK_I4_COLUMNS] = { 0 }, negative[ORK_I4_COLUMNS] = { 0 };
 		const uint8_t *cell = ork_b_at(job->b, s, first);
 
-		for (uint32_t k = ork_slice_k(layout, s); k; k -= ORK_K_ALIGN, cell += ORK_CELL_BYTES)
+		for (uint32_t k = ork_slice_k(layout, s); k;
+		     k -= ORK_K_ALIGN, cell += ORK_CELL_BYTES)
 			ork_kernels()->weigh_i4(positive, negative, cell);
 		for (size_t n = 0; n < ORK_I4_COLUMNS; n++)
 			sums[first + n] += positive[n] - negative[n];
 	}
 }
 
-/* Not at pack time: for small groups they would add a quarter to a weight that may not need them. */
+/* Not at pack time: for small groups they would add a quarter to a weight that may not need them.
+ */
 bool ork_b_sum_columns(struct ork_packed_b *b, const struct ork_threads *threads)
 {
 	struct summing job = { b, NULL };

@@ -118,7 +118,8 @@ static double deviation(const float *values, size_t count)
 
 		for (size_t i = 0; i < size; i += 4)
 			for (size_t lane = 0; lane < 4; lane++)
-				lanes[lane] += (double)values[at + i + lane] * values[at + i + lane];
+				lanes[lane] +=
+					(double)values[at + i + lane] * values[at + i + lane];
 		squares = lanes[0] + lanes[1] + lanes[2] + lanes[3];
 		weighted += squares * squares / (double)size;
 		total += squares;

@@ -61,7 +61,7 @@ int ork_floats_layout(const struct ork_linear_source *source, struct ork_layout 
 	if (source->group && source->precision != ORK_PRECISION_INT4)
 		return ork_fail(err, -EINVAL, "only int4 layers take groups");
 	if (source->data && source->read)
-		return ork_fail(err, -EINVAL, "the layer source has both data and a callback");
+		return ork_fail(err, -EINVAL, "the layer source has both data and a read callback");
 	*layout = (struct ork_layout){
 		.type = types[source->precision],
 		.floats = true,
@@ -80,8 +80,9 @@ static const float *load_column(const struct job *job, const struct desk *desk, 
 	ptrdiff_t bytes = source->format == ORK_FLOAT32 ? 4 : 2;
 
 	if (source->read)
-		return ork_load_row(desk->scratch, desk->read + (size_t)(n - first_read) * source->k,
-				    ORK_FLOAT32, 1, source->k, job->layout->k_padded);
+		return ork_load_row(desk->scratch,
+				    desk->read + (size_t)(n - first_read) * source->k, ORK_FLOAT32,
+				    1, source->k, job->layout->k_padded);
 	return ork_load_row(desk->scratch,
 			    (const char *)source->data + bytes * n * (dense ? 1 : source->n_stride),
 			    source->format, dense ? (ptrdiff_t)source->n : source->k_stride,
@@ -144,7 +145,8 @@ static void store_column(const struct ork_packed_b *b, const struct desk *desk, 
 		else
 			for (size_t i = 0; i < cells; i++)
 				for (size_t at = 0; at < run; at += 32)
-					memcpy(to + i * ORK_CELL_BYTES + at, values + i * run + at, 32);
+					memcpy(to + i * ORK_CELL_BYTES + at, values + i * run + at,
+					       32);
 		values += cells * run;
 	}
 	for (size_t g = 0; n < layout->n && g < layout->groups; g++)
@@ -156,8 +158,9 @@ static int take_columns(const struct job *job, const struct desk *desk, struct o
 {
 	const struct ork_linear_source *source = job->source;
 	const struct ork_layout *layout = job->layout;
-	int ret = source->read ? source->read(source->user, columns.first, columns.count, desk->read)
-			       : 0;
+	int ret = source->read
+			  ? source->read(source->user, columns.first, columns.count, desk->read)
+			  : 0;
 
 	if (ret)
 		return ork_fail(&share->error, ret < 0 ? ret : -EIO,
@@ -200,7 +203,8 @@ static void take_share(void *arg, size_t i)
 {
 	struct job *job = arg;
 	const struct ork_layout *layout = job->layout;
-	struct ork_span all = ork_share(layout->n_padded, ork_layout_form(layout)->n_align, i, SHARES);
+	struct ork_span all =
+		ork_share(layout->n_padded, ork_layout_form(layout)->n_align, i, SHARES);
 	uint32_t end = MIN(ork_span_end(all), layout->n);
 	struct share *share = &job->shares[i];
 	struct desk desk;

@@ -147,9 +147,10 @@ int ork_saved_open(struct ork_saved *saved, bool floats, const void *data, size_
 				"the saved weight has format version %u, which %s reads",
 				header.version, floats ? "ork_weight_load()" : "ork_linear_load()");
 	if (header.version != version_of(floats))
-		return ork_fail(err, -EBADMSG,
-				"the saved weight has format version %u, but this libork reads %u and %u",
-				header.version, ORK_SAVED_VERSION, ORK_LINEAR_SAVED_VERSION);
+		return ork_fail(
+			err, -EBADMSG,
+			"the saved weight has format version %u, but this libork reads %u and %u",
+			header.version, ORK_SAVED_VERSION, ORK_LINEAR_SAVED_VERSION);
 	if (!read_layout(&header, floats, &layout))
 		return ork_fail(err, -EBADMSG, "the saved weight's header is damaged");
 	needed = ork_saved_bytes(&layout, header.flags & HAS_SCALES);

@@ -80,18 +80,38 @@ static void unpack_f32(const struct ork_unpack *u)
 	ork_kernels()->unpack_f32(u);
 }
 
-enum { I8, F16, I4, W4A8, FLOAT_I8, FLOAT_F16, FLOAT_W4A8 };
+enum {
+	I8,
+	F16,
+	I4,
+	W4A8,
+	FLOAT_I8,
+	FLOAT_F16,
+	FLOAT_W4A8
+};
 
-#define INTEGERS .expect = ork_expect_integers, .add = ork_add_integers, .agrees = ork_integers_agree, .exact = true
-#define I8_ROW .b_type = ORK_I8, .split = 1, .largest_product = 128 * 128, .pack = pack_8, .unpack = unpack_i32, INTEGERS
-#define F16_ROW .b_type = ORK_F16, .split = 1, .pack = pack_16, .unpack = unpack_f32, .expect = ork_expect_halves, .add = ork_add_floats, .agrees = ork_floats_agree
-#define W4A8_ROW .b_type = ORK_I4, .split = 2, .largest_product = 128 * 8, .pack = pack_split, .unpack = unpack_w4a8, INTEGERS
+#define INTEGERS                                                                              \
+	.expect = ork_expect_integers, .add = ork_add_integers, .agrees = ork_integers_agree, \
+	.exact = true
+#define I8_ROW                                                                      \
+	.b_type = ORK_I8, .split = 1, .largest_product = 128 * 128, .pack = pack_8, \
+	.unpack = unpack_i32, INTEGERS
+#define F16_ROW                                                               \
+	.b_type = ORK_F16, .split = 1, .pack = pack_16, .unpack = unpack_f32, \
+	.expect = ork_expect_halves, .add = ork_add_floats, .agrees = ork_floats_agree
+#define W4A8_ROW                                                                      \
+	.b_type = ORK_I4, .split = 2, .largest_product = 128 * 8, .pack = pack_split, \
+	.unpack = unpack_w4a8, INTEGERS
 
 static const struct ork_gemm_type gemm_types[] = {
 	[I8] = { I8_ROW },
 	[F16] = { F16_ROW },
-	[I4] = { .b_type = ORK_I4, .split = 1, .largest_product = 8 * 8, .pack = pack_4,
-		 .unpack = unpack_i16, INTEGERS },
+	[I4] = { .b_type = ORK_I4,
+		 .split = 1,
+		 .largest_product = 8 * 8,
+		 .pack = pack_4,
+		 .unpack = unpack_i16,
+		 INTEGERS },
 	[W4A8] = { W4A8_ROW },
 	[FLOAT_I8] = { I8_ROW, .quantise = ork_quantise_i8 },
 	[FLOAT_F16] = { F16_ROW, .quantise = ork_quantise_f16 },

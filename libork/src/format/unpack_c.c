@@ -16,8 +16,8 @@ struct piece {
 static void set_source(struct piece *p, const struct ork_output *out, const struct ork_patch *patch)
 {
 	const struct ork_geometry *g = &p->block->g;
-	struct ork_atoms at =
-		ork_c_atoms(g, p->slices.first, p->row * g->split, patch->tile, patch->columns.first);
+	struct ork_atoms at = ork_c_atoms(g, p->slices.first, p->row * g->split, patch->tile,
+					  patch->columns.first);
 	size_t group = p->slices.first / g->layout.group_slices;
 
 	p->u.sums = ork_block_sums(out, p->block) + at.first;
@@ -81,7 +81,8 @@ static void carry(const struct piece *p, struct ork_output *out)
 	uint32_t slice = p->slices.first;
 	bool scaled = p->block->gemm->scaled;
 	bool first = scaled ? ork_between_groups(&g->layout, slice) : !slice;
-	bool last = scaled ? ork_between_groups(&g->layout, slice + 1) : slice + 1 == g->layout.slices;
+	bool last =
+		scaled ? ork_between_groups(&g->layout, slice + 1) : slice + 1 == g->layout.slices;
 	int32_t sums[ORK_UNPACK_COLUMNS];
 	struct ork_unpack u = p->u;
 	void *c = sums;
@@ -149,7 +150,8 @@ void ork_unpack_c(struct ork_output *out, const struct ork_patch *patch)
 	};
 	memset(p.u.found, 0, rows.count * sizeof(*p.u.found));
 	for (p.row = rows.first; p.row < ork_span_end(rows); p.row += (uint32_t)p.u.rows) {
-		p.u.rows = MIN(MIN(band - p.row % band, ORK_UNPACK_ROWS), ork_span_end(rows) - p.row);
+		p.u.rows =
+			MIN(MIN(band - p.row % band, ORK_UNPACK_ROWS), ork_span_end(rows) - p.row);
 		unpack_rows(&p, out, patch);
 		p.u.found += p.u.rows;
 	}

@@ -12,7 +12,8 @@ static bool sum_right(const float *a, const uint8_t *column, size_t count, float
 	double sum = 0, allowed = 0;
 
 	for (size_t k = 0; k < count; k++) {
-		float b = ork_from_half(column + k / ORK_K_ALIGN * ORK_CELL_BYTES + k % ORK_K_ALIGN * 2);
+		float b = ork_from_half(column + k / ORK_K_ALIGN * ORK_CELL_BYTES +
+					k % ORK_K_ALIGN * 2);
 		/* Only one source says that the NPU keeps subnormal inputs. */
 		bool subnormal = MIN(fabsf(a[k]), fabsf(b)) < SMALLEST_NORMAL_HALF;
 		double product = (double)a[k] * b;
@@ -40,7 +41,8 @@ static bool slice_right(const struct ork_output *out, const struct ork_patch *pa
 	float a[ORK_MAX_SLICE];
 
 	for (size_t k = 0; k < count; k++)
-		a[k] = ork_from_half(image + in.first + k / in_atom * in.atom_stride + k % in_atom * 2);
+		a[k] = ork_from_half(image + in.first + k / in_atom * in.atom_stride +
+				     k % in_atom * 2);
 	for (uint32_t i = 0, n = patch->columns.first; i < patch->columns.count; i++, n++)
 		if (((const float *)gemm->b->factors)[n] != 0 &&
 		    !sum_right(a, ork_b_column(gemm->b, slice, n), count,
@@ -49,7 +51,8 @@ static bool slice_right(const struct ork_output *out, const struct ork_patch *pa
 	return true;
 }
 
-/* A false alarm would cost a reset, so the CPU has the last word on a row that rounding may explain. */
+/* A false alarm would cost a reset, so the CPU has the last word on a row that rounding may
+ * explain. */
 static bool row_right(const struct ork_output *out, const struct ork_patch *patches, size_t count,
 		      uint32_t row)
 {

@@ -94,13 +94,15 @@ struct ork_kernels {
 };
 
 /* Both files of loops give theirs the same names. */
-#define ORK_KERNEL_TABLE { \
-	.pack_i4 = pack_i4, .split_w4a8 = split_w4a8, .copy_atoms = copy_atoms, \
-	.transpose_8 = transpose_8, .transpose_16 = transpose_16, .weigh_i4 = weigh_i4, \
-	.project_i8 = project_i8, .project_i4 = project_i4, .project_f16 = project_f16, \
-	.widen = widen, .largest = largest, .rotate = rotate, .quantise = quantise, \
-	.narrow = narrow, .dot_i8 = dot_i8, .dot_f16 = dot_f16, .unpack_i32 = unpack_i32, \
-	.unpack_i16 = unpack_i16, .unpack_w4a8 = unpack_w4a8, .unpack_f32 = unpack_f32 }
+#define ORK_KERNEL_TABLE                                                                          \
+	{                                                                                         \
+		.pack_i4 = pack_i4, .split_w4a8 = split_w4a8, .copy_atoms = copy_atoms,           \
+		.transpose_8 = transpose_8, .transpose_16 = transpose_16, .weigh_i4 = weigh_i4,   \
+		.project_i8 = project_i8, .project_i4 = project_i4, .project_f16 = project_f16,   \
+		.widen = widen, .largest = largest, .rotate = rotate, .quantise = quantise,       \
+		.narrow = narrow, .dot_i8 = dot_i8, .dot_f16 = dot_f16, .unpack_i32 = unpack_i32, \
+		.unpack_i16 = unpack_i16, .unpack_w4a8 = unpack_w4a8, .unpack_f32 = unpack_f32    \
+	}
 
 extern const struct ork_kernels ork_portable_kernels;
 extern const struct ork_kernels ork_neon_kernels;

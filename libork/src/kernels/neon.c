@@ -136,8 +136,7 @@ static inline void project_16(int32x4_t *total, int8x16_t values, int16_t factor
 	total[3] = vmlal_high_n_s16(total[3], second, factor);
 }
 
-INLINE void project(uint32_t *sums, const int8_t *cell,
-							  const int32_t *factors, bool nibbles)
+INLINE void project(uint32_t *sums, const int8_t *cell, const int32_t *factors, bool nibbles)
 {
 	int32x4_t total[8];
 
@@ -303,8 +302,8 @@ static void quantise(int8_t *out, const float *in, float factor, size_t count)
 		UNROLL
 		for (size_t i = 0; i < 4; i++)
 			v[i] = vreinterpretq_s16_f32(vld1q_f32(in + 4 * i) * factor + shifter);
-		vst1q_s8(out,
-			 vqmovn_high_s16(vqmovn_s16(vuzp1q_s16(v[0], v[1])), vuzp1q_s16(v[2], v[3])));
+		vst1q_s8(out, vqmovn_high_s16(vqmovn_s16(vuzp1q_s16(v[0], v[1])),
+					      vuzp1q_s16(v[2], v[3])));
 	}
 }
 
@@ -369,8 +368,19 @@ static void dot_f16(double *sums, const uint8_t *halves, const float *pairs, siz
 }
 
 /* What the NPU wrote, and what becomes of it. Each pair of these is a loop of its own. */
-enum source { I32, I16, W4A8, F32 };
-enum target { NOWHERE, RAW, RAW_ADDED, SCALED, SCALED_ADDED };
+enum source {
+	I32,
+	I16,
+	W4A8,
+	F32
+};
+enum target {
+	NOWHERE,
+	RAW,
+	RAW_ADDED,
+	SCALED,
+	SCALED_ADDED
+};
 
 INLINE uint32x4_t add_lanes(uint32x4_t a, uint32x4_t b, enum source source)
 {
@@ -385,9 +395,11 @@ INLINE void load_16(uint32x4_t *v, const struct ork_unpack *u, const uint8_t *at
 {
 	UNROLL
 	for (size_t i = 0; i < 4; i++) {
-		const uint8_t *atom = at + (source == I32 || source == F32 ? i : i / 2) * u->atom_stride;
+		const uint8_t *atom =
+			at + (source == I32 || source == F32 ? i : i / 2) * u->atom_stride;
 		int16x8_t high = vld1q_s16((const int16_t *)atom);
-		int16x8_t low = source == W4A8 ? vld1q_s16((const int16_t *)(atom + u->low_at)) : high;
+		int16x8_t low =
+			source == W4A8 ? vld1q_s16((const int16_t *)(atom + u->low_at)) : high;
 		int32x4_t wide = i % 2 ? vmovl_high_s16(low) : vmovl_s16(vget_low_s16(low));
 
 		if (source == W4A8)
@@ -404,9 +416,10 @@ INLINE uint32x4_t add_checksum(uint32x4_t found, uint32x4_t sum, uint32x4_t fact
 	if (source != F32)
 		return vmlaq_u32(found, sum, factor);
 	/* A NaN times a factor of 0 would still be a NaN. */
-	return vreinterpretq_u32_f32(vfmaq_f32(vreinterpretq_f32_u32(found),
-					       vreinterpretq_f32_u32(sum & vtstq_u32(factor, factor)),
-					       vreinterpretq_f32_u32(factor)));
+	return vreinterpretq_u32_f32(
+		vfmaq_f32(vreinterpretq_f32_u32(found),
+			  vreinterpretq_f32_u32(sum & vtstq_u32(factor, factor)),
+			  vreinterpretq_f32_u32(factor)));
 }
 
 /* Down the rows of 16 columns, which is the order of native output in memory. */
@@ -445,9 +458,9 @@ INLINE void unpack_strip(const struct ork_unpack *u, size_t column, uint32x4_t *
 			if (source == W4A8)
 				v[i] += offsets[i];
 			if (target >= SCALED) {
-				float32x4_t sum = source == F32
-							  ? vreinterpretq_f32_u32(v[i])
-							  : vcvtq_f32_s32(vreinterpretq_s32_u32(v[i]));
+				float32x4_t sum =
+					source == F32 ? vreinterpretq_f32_u32(v[i])
+						      : vcvtq_f32_s32(vreinterpretq_s32_u32(v[i]));
 				float32x4_t base =
 					target == SCALED ? bias[i] : vld1q_f32((float *)c + 4 * i);
 

@@ -261,7 +261,8 @@ static void unpack_f32(const struct ork_unpack *u)
 			if (u->a_scales)
 				((float *)u->c[row])[n] = scaled(u, row, n, sum);
 			else if (u->c)
-				((float *)u->c[row])[n] = u->add ? ((float *)u->c[row])[n] + sum : sum;
+				((float *)u->c[row])[n] =
+					u->add ? ((float *)u->c[row])[n] + sum : sum;
 		}
 		u->found[row].real += found;
 	}

@@ -44,19 +44,23 @@ void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_
 		.gemms = gemms,
 		.count = count,
 		.limits = *limits,
-		.goal = { options->cores ? MIN(options->cores, limits->cores) : limits->cores,
-			  options->tile_rows, options->tile_columns },
+		.goal = { .cores = options->cores ? MIN(options->cores, limits->cores)
+						  : limits->cores,
+			  .tile_rows = options->tile_rows,
+			  .tile_columns = options->tile_columns },
 	};
 	for (struct ork_gemm *gemm = gemms; gemm < gemms + count; gemm++) {
 		uint32_t type = gemm->type->b_type;
 
 		if (type == ORK_I4 && options->flags & ORK_OPTION_BATCH_FORM)
 			gemm->level = ORK_LEVEL_WIDE;
-		else if (forms >> ork_b_type(type)->fast_form & 1 && !gemm->a_buffer && !gemm->c_buffer)
+		else if (forms >> ork_b_type(type)->fast_form & 1 && !gemm->a_buffer &&
+			 !gemm->c_buffer)
 			gemm->level = ORK_LEVEL_FAST;
 		else
 			gemm->level = ORK_LEVEL_BASIC;
 		gemm->first_level = gemm->level;
+		planner->goal.tallest = MAX(planner->goal.tallest, gemm->m);
 	}
 }
 
@@ -108,8 +112,8 @@ static int start_block(const struct ork_planner *planner, const struct ork_posit
 		most = MIN(most, layout->group_slices - at->slice % layout->group_slices);
 	*block = (struct ork_block){
 		.g.layout = *layout,
-		.g.region.slices =
-			ork_span_until(at->slice, MIN(most, planner->limits.programs), layout->slices),
+		.g.region.slices = ork_span_until(at->slice, MIN(most, planner->limits.programs),
+						  layout->slices),
 		.g.region.columns = ork_panel(layout, at->panel),
 		.g.split = gemm->type->split,
 		.gemm = gemm,
@@ -118,7 +122,8 @@ static int start_block(const struct ork_planner *planner, const struct ork_posit
 	return ork_tile(block, &planner->goal, err);
 }
 
-/* Fewer bands come before fewer slices, and those before a lower band. 0 if they fit as they are. */
+/* Fewer bands come before fewer slices, and those before a lower band. 0 if they fit as they are.
+ */
 static uint32_t fewer_rows(const struct ork_planner *planner, struct ork_block *block)
 {
 	uint32_t band = block->g.tiling.mc / block->g.split, rows = block->rows.count;
@@ -184,7 +189,8 @@ static int next_block(struct ork_planner *planner, struct ork_block *block, stru
 		if (*slices == 1)
 			return ork_fail(err, -E2BIG, "%u rows of %u columns need too many programs",
 					block->rows.count, block->g.region.columns.count);
-		*slices = *slices > group ? howmany(howmany(*slices, group), 2) * group : *slices / 2;
+		*slices =
+			*slices > group ? howmany(howmany(*slices, group), 2) * group : *slices / 2;
 	}
 	return ret;
 }
@@ -297,7 +303,8 @@ static bool may_follow(const struct ork_planner *planner, const struct ork_chain
 		return false;
 	if (last->gemm == block->gemm ? part_of(last) != part_of(block) : planner->ordered)
 		return false;
-	if (ork_b_type(block->g.layout.type)->delicate && part_of(last)->buffer != part_of(block)->buffer)
+	if (ork_b_type(block->g.layout.type)->delicate &&
+	    part_of(last)->buffer != part_of(block)->buffer)
 		return false;
 	if ((block->gemm->a.index || block->gemm->c.index) &&
 	    (last->g.rows != block->g.rows || plan->count == ROUTED_BLOCKS))

@@ -34,7 +34,8 @@ static struct ork_task task_of(const struct ork_geometry *g, uint32_t slice, str
 	};
 	uint32_t *offset = task.program.offset;
 
-	offset[DRM_ORK_ACTIVATION] = g->a_offset + (uint32_t)ork_a_atoms(g, slice, rows.first).first;
+	offset[DRM_ORK_ACTIVATION] =
+		g->a_offset + (uint32_t)ork_a_atoms(g, slice, rows.first).first;
 	offset[DRM_ORK_WEIGHT] = (uint32_t)ork_region_offset(&g->layout, &part, slice, tile.first);
 	offset[DRM_ORK_OUTPUT] =
 		g->c_offset + (uint32_t)ork_c_atoms(g, slice, rows.first, tile, tile.first).first;
@@ -45,7 +46,8 @@ static struct ork_task task_of(const struct ork_geometry *g, uint32_t slice, str
 static void emit_tile(struct dealer *d, uint32_t block, struct ork_span rows, struct ork_span tile)
 {
 	const struct ork_geometry *g = &d->plan->blocks[block].g;
-	uint32_t width = MIN(roundup(howmany(PATCH_RESULTS * g->split, rows.count), 64), ORK_UNPACK_COLUMNS);
+	uint32_t width =
+		MIN(roundup(howmany(PATCH_RESULTS * g->split, rows.count), 64), ORK_UNPACK_COLUMNS);
 	uint32_t end = MIN(ork_span_end(tile), g->layout.n);
 	struct ork_schedule *schedule = d->schedule;
 
@@ -81,7 +83,8 @@ static uint32_t affordable(const struct dealer *d, const struct ork_tiling *tili
 {
 	double spare = d->limit_ns - d->ns, whole_ns = cost.tile_ns + tiling->nc * cost.column_ns;
 	double tiles = floor(spare / whole_ns);
-	double columns = tiles * tiling->nc + MAX(spare - tiles * whole_ns - cost.tile_ns, 0) / cost.column_ns;
+	double columns = tiles * tiling->nc +
+			 MAX(spare - tiles * whole_ns - cost.tile_ns, 0) / cost.column_ns;
 	uint32_t count;
 
 	if (d->core + 1 == d->plan->cores || columns >= left)
@@ -123,7 +126,8 @@ static double deal(struct dealer d)
 	for (uint32_t i = 0; i < d.plan->count; i++) {
 		const struct ork_geometry *g = &d.plan->blocks[i].g;
 		/* A tile's weights stay on the chip only if all its bands follow each other. */
-		uint32_t height = ork_form_get(g->tiling.form)->reuses_weights ? g->rows : g->tiling.mc;
+		uint32_t height =
+			ork_form_get(g->tiling.form)->reuses_weights ? g->rows : g->tiling.mc;
 
 		for (uint32_t row = 0; row < g->rows; row += height)
 			deal_stripe(&d, i, ork_span_until(row, height, g->rows));

@@ -94,7 +94,8 @@ static bool band_admitted(const struct ork_geometry *g, const struct lengths *le
 
 	for (size_t i = 0; i < ARRAY_SIZE(lengths->k); i++)
 		if ((!i || lengths->k[i] != lengths->k[0]) &&
-		    (!admitted(g, mc, lengths->k[i]) || (tail && !admitted(g, tail, lengths->k[i]))))
+		    (!admitted(g, mc, lengths->k[i]) ||
+		     (tail && !admitted(g, tail, lengths->k[i]))))
 			return false;
 	return true;
 }
@@ -136,7 +137,8 @@ static void set_form(struct ork_block *block, uint32_t form)
 	const struct ork_form_desc *desc = ork_form_get(form);
 	struct ork_geometry *g = &block->g;
 
-	g->rows = roundup(ork_padded_rows(block->gemm, block->rows.count) * g->split, desc->row_align);
+	g->rows = roundup(ork_padded_rows(block->gemm, block->rows.count) * g->split,
+			  desc->row_align);
 	g->tiling = (struct ork_tiling){
 		.form = form,
 		.a_order = desc->input_order,
@@ -146,7 +148,8 @@ static void set_form(struct ork_block *block, uint32_t form)
 	};
 }
 
-static void tile_unpadded(struct ork_block *block, uint32_t form, const struct ork_tiling_goal *goal)
+static void tile_unpadded(struct ork_block *block, uint32_t form,
+			  const struct ork_tiling_goal *goal)
 {
 	struct ork_geometry *g = &block->g;
 	uint32_t most;
@@ -167,7 +170,7 @@ static void tile_fast(struct ork_block *block, const struct ork_tiling_goal *goa
 	const struct ork_b_type *type = ork_b_type(block->g.layout.type);
 	struct ork_geometry basic = block->g;
 
-	if (basic.rows < type->fast_rows)
+	if (goal->tallest * basic.split < type->fast_rows)
 		return;
 	tile_unpadded(block, type->fast_form, goal);
 	/* Every band reads all the weights, which the better layout cannot make up for. */
@@ -203,7 +206,8 @@ static void balance_tail(struct ork_geometry *g, uint32_t cores)
 	set_band(g, best, false);
 }
 
-static void tile_batched(struct ork_block *block, uint32_t level, const struct ork_tiling_goal *goal)
+static void tile_batched(struct ork_block *block, uint32_t level,
+			 const struct ork_tiling_goal *goal)
 {
 	struct ork_geometry *g = &block->g;
 	struct lengths lengths = lengths_of(&g->layout);

@@ -20,6 +20,8 @@ struct ork_tiling_goal {
 	uint32_t cores;
 	uint32_t tile_rows; /* forced, unless 0 */
 	uint32_t tile_columns;
+	uint32_t tallest; /* M in the batch. It picks one form for all, as a chain can have only
+			     one. */
 };
 
 /* Routed rows are padded, so that counts that keep changing need few chains. */

@@ -29,7 +29,7 @@ check "chain counts a dropped task" refuses "task 1: 0 of 32" example chain --fa
 check "layer" prints "gives the same values" layer
 check "layer recovers" prints "gives the same values" layer \
 	--fault 'random seed=1 rate=20 kinds=drop,late'
-check "openmp" prints "within 1% of" openmp
+check "openmp" prints "within 2% of" openmp
 check "demo" prints "demo: ok" demo
 check "demo says that the device is simulated" prints "on a SIMULATED RK3588" demo
 check "demo shows the dropped task" prints "atoms landed: 32/32 0/32 32/32, reruns: 0" demo

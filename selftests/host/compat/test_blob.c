@@ -9,27 +9,23 @@ static const struct format {
 	size_t (*dump_cpu)(ork_npu *ctx, int k, int n, const int8_t *b, void *out, size_t cap);
 	const char *sample;
 	int sample_n;
-	uint64_t checksum;
 } formats[TYPES] = {
 	[I8] = {
 		.loaders = { ork_i8_mm_load, ork_i8_mm_load_import },
 		.dump_cpu = ork_i8_w_dump_cpu,
 		.sample = SAMPLES "/int8.hex",
 		.sample_n = 33,
-		.checksum = 0x3e14a26b288e3e38,
 	},
 	[I4] = {
 		.loaders = { ork_i4_mm_load, ork_i4_mm_load_import, ork_i4_mm_load_arena },
 		.dump_cpu = ork_i4_w_dump_cpu,
 		.sample = SAMPLES "/int4.hex",
 		.sample_n = 65,
-		.checksum = 0x87bc0415c6785af4,
 	},
 	[F16] = {
 		.loaders = { ork_f16_mm_load, ork_f16_mm_load_import },
 		.sample = SAMPLES "/fp16.hex",
 		.sample_n = 17,
-		.checksum = 0xf5a6ebaa3cf3449c,
 	},
 };
 
@@ -147,7 +143,7 @@ static uint8_t *read_sample(const char *path, size_t *size)
 
 /*
  * Applications keep packs, so these must never change. The samples span two
- * blocks each way, and the checksums are of weights that span several slices.
+ * blocks each way. selftests/release/test-upgrade has weights of several slices.
  */
 static void stored_packs_still_load(void **state)
 {
@@ -161,9 +157,8 @@ static void stored_packs_still_load(void **state)
 		check_dump(p.w, blob, size);
 		p.w = format->loaders[0](ctx, p.k, p.n, blob, size);
 		run_and_grade(ctx, &p);
-
-		blob = dump(packed(type, 1, 12000, 70).w, &size);
-		assert_memory_equal(blob + size - 8, &format->checksum, 8);
+		/* The next sample's values come after these. */
+		draw(type, 1, 12000, 70);
 	}
 }
 

@@ -94,6 +94,8 @@ static void threads_share_a_context(void **state)
 
 static void freeing_a_weight_returns_its_address_space(void **state)
 {
+	/* The first weight also reserves the context's least staging, which stays. */
+	packed(I8, 1, 32, 32);
 	for (enum type type = 0; type < TYPES; type++) {
 		static const int bits[] = { [I8] = 8, [I4] = 4, [F16] = 16 };
 		uint64_t before = sim_stat("mapped_bytes");

@@ -140,7 +140,7 @@ static void assert_only_the_start_is_poisoned(int32_t *c, int cells, int poisone
 
 static void a_refusal_follows_no_stride(void **state)
 {
-	static const int strides[] = { 33, 64, 0x7ffd1234, INT32_MAX };
+	static const int strides[] = { 33, 64, 0x1fd1234, 0x7ffd1234, INT32_MAX };
 	struct problem p = packed(I8, 3, 32, 32);
 	/* A lies above C, so that any long stride reaches over it. */
 	int32_t *c = scratch(256 + 3 * 8, sizeof(*c));
@@ -156,7 +156,8 @@ static void a_refusal_follows_no_stride(void **state)
 		refuses(ork_async_wait(ork_i8_mm_run_chain_async(NULL, 1, &task)), -2, "context");
 		assert_only_the_start_is_poisoned(c, 256, 32);
 		if (strides[i] > 256) {
-			refuses(ork_i8_mm_run_chain(ctx, 1, &task), -1, "overlap");
+			refuses(ork_i8_mm_run_chain(ctx, 1, &task), -1,
+				strides[i] > 1 << 30 ? "stride" : "overlap");
 			assert_only_the_start_is_poisoned(c, 256, 32);
 		}
 

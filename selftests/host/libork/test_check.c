@@ -243,7 +243,7 @@ static void fill_varied(struct rng *rng, uint16_t *values, size_t count)
 		else if (kind == 6 && rng_range(rng, 0, 50)) /* sparse */
 			values[i] = 0;
 		else if (kind == 7 && !rng_range(rng, 0, 200)) /* outliers */
-			values[i] |= 0x7800 - (values[i] & 0x400) * 2;
+			values[i] = (values[i] & 0x83ff) | 0x7800;
 		else if (kind == 8) /* constant */
 			values[i] = values[0];
 	}

@@ -18,7 +18,9 @@ static struct ork_gemm *gemm_of(uint32_t type, uint32_t m, uint32_t n, uint32_t 
 
 	b.layout = (struct ork_layout){ .type = type, .k = 256, .n = n };
 	MUST(!ork_layout_init(&b.layout, NULL));
-	gemm = (struct ork_gemm){ .type = ork_gemm_type(type, false, 0), .b = &b, .m = m, .level = level };
+	gemm = (struct ork_gemm){
+		.type = ork_gemm_type(type, false, 0), .b = &b, .m = m, .level = level
+	};
 	return &gemm;
 }
 
@@ -47,7 +49,8 @@ static void small_m_never_demotes_large_m(void **state)
 		for (uint32_t rows = m; rows < 300; rows++)
 			assert_int_equal(level_of(&table, ORK_I4, rows, ORK_LEVEL_WIDE),
 					 rows == m ? ORK_LEVEL_SAFE : ORK_LEVEL_WIDE);
-		assert_int_equal(level_of(&table, ORK_I4, 1, ORK_LEVEL_WIDE) == ORK_LEVEL_SAFE, m == 1);
+		assert_int_equal(level_of(&table, ORK_I4, 1, ORK_LEVEL_WIDE) == ORK_LEVEL_SAFE,
+				 m == 1);
 	}
 }
 
@@ -106,7 +109,8 @@ static void entries_last_a_day(void **state)
 
 static void strange_files_are_ignored(void **state)
 {
-	static const char *const names[] = { "notes.txt", "0", "ffffffffffffffff", "f380010000000800",
+	static const char *const names[] = { "notes.txt",	 "0",
+					     "ffffffffffffffff", "f380010000000800",
 					     "1000000000000000", "2f00000000000000" };
 
 	reload(&table);
@@ -138,8 +142,9 @@ static void a_full_table_forgets_the_oldest(void **state)
 		ork_fallback_add(&table, gemm_of(ORK_I4, 1, n, ORK_LEVEL_SAFE), ORK_FORM_I4_BATCH);
 	assert_int_equal(ork_fallbacks_list(&table, NULL, 0), ORK_FALLBACK_ENTRIES);
 	for (uint32_t n = 1; n <= ORK_FALLBACK_ENTRIES + 5; n++)
-		assert_int_equal(ork_fallback_level(&table, gemm_of(ORK_I4, 1, n, 0), ORK_LEVEL_WIDE),
-				 n > 5 ? ORK_LEVEL_SAFE : ORK_LEVEL_WIDE);
+		assert_int_equal(
+			ork_fallback_level(&table, gemm_of(ORK_I4, 1, n, 0), ORK_LEVEL_WIDE),
+			n > 5 ? ORK_LEVEL_SAFE : ORK_LEVEL_WIDE);
 }
 
 #define TABLE_TEST(test) cmocka_unit_test_setup_teardown(test, cache_setup, cache_teardown)

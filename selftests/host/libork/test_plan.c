@@ -60,12 +60,14 @@ static uint64_t check_chain(const struct ork_chain_plan *plan, const struct ork_
 	struct ork_chain *chain;
 	struct ork_error error;
 
-	assert_true(plan->a_bytes <= limits->staging_bytes && plan->c_bytes <= limits->staging_bytes);
+	assert_true(plan->a_bytes <= limits->staging_bytes &&
+		    plan->c_bytes <= limits->staging_bytes);
 	assert_in_range(plan->programs, 1, plan->blocks->g.layout.type == ORK_F16 ? 512 : 4095);
 	MUST(ork_schedule(plan, &schedule, tasks));
 	free(schedule.patches);
 	assert_in_range(schedule.programs, 1, plan->programs);
-	if (ork_chain_create(ork_context_device(context), tasks, schedule.task_count, &chain, &error))
+	if (ork_chain_create(ork_context_device(context), tasks, schedule.task_count, &chain,
+			     &error))
 		fail_msg("%s", error.message);
 	ork_chain_destroy(chain);
 
@@ -78,7 +80,8 @@ static uint64_t check_chain(const struct ork_chain_plan *plan, const struct ork_
 			block--;
 		assert_proven_geometry(p);
 		assert_true(p->offset[DRM_ORK_OUTPUT] + output <= plan->c_bytes);
-		assert_true(p->offset[DRM_ORK_ACTIVATION] + ork_form_extent(p, DRM_ORK_ACTIVATION) <=
+		assert_true(p->offset[DRM_ORK_ACTIVATION] +
+				    ork_form_extent(p, DRM_ORK_ACTIVATION) <=
 			    plan->a_bytes);
 		written += output;
 		total += locate(block, p);
@@ -120,7 +123,8 @@ static void check_random_plan(struct rng *rng)
 	b.parts = must_alloc(ork_part_count(layout), sizeof(*b.parts));
 	ork_planner_init(&planner, &gemm, 1, &limits, &options);
 	if (rng_range(rng, 0, 1))
-		gemm.level = rng_range(rng, 0, layout->type == ORK_I4 ? ORK_LEVEL_ROW : ORK_LEVEL_BASIC);
+		gemm.level =
+			rng_range(rng, 0, layout->type == ORK_I4 ? ORK_LEVEL_ROW : ORK_LEVEL_BASIC);
 
 	while (!ork_planner_done(&planner)) {
 		assert_int_equal(ork_plan_round(&planner, &round, NULL), 0);
@@ -163,47 +167,88 @@ static struct ork_program first_program(struct ork_shape shape, struct ork_optio
 	return program;
 }
 
-static void geometries_are_those_of_boards(void **state)
+/* The most rows that a program takes: one more makes two bands. */
+static void rows_are_those_of_boards(void **state)
 {
 	static const struct {
-		uint32_t type, batched, m, k, n;
-		uint32_t rows, program_k, program_n;
+		uint32_t type, k, n, rows;
 	} cases[] = {
-		{ ORK_I8, 0, 999, 512, 256, 704, 512, 256 },
-		{ ORK_I8, 0, 999, 1024, 256, 320, 1024, 256 },
-		{ ORK_I8, 0, 999, 1536, 256, 192, 1536, 256 },
-		{ ORK_I8, 0, 999, 2560, 256, 128, 2560, 256 },
-		{ ORK_I8, 0, 999, 4096, 8192, 64, 4096, 4096 },
-		{ ORK_I8, 0, 999, 4608, 256, 320, 1024, 256 },
-		{ ORK_I8, 0, 999, 96, 256, 256, 96, 256 },
-		{ ORK_F16, 0, 999, 2048, 1024, 176, 1024, 1024 },
-		{ ORK_F16, 0, 999, 1024, 64, 128, 1024, 64 },
-		{ ORK_F16, 0, 999, 512, 16, 320, 512, 16 },
-		{ ORK_F16, 0, 999, 128, 1024, 128, 128, 1024 },
-		{ ORK_I4, 0, 999, 2048, 2048, 128, 2048, 1024 },
-		{ ORK_I4, 1, 128, 2048, 2048, 8, 2048, 64 },
-		/* A short tail is worth one more band, unless it is of one row. */
-		{ ORK_I4, 1, 128, 512, 2048, 31, 512, 320 },
-		{ ORK_I4, 1, 130, 512, 2048, 32, 512, 320 },
-		{ ORK_I4, 1, 129, 512, 2048, 31, 512, 320 },
-		{ ORK_I4, 1, 132, 768, 2048, 21, 768, 320 },
-		{ ORK_I4, 1, 11, 512, 2048, 11, 512, 64 },
+		{ ORK_I8, 512, 256, 704 },   { ORK_I8, 1024, 256, 320 },
+		{ ORK_I8, 1536, 256, 192 },  { ORK_I8, 2560, 256, 128 },
+		{ ORK_I8, 4096, 4096, 64 },  { ORK_I8, 96, 256, 256 },
+		{ ORK_F16, 1024, 64, 128 },  { ORK_F16, 512, 16, 320 },
+		{ ORK_F16, 128, 1024, 128 }, { ORK_I4, 2048, 1024, 128 },
 	};
+	const struct ork_options one_core = { .cores = 1 };
+	uint32_t busiest;
 
 	for (size_t i = 0; i < COUNT(cases); i++) {
 		struct ork_shape shape = { .type = cases[i].type,
-					   .m = cases[i].m,
+					   .m = cases[i].rows,
 					   .k = cases[i].k,
 					   .n = cases[i].n,
 					   .k_slice = cases[i].type == ORK_I4 ? cases[i].k : 0 };
-		struct ork_options options = { .cores = cases[i].batched ? 3 : 1,
-					       .flags = cases[i].batched * ORK_OPTION_BATCH_FORM };
-		uint32_t busiest;
-		struct ork_program p = first_program(shape, options, &busiest);
+		struct ork_program p = first_program(shape, one_core, &busiest);
 
-		if (p.rows != cases[i].rows || p.k != cases[i].program_k ||
-		    p.n != cases[i].program_n)
+		if (p.rows != shape.m || p.k != shape.k || p.n != shape.n)
 			fail_msg("case %zu gives %ux%ux%u", i, p.rows, p.k, p.n);
+		shape.m++;
+		assert_int_equal(first_program(shape, one_core, &busiest).rows, shape.m / 2 + 1);
+	}
+}
+
+static void batched_tiles_are_those_of_boards(void **state)
+{
+	static const struct {
+		uint32_t m, k, rows, columns;
+	} cases[] = {
+		{ 128, 2048, 8, 64 },
+		/* A short tail is worth one more band, unless it is of one row. */
+		{ 128, 512, 31, 320 },
+		{ 130, 512, 32, 320 },
+		{ 129, 512, 31, 320 },
+		{ 132, 768, 21, 320 },
+		{ 11, 512, 11, 64 },
+	};
+
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		struct ork_shape shape = { .type = ORK_I4,
+					   .m = cases[i].m,
+					   .k = cases[i].k,
+					   .n = 2048,
+					   .k_slice = cases[i].k };
+		uint32_t busiest;
+		struct ork_program p = first_program(
+			shape, (struct ork_options){ .flags = ORK_OPTION_BATCH_FORM }, &busiest);
+
+		if (p.rows != cases[i].rows || p.k != shape.k || p.n != cases[i].columns)
+			fail_msg("case %zu gives %ux%ux%u", i, p.rows, p.k, p.n);
+	}
+}
+
+/* Programs built for the first release index a table with the form. */
+static void newer_forms_are_named_only_on_request(void **state)
+{
+	for (uint32_t type = ORK_I8; type <= ORK_I4; type++) {
+		struct ork_shape shape = { .type = type, .m = 256, .k = 1024, .n = 1024 };
+		struct trial t = TRIAL(type, 256, 256, 64);
+		uint32_t busiest;
+
+		assert_int_equal(first_program(shape, (struct ork_options){ 0 }, &busiest).form,
+				 type);
+		assert_int_equal(
+			first_program(shape, (struct ork_options){ .flags = ORK_OPTION_ALL_FORMS },
+				      &busiest)
+				.form,
+			ORK_FORM_COUNT + type);
+		trial_pack(&t, context);
+		configure(0);
+		assert_exact(&t);
+		assert_int_equal(t.report.form, type);
+		configure(.flags = ORK_OPTION_ALL_FORMS);
+		assert_exact(&t);
+		assert_int_equal(t.report.form, ORK_FORM_COUNT + type);
+		trial_free(&t);
 	}
 }
 
@@ -236,7 +281,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(random_plans_cover_each_output_once),
-		cmocka_unit_test(geometries_are_those_of_boards),
+		cmocka_unit_test(rows_are_those_of_boards),
+		cmocka_unit_test(batched_tiles_are_those_of_boards),
+		FIXTURE_TEST(newer_forms_are_named_only_on_request),
 		cmocka_unit_test(unpadded_int4_needs_a_tenth_of_the_programs),
 		cmocka_unit_test(absurd_shapes_are_refused),
 	};

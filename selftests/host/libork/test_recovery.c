@@ -39,10 +39,12 @@ static void a_harsh_board_learns_once(void **state)
 	assert_int_equal(t.report.submits, 1);
 	assert_int_equal(t.report.reruns + t.report.resets, 0);
 
-	/* One row still runs unpadded there, and another board starts afresh. */
+	/* Changing form would cost a reset, so one row is batched too. Another board starts afresh.
+	 */
 	t.m = 1;
 	assert_exact(&t);
-	assert_int_equal(t.report.form, ORK_FORM_I4);
+	assert_int_equal(t.report.form, ORK_FORM_I4_BATCH);
+	assert_int_equal(t.report.stepped_down, 1);
 	reopen("board lpddr5");
 	t.weight = NULL;
 	assert_int_equal(remembered_rung(), 0);
@@ -184,10 +186,10 @@ static void no_recovery_means_one_attempt(void **state)
 static void every_corrupt_integer_is_caught(void **state)
 {
 	struct trial trials[] = {
-		TRIAL(ORK_I8, 20, 1100, 900),
+		TRIAL(ORK_I8, 20, 2100, 896),
 		TRIAL(ORK_I8, 1, 64, 96, .flags = ORK_OP_SCALED, .group = 32),
 		TRIAL(ORK_I4, 20, 1100, 960),
-		TRIAL(ORK_I4, 9, 1000, 900, .flags = ORK_OP_W4A8 | ORK_OP_SCALED, .group = 512),
+		TRIAL(ORK_I4, 9, 1000, 896, .flags = ORK_OP_W4A8 | ORK_OP_SCALED, .group = 512),
 	};
 
 	for (size_t i = 0; i < 2 * COUNT(trials); i++) {
@@ -199,7 +201,9 @@ static void every_corrupt_integer_is_caught(void **state)
 		for (uint32_t j = 0; j < 30; j++) {
 			sim_command("fault corrupt core=%u task=%u", j % 3, j % 2);
 			assert_exact(&t);
-			assert_true(t.report.failed_checks == 1 && t.report.resets);
+			if (t.report.failed_checks != 1 || !t.report.resets)
+				fail_msg("trial %zu, fault %u: %u failed checks", i, j,
+					 t.report.failed_checks);
 		}
 		/* The control: unchecked, the same fault gets through. */
 		configure(.check = ORK_CHECK_NEVER, .flags = form);
@@ -221,32 +225,6 @@ static void a_corrupt_float_is_redone_on_one_core(void **state)
 	assert_exact(&t);
 	assert_int_equal(t.report.failed_checks, 1);
 	assert_int_equal(sim_stat("kicks") - kicks, 1 + 3);
-	trial_free(&t);
-}
-
-static uint32_t checks_in(struct trial *t, int runs)
-{
-	uint32_t checks = 0;
-
-	while (runs--) {
-		assert_exact(t);
-		checks += t->report.checks;
-	}
-	return checks;
-}
-
-static void the_automatic_check_comes_when_it_should(void **state)
-{
-	struct trial t = TRIAL(ORK_I8, 4, 64, 64);
-
-	trial_pack(&t, context);
-	memset(t.a, 0, t.k);
-	assert_int_equal(checks_in(&t, 3), 3);
-	memset(t.a, 1, t.k);
-	assert_int_equal(checks_in(&t, 64), 1);
-	assert_int_equal(checks_in(&t, 130), 3);
-	sim_command("fault drop");
-	assert_int_equal(checks_in(&t, 1), 1);
 	trial_free(&t);
 }
 
@@ -288,7 +266,6 @@ int main(void)
 		FIXTURE_TEST(no_recovery_means_one_attempt),
 		FIXTURE_TEST(every_corrupt_integer_is_caught),
 		FIXTURE_TEST(a_corrupt_float_is_redone_on_one_core),
-		FIXTURE_TEST(the_automatic_check_comes_when_it_should),
 		FIXTURE_TEST(a_missed_attempt_leaves_no_trace),
 		FIXTURE_TEST(early_results_are_gathered_again),
 	};

@@ -61,7 +61,10 @@ static void version_1_is_pinned(void **state)
 		assert_memory_equal(back, b, 3300 * bytes);
 		again = save(&source, &info);
 		assert_int_equal(info.saved_bytes, size);
-		assert_memory_equal(again, saved, size);
+		/* Today's slices may be others, which changes the header and so the checksum. */
+		assert_memory_equal(again + 32, saved + 32, size - 40);
+		if (info.k_slice == header[6])
+			assert_memory_equal(again, saved, size);
 		free(again);
 		free(saved);
 	}
@@ -70,7 +73,7 @@ static void version_1_is_pinned(void **state)
 /* The layout of the hardware, a slice after a slice. */
 static void slices_and_column_groups_are_pinned(void **state)
 {
-	struct trial t = TRIAL(ORK_I8, 1, 1100, 70);
+	struct trial t = TRIAL(ORK_I8, 1, 2100, 70);
 	struct ork_weight_source source;
 	struct ork_weight_info info;
 	uint8_t *saved;
@@ -78,8 +81,10 @@ static void slices_and_column_groups_are_pinned(void **state)
 	trial_fill(&t);
 	source = trial_source(&t);
 	saved = save(&source, &info);
+	assert_in_range(info.k_slice, 1056, 2080);
 	for (size_t k = 0; k < t.k; k++) {
-		size_t start = k / 1024 * 1024, length = start ? 96 : 1024;
+		size_t start = k / info.k_slice * info.k_slice,
+		       length = start ? 2112 - start : info.k_slice;
 
 		for (size_t n = 0; n < t.n; n++)
 			assert_int_equal(saved[32 + start * 96 + n / 32 * 32 * length +

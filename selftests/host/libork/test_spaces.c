@@ -40,7 +40,7 @@ static void a_late_step_down_starts_over(void **state)
 	sim_command("board harsh");
 	assert_int_equal(ork_matmul_batch(context, ops, 3, NULL, &report, NULL), 0);
 	assert_int_equal(trial_wrong(&t) + trial_wrong(&one), 0);
-	assert_int_equal(ork_context_memo(context, NULL, 0), 1);
+	assert_true(report.stepped_down && ork_context_memo(context, NULL, 0));
 	trial_free(&t);
 	trial_free(&one);
 }

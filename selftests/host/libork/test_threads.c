@@ -212,7 +212,7 @@ static void layers_do_not_depend_on_the_threads(void **state)
 static void lent_threads_find_faults_and_bad_values(void **state)
 {
 	for (uint32_t i = 0; i < 4; i++) {
-		struct trial t = TRIAL(MIN(i, ORK_I4), 67, 1100, 330,
+		struct trial t = TRIAL(MIN(i, ORK_I4), 68, 1100, 320,
 				       .flags = i == 3 ? ORK_OP_W4A8 | ORK_OP_SCALED : 0);
 		struct ork_op op;
 

@@ -11,7 +11,7 @@ $(O)/fuzz-checker: $(call objects,selftests/host/module/checker_fuzz.c) $(ORACLE
 
 FUZZERS += $(O)/fuzz-checker
 
-PROGRAM_UNIT_TESTS := $(addprefix $(O)/selftests/host/module/,checker_test program_test space_test)
+PROGRAM_UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard selftests/host/module/*_test.c))
 UNIT_TESTS += $(PROGRAM_UNIT_TESTS)
 
 SPACE_TEST_OBJECT := $(call objects,selftests/host/module/space_test.c)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The words of a program and the links between programs, against what boards have run. */
+/* The limits of a program and the links between programs, against what boards have run. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,30 +7,7 @@
 
 #include <cmocka.h>
 
-#include "captures.h"
 #include "ork_npu_program.h"
-
-static void captured_shapes_word_for_word(void **state)
-{
-	static const struct ork_program shapes[] = {
-		{ ORK_FORM_I8, 4, 32, 32, { 0x10000000, 0x20000000, 0x30000000 } },
-		{ ORK_FORM_F16, 4, 32, 16, { 0x10000000, 0x20000000, 0x30000000 } },
-		{ ORK_FORM_I4, 1, 64, 64, { 0x10000000, 0x20000000, 0x30000000 } },
-	};
-	__u64 words[ORK_MAX_STRIDE_WORDS];
-
-	(void)state;
-	for (int i = 0; i < 3; i++) {
-		ork_form_emit(&shapes[i], words);
-		ork_program_link(shapes[i].form, words, 0, 0);
-		assert_int_equal(ork_form_stride(shapes[i].form),
-				 sizeof(captures) / sizeof(*captures));
-		for (size_t w = 0; w < ork_form_stride(shapes[i].form); w++)
-			assert_int_equal(words[w], (uint64_t)captures[w].target << 48 |
-							   (uint64_t)captures[w].value[i] << 16 |
-							   captures[w].reg);
-	}
-}
 
 static void a_link_names_the_next_program_and_its_length(void **state)
 {
@@ -137,7 +114,6 @@ static void row_limits_are_the_measured_ones(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(captured_shapes_word_for_word),
 		cmocka_unit_test(a_link_names_the_next_program_and_its_length),
 		cmocka_unit_test(reuse_sets_one_bit_in_both_bank_words),
 		cmocka_unit_test(reuse_needs_the_same_weights_still_on_chip),

@@ -277,7 +277,8 @@ static void a_job_for_a_high_core_during_a_reset(void **state)
 	expect_refusal(running, "mask 5");
 }
 
-/* The first job fails harmlessly on core 0. Its tasks stay counted there, so the next goes to core 1. */
+/* The first job fails harmlessly on core 0. Its tasks stay counted there, so the next goes to
+ * core 1. */
 static void jobs_for_any_core_during_resets(void **state)
 {
 	(void)state;

@@ -113,7 +113,7 @@ check "plan --words, one program" one_program
 check "plan --words, linked programs" linked_programs
 check "plan: int8" plans_all_work 300 5120 256 i8
 check "plan: fp16 in many chains" plans_all_work 4096 2048 16384 f16
-check "plan: int4 with a K-slice" plans_all_work 130 4096 192 --k-slice 2048 i4
+check "plan: int4 with a K-slice" plans_all_work 136 4096 192 --k-slice 2048 i4
 check "plan --float" plans_all_work 130 896 256 --float i8
 check "plan: a faster form" gives 0 '^chain 0: fp16-native' -- ork plan f16 128 1024 1024
 check "plan --basic" gives 0 '^chain 0: fp16,' -- ork plan --basic f16 128 1024 1024

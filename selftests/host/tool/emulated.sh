@@ -28,7 +28,7 @@ multiplies() {
 
 	[ "$1" != f16 ] || descr='<f4'
 	operands "${@:1:4}"
-	gives 0 "^form: +$5$" '^core 0: +([0-9]+) of \1 landed' '^reruns: +0$' \
+	gives 0 "^form: +$5(-native|-panel)?$" '^core 0: +([0-9]+) of \1 landed' '^reruns: +0$' \
 		-- ork-emulate ork matmul "${@:6}" a.npy b.npy -o c.npy
 	product "$descr" "$2, $4" "${@:1:4}"
 }
@@ -111,9 +111,9 @@ info_shows_the_memo() {
 	for _ in 1 2 3; do
 		ork-emulate --board harsh ork matmul --int4 a.npy b.npy -o c.npy
 	done
-	gives 0 '^ +256 +128 .* int4-batch$' -- ork-emulate --board harsh ork info
+	gives 0 '^memo: +int4 is avoided' -- ork-emulate --board harsh ork info
 	ork-emulate --board harsh ork info --json >info.json
-	[ "$(json info.json '"$_->{cores} $_->{limits}{tasks} $_->{memo}[0]{k}"')" = "3 4095 256" ]
+	[ "$(json info.json '"$_->{cores} $_->{limits}{tasks} $_->{memo}[0]{avoids}"')" = "3 4095 int4" ]
 }
 
 doctor_passes() {

@@ -240,7 +240,7 @@ static void every_reason_has_words(void **state)
 	struct drm_ork_refusal why = { 0 };
 
 	(void)state;
-	for (why.reason = 1; why.reason <= DRM_ORK_REFUSED_JOBS; why.reason++) {
+	for (why.reason = 1; why.reason <= DRM_ORK_REFUSED_SHARED; why.reason++) {
 		ork_fail_refusal(&err, -EINVAL, &why, "test");
 		assert_null(strstr(err.message, "newer libork"));
 	}

@@ -25,7 +25,8 @@ struct memory {
 static void fill_floats(struct rng *rng, void *to, size_t count, bool positive)
 {
 	for (size_t i = 0; i < count; i++) {
-		float value = (float)(int32_t)rng_next(rng) / (float)rng_range(rng, 1 << 20, 1 << 30);
+		float value =
+			(float)(int32_t)rng_next(rng) / (float)rng_range(rng, 1 << 20, 1 << 30);
 
 		((float *)to)[i] = positive ? fabsf(value) : value;
 	}
@@ -155,7 +156,8 @@ static void run(const struct ork_kernels *loops, size_t slot, uint64_t seed, str
 	case LOOP(narrow):
 		/* Whole numbers, halved, give ties. */
 		for (size_t i = 0; i < some; i++)
-			((float *)in)[i] = (float)(m->other[i] % (slot == LOOP(narrow) ? 30000 : 300));
+			((float *)in)[i] =
+				(float)(m->other[i] % (slot == LOOP(narrow) ? 30000 : 300));
 		if (slot == LOOP(narrow))
 			loops->narrow(out, in, seed % 2 ? 0.5F : 1e-8F * (float)count, some);
 		else

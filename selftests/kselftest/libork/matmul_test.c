@@ -116,7 +116,7 @@ TEST_F(npu, recovery)
 		SKIP(return, NPU_SHARED_SKIP);
 	for (uint32_t i = 0; i < 3 * COUNT(faults); i++) {
 		sim_command("fault %s", faults[i / 3]);
-		EXPECT_TRUE(trial_passes(TRIAL(i % 3, 90, 256, 200), self->context));
+		EXPECT_TRUE(trial_passes(TRIAL(i % 3, 90, 256, 192), self->context));
 	}
 }
 
@@ -128,8 +128,12 @@ TEST_F(npu, a_recovered_miss_makes_no_probe_and_no_dump)
 	uint64_t probes;
 	char path[64];
 
-	if (!sim_present() || sim_emulated() || geteuid())
-		SKIP(return, "needs the simulator in a kernel, and root");
+	if (sim_emulated())
+		SKIP(return, "needs a kernel, which the emulator lacks");
+	if (!sim_present() || geteuid())
+		SKIP(return, "needs the simulator, and root");
+	if (is_shared(self->context))
+		SKIP(return, NPU_SHARED_SKIP);
 	ASSERT_EQ(0, fstat(ork_device_fd(ork_context_device(self->context)), &node));
 	(void)snprintf(path, sizeof(path), "/sys/kernel/debug/dri/%u/ork_npu", minor(node.st_rdev));
 	/* Writing to an earlier test's dump discards it, a little later. */

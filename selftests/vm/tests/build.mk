@@ -14,5 +14,4 @@ $(O)/selftests/neighbour: $(call objects,selftests/vm/tests/neighbour.c) $(TESTL
 	@mkdir -p $(@D)
 	$(LINK) $^ -lm
 
-VM_PROGRAMS += $(O)/selftests/neighbour
-VM_TESTS += selftests/vm/tests/neighbour.sh
+VM_PROGRAMS += $(O)/selftests/neighbour selftests/vm/tests/variant
