@@ -47,7 +47,7 @@ install-selftests: $(SELFTESTS) $(KSELFTEST_HARNESS)
 	printf 'ork_npu:%s\n' $(notdir $(SELFTESTS)) > "$(DESTDIR)$(KSELFTESTDIR)/kselftest-list.txt"
 	echo timeout=900 > "$(DESTDIR)$(KSELFTESTDIR)/ork_npu/settings"
 
-uninstall:
+uninstall: uninstall-ggml
 	$(call each,remove_files)
 	$(call each_template,remove_files)
 	$(call remove_files,,$(LIBRARIES:=.so),$(LIBDIR))

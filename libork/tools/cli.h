@@ -18,6 +18,7 @@ int dump_main(int argc, char **argv);
 int info_main(int argc, char **argv);
 int matmul_main(int argc, char **argv);
 int plan_main(int argc, char **argv);
+int run_main(int argc, char **argv);
 int sweep_main(int argc, char **argv);
 
 /* --cores, --form and --basic. Their input is a struct ork_options. */

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+/* ork run: starts a llama.cpp or whisper.cpp program with the ggml backend loaded. */
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+#define BACKEND "libggml-ork.so"
+#define LOADER "libork-run.so"
+/* As env(1) has them. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+
+static error_t parse(int key, __attribute__((unused)) char *arg, struct argp_state *state)
+{
+	char ***command = state->input;
+
+	if (key == ARGP_KEY_NO_ARGS)
+		argp_error(state, "name the program to run");
+	if (key != ARGP_KEY_ARG)
+		return ARGP_ERR_UNKNOWN;
+	*command = state->argv + state->next - 1;
+	state->next = state->argc;
+	return 0;
+}
+
+static bool resolve(const char *directory, const char *name, char path[PATH_MAX])
+{
+	char joined[PATH_MAX];
+
+	return snprintf(joined, sizeof(joined), "%s/%s", directory, name) < PATH_MAX &&
+	       realpath(joined, path);
+}
+
+/* A packaged ork is in /usr/bin, while `make install-ggml` installs under /usr/local. */
+static int find_backend(char path[PATH_MAX])
+{
+	const char *chosen = getenv("GGML_BACKEND_PATH"), *directory;
+	char self[PATH_MAX];
+
+	if (chosen && *chosen) {
+		if (realpath(chosen, path))
+			return 0;
+		return cli_fail("GGML_BACKEND_PATH: %s: %s", chosen, strerror(errno));
+	}
+	if (!realpath("/proc/self/exe", self))
+		return cli_fail("/proc/self/exe: %s", strerror(errno));
+	directory = dirname(self);
+	if (resolve(directory, BACKEND, path) || resolve(directory, "../lib/ork/" BACKEND, path) ||
+	    resolve("/usr/local/lib/ork", BACKEND, path))
+		return 0;
+	return cli_fail("there is no " BACKEND "; in ork_npu's source, run "
+			"'make ggml GGML=DIR && sudo make install-ggml'");
+}
+
+static int append_to(const char *name, const char *item)
+{
+	const char *list = getenv(name) ?: "";
+	char *value;
+	int ret;
+
+	if (asprintf(&value, "%s%s%s", list, *list ? ":" : "", item) < 0)
+		return -1;
+	ret = setenv(name, value, true);
+	free(value);
+	return ret;
+}
+
+int run_main(int argc, char **argv)
+{
+	static const struct argp argp = {
+		.parser = parse,
+		.args_doc = "PROGRAM [ARG...]",
+		.doc = "Runs a llama.cpp or whisper.cpp program with its matmuls on the NPU.\v"
+		       "Settings, in the environment:\n"
+		       "  GGML_ORK_PRECISION=fp16  Closer than int8, at twice the memory\n"
+		       "  GGML_ORK_DECODE=cpu      Give the NPU the prompts alone",
+	};
+	char backend[PATH_MAX], loader[PATH_MAX], **command = NULL;
+	const char *directory;
+	int status;
+
+	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &command);
+	if (find_backend(backend))
+		return EXIT_FAILURE;
+	if (setenv("GGML_BACKEND_PATH", backend, true))
+		return cli_fail("cannot set the environment: %s", strerror(errno));
+	directory = dirname(backend);
+	if (!resolve(directory, LOADER, loader))
+		return cli_fail("%s has no " LOADER ", which 'make ggml' builds", directory);
+	if (strpbrk(directory, ":;"))
+		return cli_fail("cannot load from %s: it has a colon or a semicolon", directory);
+	/* By name, since LD_PRELOAD cannot hold a path with a space in it. */
+	if (append_to("LD_LIBRARY_PATH", directory) || append_to("LD_PRELOAD", LOADER))
+		return cli_fail("cannot set the environment: %s", strerror(errno));
+
+	signal(SIGXFSZ, SIG_DFL);
+	execvp(command[0], command);
+	status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+	cli_fail("%s: %s", command[0], strerror(errno));
+	return status;
+}
