@@ -41,7 +41,7 @@ void ork_buffer_free(struct drm_gem_object *gem)
 	kfree(buffer);
 }
 
-int ork_buffer_create(struct ork_device *odev, struct drm_file *file,
+int ork_buffer_alloc(struct ork_device *odev, struct drm_file *file,
 		      struct drm_ork_buffer_create *args)
 {
 	struct ork_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
@@ -93,7 +93,7 @@ const struct ork_claim *ork_buffer_find_claim(const struct ork_buffer *buffer,
 	return NULL;
 }
 
-int ork_buffer_seed(struct ork_buffer *buffer, struct ork_span span)
+int ork_buffer_seed_range(struct ork_buffer *buffer, struct ork_span span)
 {
 	if (ork_buffer_find_claim(buffer, span))
 		return -EBUSY;

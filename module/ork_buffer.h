@@ -40,7 +40,7 @@ static inline struct ork_buffer *to_ork_buffer(struct drm_gem_object *gem)
 
 extern const struct drm_gem_object_funcs ork_gem_funcs;
 
-int ork_buffer_create(struct ork_device *odev, struct drm_file *file,
+int ork_buffer_alloc(struct ork_device *odev, struct drm_file *file,
 		      struct drm_ork_buffer_create *args);
 void ork_buffer_free(struct drm_gem_object *gem);
 struct ork_buffer *ork_buffer_lookup(struct drm_file *file, u32 handle);
@@ -49,6 +49,6 @@ void ork_buffer_put(struct ork_buffer *buffer);
 /* These need the client's lock. */
 const struct ork_claim *ork_buffer_find_claim(const struct ork_buffer *buffer,
 					      struct ork_span span);
-int ork_buffer_seed(struct ork_buffer *buffer, struct ork_span span);
+int ork_buffer_seed_range(struct ork_buffer *buffer, struct ork_span span);
 
 #endif /* ORK_BUFFER_H */

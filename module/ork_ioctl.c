@@ -75,7 +75,7 @@ static int ork_buffer_create_ioctl(struct drm_device *drm, void *data, struct dr
 		return -EINVAL;
 	if (args->size > ORK_MAX_BUFFER_SIZE)
 		return -E2BIG;
-	return ork_buffer_create(to_ork_device(drm), file, args);
+	return ork_buffer_alloc(to_ork_device(drm), file, args);
 }
 
 static int ork_buffer_sync(struct ork_client *client, struct ork_buffer *buffer,
@@ -96,7 +96,7 @@ static int ork_buffer_sync(struct ork_client *client, struct ork_buffer *buffer,
 	if (!IS_ALIGNED(args->offset | args->size, ORK_LINE_BYTES))
 		return -EINVAL;
 	mutex_lock(&client->lock);
-	ret = ork_buffer_seed(buffer, span);
+	ret = ork_buffer_seed_range(buffer, span);
 	mutex_unlock(&client->lock);
 	return ret;
 }

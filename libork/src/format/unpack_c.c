@@ -89,7 +89,7 @@ static void carry(const struct piece *p, struct ork_output *out)
 
 	u.rows = 1;
 	u.first = 0;
-	u.factors = (const int32_t *)u.factors + p->u.first;
+	u.factors = u.factors ? (const int32_t *)u.factors + p->u.first : NULL;
 	u.column_sums = NULL;
 	u.c = &c;
 	u.add = false;
@@ -143,7 +143,7 @@ void ork_unpack_c(struct ork_output *out, const struct ork_patch *patch)
 		.columns = patch->columns.count,
 		.slice_stride = ork_c_slice_bytes(&block->g),
 		.first = patch->columns.first,
-		.factors = block->gemm->b->factors,
+		.factors = out->a->expected_count ? block->gemm->b->factors : NULL,
 		.found = out->found + patch->first_found,
 		.c = block->gemm->c_buffer ? NULL : p.c,
 		.bias = block->gemm->bias,

@@ -38,7 +38,7 @@ struct ork_unpack {
 	size_t low_at; /* w4a8: a sum is 16 times the value here, plus the one this much later */
 
 	size_t first; /* the rectangle's place in the arrays of columns below, and in C's rows */
-	const void *factors; /* int32_t or float; a float of 0 exempts its column */
+	const void *factors; /* int32_t or float; a float of 0 exempts its column, NULL all */
 	union ork_checksum *found; /* each row's gains its sums times their factors */
 	const int32_t *column_sums; /* w4a8: then a sum gains 8 times its column's, unless NULL */
 

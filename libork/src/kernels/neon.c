@@ -424,7 +424,7 @@ INLINE uint32x4_t add_checksum(uint32x4_t found, uint32x4_t sum, uint32x4_t fact
 
 /* Down the rows of 16 columns, which is the order of native output in memory. */
 INLINE void unpack_strip(const struct ork_unpack *u, size_t column, uint32x4_t *restrict found,
-			 enum source source, enum target target)
+			 enum source source, enum target target, bool checks)
 {
 	const uint8_t *at = ork_unpack_at(u, column, source == I32 || source == F32 ? 4 : 2);
 	uint32x4_t factors[4], offsets[4];
@@ -433,7 +433,7 @@ INLINE void unpack_strip(const struct ork_unpack *u, size_t column, uint32x4_t *
 
 	UNROLL
 	for (size_t i = 0; i < 4; i++) {
-		factors[i] = vld1q_u32((const uint32_t *)u->factors + n + 4 * i);
+		factors[i] = checks ? vld1q_u32((const uint32_t *)u->factors + n + 4 * i) : vdupq_n_u32(0);
 		offsets[i] = source == W4A8 && u->column_sums
 				     ? vld1q_u32((const uint32_t *)u->column_sums + n + 4 * i) << 3
 				     : vdupq_n_u32(0);
@@ -454,7 +454,8 @@ INLINE void unpack_strip(const struct ork_unpack *u, size_t column, uint32x4_t *
 		}
 		UNROLL
 		for (size_t i = 0; i < 4; i++) {
-			checksum = add_checksum(checksum, v[i], factors[i], source);
+			if (checks)
+				checksum = add_checksum(checksum, v[i], factors[i], source);
 			if (source == W4A8)
 				v[i] += offsets[i];
 			if (target >= SCALED) {
@@ -471,8 +472,30 @@ INLINE void unpack_strip(const struct ork_unpack *u, size_t column, uint32x4_t *
 			if (target != NOWHERE)
 				vst1q_u32(c + 4 * i, v[i]);
 		}
-		found[row] = checksum;
+		if (checks)
+			found[row] = checksum;
 	}
+}
+
+/* Returns the columns that it has done. */
+INLINE size_t unpack_strips(const struct ork_unpack *u, uint32x4_t *restrict found,
+			    enum source source, bool checks)
+{
+	size_t column = 0;
+
+	for (; column + 16 <= u->columns; column += 16) {
+		if (u->a_scales && u->add)
+			unpack_strip(u, column, found, source, SCALED_ADDED, checks);
+		else if (u->a_scales)
+			unpack_strip(u, column, found, source, SCALED, checks);
+		else if (!u->c)
+			unpack_strip(u, column, found, source, NOWHERE, checks);
+		else if (u->add)
+			unpack_strip(u, column, found, source, RAW_ADDED, checks);
+		else
+			unpack_strip(u, column, found, source, RAW, checks);
+	}
+	return column;
 }
 
 INLINE void unpack(const struct ork_unpack *job, enum source source,
@@ -482,22 +505,12 @@ INLINE void unpack(const struct ork_unpack *job, enum source source,
 	const struct ork_unpack u = *job;
 	uint32x4_t found[ORK_UNPACK_ROWS];
 	struct ork_unpack tail = u;
-	size_t column = 0;
+	size_t column;
 
 	memset(found, 0, u.rows * sizeof(*found));
-	for (; column + 16 <= u.columns; column += 16) {
-		if (u.a_scales && u.add)
-			unpack_strip(&u, column, found, source, SCALED_ADDED);
-		else if (u.a_scales)
-			unpack_strip(&u, column, found, source, SCALED);
-		else if (!u.c)
-			unpack_strip(&u, column, found, source, NOWHERE);
-		else if (u.add)
-			unpack_strip(&u, column, found, source, RAW_ADDED);
-		else
-			unpack_strip(&u, column, found, source, RAW);
-	}
-	for (size_t row = 0; row < u.rows; row++) {
+	column = u.factors ? unpack_strips(&u, found, source, true)
+			   : unpack_strips(&u, found, source, false);
+	for (size_t row = 0; u.factors && row < u.rows; row++) {
 		if (source == F32)
 			u.found[row].real += vaddvq_f32(vreinterpretq_f32_u32(found[row]));
 		else

@@ -215,7 +215,7 @@ __attribute__((always_inline)) static inline void unpack_integers(const struct o
 
 			for (size_t s = 0; s < u->slices; s++)
 				sum += read_integer(u, at + s * u->slice_stride, bytes, split);
-			found += sum * (uint32_t)factors[n];
+			found += factors ? sum * (uint32_t)factors[n] : 0;
 			if (split && u->column_sums)
 				sum += 8 * (uint32_t)u->column_sums[n];
 			if (u->a_scales)
@@ -224,7 +224,8 @@ __attribute__((always_inline)) static inline void unpack_integers(const struct o
 				((uint32_t *)u->c[row])[n] =
 					sum + (u->add ? ((uint32_t *)u->c[row])[n] : 0);
 		}
-		u->found[row].integer += found;
+		if (factors)
+			u->found[row].integer += found;
 	}
 }
 
@@ -256,7 +257,7 @@ static void unpack_f32(const struct ork_unpack *u)
 
 			for (size_t s = 1; s < u->slices; s++)
 				sum += *(const float *)(at + s * u->slice_stride);
-			if (factors[n] != 0)
+			if (factors && factors[n] != 0)
 				found += (double)sum * factors[n];
 			if (u->a_scales)
 				((float *)u->c[row])[n] = scaled(u, row, n, sum);
@@ -264,7 +265,8 @@ static void unpack_f32(const struct ork_unpack *u)
 				((float *)u->c[row])[n] =
 					u->add ? ((float *)u->c[row])[n] + sum : sum;
 		}
-		u->found[row].real += found;
+		if (factors)
+			u->found[row].real += found;
 	}
 }
 

@@ -175,6 +175,11 @@ void clock_spawn(void (*body)(void))
 	makecontext(&coroutine, body, 0);
 }
 
+bool clock_in_coroutine(void)
+{
+	return in_coroutine;
+}
+
 void clock_wake(void)
 {
 	if (coroutine_sleep.deadline == CLOCK_NEVER)

@@ -7,6 +7,7 @@
  * turns as tasks do on a single CPU: one runs until it sleeps or leaves. Time
  * passes only while all of them sleep. A thread that is outside holds up nobody.
  */
+#include <stdbool.h>
 #include <stdint.h>
 
 #define CLOCK_NEVER UINT64_MAX
@@ -22,6 +23,7 @@ void clock_sleep_until(uint64_t deadline, const int *watch);
 
 /* @body never returns. It first runs when woken. */
 void clock_spawn(void (*body)(void));
+bool clock_in_coroutine(void);
 /* Ends the coroutine's sleep, if that is one without end. */
 void clock_wake(void);
 /* Lets time pass until the coroutine has nothing to wait for. */

@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+BENCH := $(O)/bench/ork-bench
+ESTIMATE := $(O)/bench/ork-estimate
+ARM_OBJECTS := $(call objects,$(filter-out %/board.c,$(wildcard selftests/bench/*.c)))
+
+$(call objects,selftests/bench/board.c): ORK_CFLAGS += -fopenmp
+
+$(BENCH): $(ARM_OBJECTS) $(call objects,selftests/bench/board.c) $(LIBORK) $(TESTLIB)
+	@mkdir -p $(@D)
+	$(LINK) -fopenmp $^ $(LIBORK_LIBS)
+
+# The loops as a board builds them, whatever this machine is.
+$(O)/bench/probe: selftests/bench/estimate/probe.c $(wildcard libork/src/kernels/*) \
+		  selftests/bench/estimate/cycles.h module/ork_lines.h
+	@mkdir -p $(@D)
+	aarch64-linux-gnu-gcc $(ORK_CPPFLAGS) $(CPPFLAGS) -iquote selftests -iquote . -std=gnu11 -O2 \
+		-ffp-contract=off -fno-strict-aliasing -march=armv8.2-a+dotprod \
+		-DCONFIG_KERNEL_MODE_NEON -Iselftests/kselftest/lines -static -o $@ $(filter %.c,$^)
+
+$(O)/bench/cycles.c: selftests/bench/estimate/cycles $(O)/bench/probe
+	$^ >$@
+
+$(O)/bench/cycles.o: ORK_CPPFLAGS += -iquote selftests
+$(O)/bench/cycles.o: $(O)/bench/cycles.c
+	$(COMPILE)
+
+ESTIMATE_SOURCES := $(filter-out %/probe.c,$(wildcard selftests/bench/estimate/*.c))
+ESTIMATE_KERNEL := $(call objects,$(addprefix selftests/bench/estimate/,drain.c emulator.c))
+
+$(ESTIMATE_KERNEL): | $(EMPTY_HEADERS)
+$(ESTIMATE_KERNEL): ORK_CPPFLAGS += -Imodule -I$(O)/emulator
+$(ESTIMATE_KERNEL): ORK_CFLAGS += -fno-strict-aliasing -Wno-sign-compare -Wno-unused-parameter \
+	-Wno-missing-field-initializers -Wno-shadow
+
+$(ESTIMATE): $(ARM_OBJECTS) $(call objects,$(ESTIMATE_SOURCES)) $(O)/bench/cycles.o $(SIM_OBJECTS) \
+	     $(filter-out %/ork_drain.o,$(EMULATOR_OBJECTS)) $(EXTRA) $(LIBORK) $(TESTLIB) | $(O)/ork-emulate
+	$(LINK) $$(sed -n 's/^WRAP([^,]*, \([a-z_]*\),.*/-Wl,--wrap=\1/p' $(ESTIMATE_SOURCES)) $^ \
+		$(LIBORK_LIBS)
+
+.PHONY: bench
+bench:
+	@if scripts/board present; then \
+		scripts/need build board && $(MAKE) -s all $(BENCH) && \
+		scripts/board load $(O) && $(BENCH) $(CASES); \
+	else \
+		scripts/need build bench && $(MAKE) -s $(ESTIMATE) && \
+		$(O)/ork-emulate $(ESTIMATE) $(CASES); \
+	fi

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What the inner loops take on a Cortex-A76. The script "cycles" works it out from probe.c. */
+#ifndef ESTIMATE_CYCLES_H
+#define ESTIMATE_CYCLES_H
+
+/* Each gives cycles for one value, or for one byte of those that take bytes. */
+enum loop {
+	PACK_I4,
+	SPLIT_W4A8,
+	COPY_DENSE,
+	COPY_ATOMS,
+	WIDEN,
+	LARGEST,
+	ROTATE,
+	QUANTISE,
+	NARROW,
+	DOT_I8,
+	DOT_F16,
+	SEED_SHORT,
+	SEED_LONG,
+	SCAN_SHORT,
+	SCAN_LONG,
+	UNPACK /* and on: for one column, by UNPACK_LOOP() */
+};
+
+/* The module's line loops are vectorised from this many bytes on. */
+#define LONG_RUN 512
+
+enum sums {
+	SUMS_I32,
+	SUMS_I16,
+	SUMS_W4A8,
+	SUMS_F32,
+	SUMS_KINDS
+};
+
+/* The bits of a variant of unpacking. Other numbers of rows and slices are interpolated. */
+#define UNPACK_ADDS 1
+#define UNPACK_CHECKS 2
+#define UNPACK_MANY_ROWS 4
+#define UNPACK_MANY_SLICES 8
+#define UNPACK_VARIANTS 16
+#define MANY_ROWS 16
+#define MANY_SLICES 3
+
+#define UNPACK_LOOP(sums, variant) (UNPACK + (sums) * UNPACK_VARIANTS + (variant))
+
+extern const double loop_cycles[UNPACK_LOOP(SUMS_KINDS, 0)];
+
+#endif /* ESTIMATE_CYCLES_H */

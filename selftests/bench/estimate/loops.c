@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Stand-ins for libork's inner loops, which the linker puts behind ork_kernels(). Each notes the
+ * memory that its loop touches and the cycles that it takes, and gives the result for zeros.
+ */
+#include "bench/lines.h"
+#include "cache.h"
+#include "cost.h"
+#include "cycles.h"
+#include "kernels/kernels.h"
+#include "wrap.h"
+
+static void run(enum loop loop, size_t units)
+{
+	cost_loop(loop_cycles[loop] * (double)units);
+}
+
+static void write_atoms(uint8_t *atoms, size_t stride, size_t bytes)
+{
+	for (size_t i = 0; i < bytes / ORK_ATOM_BYTES; i++)
+		cache_write(atoms + i * stride, ORK_ATOM_BYTES);
+}
+
+static bool pack_i4(uint8_t *atoms, size_t stride, const int8_t *values, size_t count)
+{
+	cache_read(values, count);
+	write_atoms(atoms, stride, count / 2);
+	run(PACK_I4, count);
+	return true;
+}
+
+static void split_w4a8(uint8_t *high, uint8_t *low, size_t stride, const int8_t *values,
+		       size_t count)
+{
+	cache_read(values, count);
+	write_atoms(high, stride, count / 2);
+	write_atoms(low, stride, count / 2);
+	run(SPLIT_W4A8, count);
+}
+
+static void copy_atoms(uint8_t *atoms, size_t stride, const uint8_t *from, size_t bytes)
+{
+	cache_read(from, bytes);
+	write_atoms(atoms, stride, bytes);
+	run(stride == ORK_ATOM_BYTES ? COPY_DENSE : COPY_ATOMS, bytes);
+}
+
+static void convert(enum loop loop, void *out, size_t out_bytes, const void *in, size_t in_bytes,
+		    size_t count)
+{
+	cache_read(in, count * in_bytes);
+	cache_write(out, count * out_bytes);
+	run(loop, count);
+}
+
+static void widen(float *out, const uint8_t *halves, size_t count)
+{
+	convert(WIDEN, out, sizeof(*out), halves, 2, count);
+}
+
+static uint32_t largest(const float *in, size_t count)
+{
+	cache_read(in, count * sizeof(*in));
+	run(LARGEST, count);
+	return 0;
+}
+
+static uint32_t rotate(float *out, const float *in, size_t count)
+{
+	convert(ROTATE, out, sizeof(*out), in, sizeof(*in), count);
+	return 0;
+}
+
+static void quantise(int8_t *out, const float *in, float factor, size_t count)
+{
+	(void)factor;
+	convert(QUANTISE, out, sizeof(*out), in, sizeof(*in), count);
+}
+
+static void narrow(uint16_t *out, const float *in, float factor, size_t count)
+{
+	(void)factor;
+	convert(NARROW, out, sizeof(*out), in, sizeof(*in), count);
+}
+
+static uint32_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
+{
+	cache_read(values, count);
+	cache_read(digits, 4 * count);
+	run(DOT_I8, count);
+	return 0;
+}
+
+static void dot_f16(double *sums, const uint8_t *halves, const float *pairs, size_t count)
+{
+	(void)sums;
+	cache_read(halves, 2 * count);
+	cache_read(pairs, 2 * count * sizeof(*pairs));
+	run(DOT_F16, count);
+}
+
+/* The value at @x on the line through (1, @one) and (@many, @at_many). */
+static double interpolate(double one, double at_many, double many, size_t x)
+{
+	return one + (at_many - one) * ((double)x - 1) / (many - 1);
+}
+
+static double unpack_cycles(const struct ork_unpack *u, enum sums sums)
+{
+	const double *few = &loop_cycles[UNPACK_LOOP(sums, (u->add ? UNPACK_ADDS : 0) |
+								   (u->factors ? UNPACK_CHECKS : 0))];
+	const double *many = few + UNPACK_MANY_SLICES;
+
+	return (double)u->columns *
+	       interpolate(interpolate(few[0], few[UNPACK_MANY_ROWS], MANY_ROWS, u->rows),
+			   interpolate(many[0], many[UNPACK_MANY_ROWS], MANY_ROWS, u->rows),
+			   MANY_SLICES, u->slices);
+}
+
+static void read_columns(const void *array, const struct ork_unpack *u)
+{
+	if (array)
+		cache_read((const uint32_t *)array + u->first, u->columns * sizeof(uint32_t));
+}
+
+/* One atom of every row. */
+static void read_down(const uint8_t *top, const struct ork_unpack *u, size_t bytes)
+{
+	if (u->row_stride == bytes) {
+		cache_read(top, u->rows * bytes);
+		return;
+	}
+	for (size_t row = 0; row < u->rows; row++)
+		cache_read(top + row * u->row_stride, bytes);
+}
+
+static void unpack(const struct ork_unpack *u, enum sums sums, size_t cell)
+{
+	for (size_t slice = 0; slice < u->slices; slice++)
+		for (size_t n = 0; n < u->columns; n += ORK_ATOM_BYTES / cell)
+			read_down(ork_unpack_at(u, n, cell) + slice * u->slice_stride, u,
+				  ORK_ATOM_BYTES + (sums == SUMS_W4A8 ? u->low_at : 0));
+	read_columns(u->factors, u);
+	read_columns(sums == SUMS_W4A8 ? u->column_sums : NULL, u);
+	read_columns(u->b_scales, u);
+	read_columns(u->bias, u);
+	for (size_t row = 0; u->c && row < u->rows; row++)
+		cache_write((uint32_t *)u->c[row] + u->first, u->columns * sizeof(uint32_t));
+	cost_loop(unpack_cycles(u, sums));
+}
+
+static void unpack_i32(const struct ork_unpack *u)
+{
+	unpack(u, SUMS_I32, 4);
+}
+
+static void unpack_i16(const struct ork_unpack *u)
+{
+	unpack(u, SUMS_I16, 2);
+}
+
+static void unpack_w4a8(const struct ork_unpack *u)
+{
+	unpack(u, SUMS_W4A8, 2);
+}
+
+static void unpack_f32(const struct ork_unpack *u)
+{
+	unpack(u, SUMS_F32, 4);
+}
+
+/* The loops that pack weights are missing, so a timed call that reached one would crash. */
+static const struct ork_kernels counted = {
+	.pack_i4 = pack_i4,
+	.split_w4a8 = split_w4a8,
+	.copy_atoms = copy_atoms,
+	.widen = widen,
+	.largest = largest,
+	.rotate = rotate,
+	.quantise = quantise,
+	.narrow = narrow,
+	.dot_i8 = dot_i8,
+	.dot_f16 = dot_f16,
+	.unpack_i32 = unpack_i32,
+	.unpack_i16 = unpack_i16,
+	.unpack_w4a8 = unpack_w4a8,
+	.unpack_f32 = unpack_f32,
+};
+
+WRAP(const struct ork_kernels *, ork_kernels, (void))
+{
+	return cost_timed ? &counted : __real_ork_kernels();
+}
+
+/* The drain depends on what these two do, so they do it. */
+void machine_seed(void *start, size_t size, uint64_t seed)
+{
+	ork_lines_seed(start, size, seed);
+	if (cost_timed)
+		cost_fill(loop_cycles[size < LONG_RUN ? SEED_SHORT : SEED_LONG] * (double)size,
+			  start, size);
+}
+
+size_t machine_landed(const void *start, size_t size, uint64_t seed)
+{
+	size_t landed = ork_lines_landed(start, size, seed);
+
+	if (cost_timed) {
+		cache_read(start, size);
+		run(size < LONG_RUN ? SCAN_SHORT : SCAN_LONG, size);
+	}
+	return landed;
+}

@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Runs each inner loop once, between two calls of probe_mark(), for the script "cycles" to trace.
+ * It prints a line for each: its index, the units of work that it did, and its name.
+ */
+#include <stdio.h>
+
+#include "bench/lines.h"
+#include "cycles.h"
+#include "kernels/kernels.h"
+
+#define VALUES 1024
+#define COLUMNS 128
+#define LONG_BYTES 8192
+#define SEED (7ULL << 60)
+
+#define PROBE(index, units, call)                                 \
+	do {                                                      \
+		printf("%d %d %s\n", (int)(index), units, #call); \
+		probe_mark();                                     \
+		call;                                             \
+		probe_mark();                                     \
+	} while (0)
+
+void probe_mark(void);
+
+static _Alignas(64) float in[MANY_SLICES * MANY_ROWS * COLUMNS], out[MANY_ROWS * COLUMNS];
+
+__attribute__((noinline)) void probe_mark(void)
+{
+	__asm__ volatile("" : : : "memory");
+}
+
+static void probe_unpack(enum sums sums, void (*unpack)(const struct ork_unpack *u))
+{
+	static union ork_checksum found[MANY_ROWS];
+	void *rows[MANY_ROWS];
+
+	for (size_t i = 0; i < MANY_ROWS; i++)
+		rows[i] = out + i * COLUMNS;
+	for (int variant = 0; variant < UNPACK_VARIANTS; variant++) {
+		size_t count = variant & UNPACK_MANY_ROWS ? MANY_ROWS : 1;
+		size_t row = sums == SUMS_W4A8 ? 32 : 16;
+		struct ork_unpack u = {
+			.sums = (const uint8_t *)in,
+			.rows = count,
+			.columns = COLUMNS,
+			.slices = variant & UNPACK_MANY_SLICES ? MANY_SLICES : 1,
+			.row_stride = row,
+			.atom_stride = count * row,
+			.group_stride = count * 64 * sizeof(float),
+			.slice_stride = sizeof(out),
+			.low_at = 16,
+			.factors = variant & UNPACK_CHECKS ? in : NULL,
+			.found = found,
+			.column_sums = (const int32_t *)in,
+			.c = rows,
+			.add = variant & UNPACK_ADDS,
+			/* The benchmark scales all but int4's plain sums. */
+			.a_scales = sums == SUMS_I16 ? NULL : in,
+			.b_scales = in,
+		};
+
+		PROBE(UNPACK_LOOP(sums, variant), COLUMNS, unpack(&u));
+	}
+}
+
+/* The sizes are no constants, as they are none in the module. */
+static void probe_lines(size_t run, size_t chunk)
+{
+	volatile size_t landed;
+
+	PROBE(SEED_SHORT, ORK_BATCH_ROW_BYTES, ork_lines_seed(out, run, SEED));
+	PROBE(SEED_LONG, LONG_BYTES, ork_lines_seed(out, chunk, SEED));
+	PROBE(SCAN_SHORT, ORK_BATCH_ROW_BYTES, landed = ork_lines_landed(in, run, SEED));
+	PROBE(SCAN_LONG, LONG_BYTES, landed = ork_lines_landed(in, chunk, SEED));
+	(void)landed;
+}
+
+int main(void)
+{
+	const struct ork_kernels *k = ork_kernels();
+	volatile size_t run = ORK_BATCH_ROW_BYTES, chunk = LONG_BYTES;
+	const int8_t *values = (const int8_t *)in;
+	const uint8_t *bytes = (const uint8_t *)in;
+	uint8_t *atoms = (uint8_t *)out;
+	double sums[2] = { 0 };
+
+	PROBE(PACK_I4, VALUES, k->pack_i4(atoms, 32, values, VALUES));
+	PROBE(SPLIT_W4A8, VALUES, k->split_w4a8(atoms, atoms + 16, 32, values, VALUES));
+	PROBE(COPY_DENSE, VALUES, k->copy_atoms(atoms, 16, bytes, VALUES));
+	PROBE(COPY_ATOMS, VALUES, k->copy_atoms(atoms, 32, bytes, VALUES));
+	PROBE(WIDEN, VALUES, k->widen(out, bytes, VALUES));
+	PROBE(LARGEST, VALUES, k->largest(in, VALUES));
+	PROBE(ROTATE, ORK_MAX_ROTATION, k->rotate(out, in, ORK_MAX_ROTATION));
+	PROBE(QUANTISE, VALUES, k->quantise((int8_t *)out, in, 1, VALUES));
+	PROBE(NARROW, VALUES, k->narrow((uint16_t *)out, in, 1, VALUES));
+	PROBE(DOT_I8, VALUES, k->dot_i8(values, values, VALUES));
+	PROBE(DOT_F16, VALUES, k->dot_f16(sums, bytes, in, VALUES));
+	probe_lines(run, chunk);
+	probe_unpack(SUMS_I32, k->unpack_i32);
+	probe_unpack(SUMS_I16, k->unpack_i16);
+	probe_unpack(SUMS_W4A8, k->unpack_w4a8);
+	probe_unpack(SUMS_F32, k->unpack_f32);
+	return 0;
+}
