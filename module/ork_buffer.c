@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Clients' buffers: their share of an address space, and who may write them. */
+#include <linux/minmax.h>
 #include <linux/mm.h>
 #include <linux/slab.h>
+#include <linux/string.h>
 
 #include "ork_buffer.h"
 #include "ork_device.h"
@@ -42,7 +44,7 @@ void ork_buffer_free(struct drm_gem_object *gem)
 }
 
 int ork_buffer_alloc(struct ork_device *odev, struct drm_file *file,
-		      struct drm_ork_buffer_create *args)
+		     struct drm_ork_buffer_create *args)
 {
 	struct ork_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
 	int ret;
@@ -52,6 +54,8 @@ int ork_buffer_alloc(struct ork_device *odev, struct drm_file *file,
 	buffer->size = args->size;
 	buffer->output = args->flags & DRM_ORK_BUFFER_OUTPUT;
 	INIT_LIST_HEAD(&buffer->claims);
+	spin_lock_init(&buffer->seeded_lock);
+	ork_buffer_forget_seed(buffer);
 	ret = ork_buffer_place(odev, buffer, args->space);
 	if (ret) {
 		kfree(buffer);
@@ -93,11 +97,47 @@ const struct ork_claim *ork_buffer_find_claim(const struct ork_buffer *buffer,
 	return NULL;
 }
 
+/* With no entry free, one is forgotten: a submit then seeds that range again. */
+static void ork_buffer_note_seeded(struct ork_buffer *buffer, struct ork_span span)
+{
+	struct ork_span *other, *vacant = buffer->seeded;
+
+	spin_lock(&buffer->seeded_lock);
+	for (other = buffer->seeded; other < buffer->seeded + ORK_SEEDED_SPANS; other++) {
+		if (other->end && other->start <= span.end && span.start <= other->end) {
+			span.start = min(span.start, other->start);
+			span.end = max(span.end, other->end);
+			*other = (struct ork_span) { };
+		}
+		if (!other->end)
+			vacant = other;
+	}
+	*vacant = span;
+	spin_unlock(&buffer->seeded_lock);
+}
+
 int ork_buffer_seed_range(struct ork_buffer *buffer, struct ork_span span)
 {
 	if (ork_buffer_find_claim(buffer, span))
 		return -EBUSY;
-	buffer->seed = ork_seed_range(&buffer->mem, span.start, span.end - span.start);
-	buffer->seeded = span;
+	ork_seed_range(&buffer->mem, span.start, span.end - span.start, buffer->seed);
+	ork_buffer_note_seeded(buffer, span);
 	return 0;
+}
+
+bool ork_buffer_is_seeded(const struct ork_buffer *buffer, struct ork_span span)
+{
+	u32 i;
+
+	for (i = 0; i < ORK_SEEDED_SPANS; i++) {
+		if (buffer->seeded[i].start <= span.start && span.end <= buffer->seeded[i].end)
+			return true;
+	}
+	return false;
+}
+
+void ork_buffer_forget_seed(struct ork_buffer *buffer)
+{
+	memset(buffer->seeded, 0, sizeof(buffer->seeded));
+	buffer->seed = ork_new_seed();
 }

@@ -4,6 +4,7 @@
 
 #include <linux/list.h>
 #include <linux/sizes.h>
+#include <linux/spinlock.h>
 #include <linux/types.h>
 
 #include <drm/drm_gem.h>
@@ -12,6 +13,8 @@
 #include "ork_mem.h"
 
 #define ORK_MAX_BUFFER_SIZE	SZ_2G
+/* Threads that seed a range between them leave a gap each until they are done. */
+#define ORK_SEEDED_SPANS	16
 
 /* A job's hold on part of an output buffer. */
 struct ork_claim {
@@ -29,8 +32,9 @@ struct ork_buffer {
 
 	/* Under the client's lock. */
 	struct list_head claims;
-	struct ork_span seeded;		/* ahead of the next submit */
-	u64 seed;
+	u64 seed;			/* for the next submit */
+	spinlock_t seeded_lock;		/* between those who hold the client's to read */
+	struct ork_span seeded[ORK_SEEDED_SPANS]; /* none touches another */
 };
 
 static inline struct ork_buffer *to_ork_buffer(struct drm_gem_object *gem)
@@ -41,7 +45,7 @@ static inline struct ork_buffer *to_ork_buffer(struct drm_gem_object *gem)
 extern const struct drm_gem_object_funcs ork_gem_funcs;
 
 int ork_buffer_alloc(struct ork_device *odev, struct drm_file *file,
-		      struct drm_ork_buffer_create *args);
+		     struct drm_ork_buffer_create *args);
 void ork_buffer_free(struct drm_gem_object *gem);
 struct ork_buffer *ork_buffer_lookup(struct drm_file *file, u32 handle);
 void ork_buffer_put(struct ork_buffer *buffer);
@@ -50,5 +54,8 @@ void ork_buffer_put(struct ork_buffer *buffer);
 const struct ork_claim *ork_buffer_find_claim(const struct ork_buffer *buffer,
 					      struct ork_span span);
 int ork_buffer_seed_range(struct ork_buffer *buffer, struct ork_span span);
+/* These need it for writing. */
+bool ork_buffer_is_seeded(const struct ork_buffer *buffer, struct ork_span span);
+void ork_buffer_forget_seed(struct ork_buffer *buffer);
 
 #endif /* ORK_BUFFER_H */

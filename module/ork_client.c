@@ -16,7 +16,7 @@ struct ork_client *ork_client_create(struct ork_device *odev, struct drm_file *f
 	client->odev = odev;
 	client->file = file;
 	xa_init_flags(&client->chains, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
-	mutex_init(&client->lock);
+	init_rwsem(&client->lock);
 	INIT_LIST_HEAD(&client->turn);
 	INIT_LIST_HEAD(&client->jobs);
 	init_waitqueue_head(&client->verdicts);

@@ -3,7 +3,7 @@
 #define ORK_CLIENT_H
 
 #include <linux/list.h>
-#include <linux/mutex.h>
+#include <linux/rwsem.h>
 #include <linux/wait.h>
 #include <linux/xarray.h>
 
@@ -21,8 +21,8 @@ struct ork_client {
 	u64 id;
 	struct xarray chains;
 
-	/* Guards @job_count, and the claims and seeds of the client's buffers. */
-	struct mutex lock;
+	/* Guards @job_count and its buffers' claims. Seeding only reads, so threads can share it. */
+	struct rw_semaphore lock;
 	unsigned int job_count;
 
 	/* Under the device's queue_lock. */

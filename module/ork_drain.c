@@ -101,14 +101,17 @@ static void ork_region_seed(const struct ork_region *region)
 	}
 }
 
-/* Seeds whole lines with a fresh value, and returns that. */
-u64 ork_seed_range(const struct ork_mem *mem, size_t offset, size_t size)
+u64 ork_new_seed(void)
 {
-	u64 seed = ork_seed_from(get_random_u64());
+	return ork_seed_from(get_random_u64());
+}
+
+/* In whole lines. */
+void ork_seed_range(const struct ork_mem *mem, size_t offset, size_t size, u64 seed)
+{
 	struct ork_region region = { mem, seed, offset, size, size, size };
 
 	ork_region_seed(&region);
-	return seed;
 }
 
 /* Reads memory afresh, and returns the position of the first line with a hole, or @end. */
@@ -210,7 +213,7 @@ bool ork_drain_done(struct ork_drain *drain)
 static void ork_drain_seed(struct ork_drain *drain)
 {
 	const struct ork_chain *chain = drain->chain;
-	u64 seed = ork_seed_from(get_random_u64());
+	u64 seed = ork_new_seed();
 	u32 i;
 
 	for (i = 0; i < chain->task_count; i++) {

@@ -30,7 +30,8 @@ struct ork_drain {
 	bool closed;
 };
 
-u64 ork_seed_range(const struct ork_mem *mem, size_t offset, size_t size);
+u64 ork_new_seed(void);
+void ork_seed_range(const struct ork_mem *mem, size_t offset, size_t size, u64 seed);
 
 void ork_drain_init(struct ork_drain *drain, const struct ork_chain *chain,
 		    struct ork_binding *bindings);

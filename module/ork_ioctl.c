@@ -95,9 +95,9 @@ static int ork_buffer_sync(struct ork_client *client, struct ork_buffer *buffer,
 
 	if (!IS_ALIGNED(args->offset | args->size, ORK_LINE_BYTES))
 		return -EINVAL;
-	mutex_lock(&client->lock);
+	down_read(&client->lock);
 	ret = ork_buffer_seed_range(buffer, span);
-	mutex_unlock(&client->lock);
+	up_read(&client->lock);
 	return ret;
 }
 

@@ -158,7 +158,7 @@ static int ork_job_claim_slot(struct ork_job *job, u32 index, struct drm_ork_ref
 	hold->claim.span = span;
 	hold->claim.owner = job;
 	list_add(&hold->claim.node, &buffer->claims);
-	binding->seeded = buffer->seeded.start <= span.start && span.end <= buffer->seeded.end;
+	binding->seeded = ork_buffer_is_seeded(buffer, span);
 	binding->seed = buffer->seed;
 	return 0;
 }
@@ -180,7 +180,7 @@ static int ork_job_claim(struct ork_job *job, struct drm_ork_refusal *why)
 	int ret = 0;
 	u32 i;
 
-	mutex_lock(&client->lock);
+	down_write(&client->lock);
 	if (client->job_count == ORK_MAX_JOBS)
 		ret = ork_refuse(why, DRM_ORK_REFUSED_JOBS, ORK_MAX_JOBS + 1, ORK_MAX_JOBS);
 	for (i = 0; i < chain->slot_count && !ret; i++) {
@@ -194,20 +194,20 @@ static int ork_job_claim(struct ork_job *job, struct drm_ork_refusal *why)
 		/* A seed serves once: this job's results are about to replace it. */
 		for (i = 0; i < chain->slot_count; i++) {
 			if (job->holds[i].claim.owner)
-				job->holds[i].buffer->seeded = (struct ork_span) { };
+				ork_buffer_forget_seed(job->holds[i].buffer);
 		}
 	}
-	mutex_unlock(&client->lock);
+	up_write(&client->lock);
 	return ret;
 }
 
 /* Frees the outputs for other jobs. Called once, when the job is collected. */
 void ork_job_unclaim(struct ork_job *job)
 {
-	mutex_lock(&job->client->lock);
+	down_write(&job->client->lock);
 	ork_job_drop_claims(job);
 	job->client->job_count--;
-	mutex_unlock(&job->client->lock);
+	up_write(&job->client->lock);
 }
 
 static void ork_job_clean_activations(const struct ork_job *job)

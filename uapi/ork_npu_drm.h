@@ -124,7 +124,8 @@ struct drm_ork_buffer_create {
 /*
  * Seeds a range of an output buffer ahead of time, in whole 64-byte lines. The
  * next submit that binds the buffer uses the seed up, and seeds nothing itself
- * for a slot inside the range. Fails with EBUSY if a job holds the range.
+ * for a slot inside the range. Neighbouring ranges add up, and threads may seed
+ * them at once. Fails with EBUSY if a job holds the range.
  */
 #define DRM_ORK_SYNC_SEED	(1 << 0)
 

@@ -34,7 +34,7 @@ $(ESTIMATE_KERNEL): ORK_CFLAGS += -fno-strict-aliasing -Wno-sign-compare -Wno-un
 	-Wno-missing-field-initializers -Wno-shadow
 
 $(ESTIMATE): $(ARM_OBJECTS) $(call objects,$(ESTIMATE_SOURCES)) $(O)/bench/cycles.o $(SIM_OBJECTS) \
-	     $(filter-out %/ork_drain.o,$(EMULATOR_OBJECTS)) $(EXTRA) $(LIBORK) $(TESTLIB) | $(O)/ork-emulate
+	     $(filter-out %/ork_drain.o,$(EMULATOR_OBJECTS)) $(LIBORK) $(TESTLIB) | $(O)/ork-emulate
 	$(LINK) $$(sed -n 's/^WRAP([^,]*, \([a-z_]*\),.*/-Wl,--wrap=\1/p' $(ESTIMATE_SOURCES)) $^ \
 		$(LIBORK_LIBS)
 

@@ -54,8 +54,8 @@ void codes_lay_out(const struct codes *codes, uint8_t *to, const struct matmul *
 	size_t runs = k / POOL_RUN;
 
 	for (uint32_t column = 0; column < n; column++) {
-		const uint8_t *from =
-			codes->packed + (workload_window(matmul, column) + first) / POOL_RUN * bytes;
+		const uint8_t *from = codes->packed +
+				      (workload_window(matmul, column) + first) / POOL_RUN * bytes;
 		uint8_t *top = to + (column / group * group * runs + column % group) * bytes;
 
 		for (size_t run = 0; run < runs; run++)

@@ -43,9 +43,9 @@ static int read_columns(void *user, uint32_t first, uint32_t count, float *rows)
 /* Returns the number of ops. */
 static size_t pack_batch(struct library *lib, const struct batch *batch, struct ork_linear_op *ops)
 {
-	static const uint32_t precisions[] = {
-		[FP16] = ORK_PRECISION_FP16, [INT8] = ORK_PRECISION_INT8, [W4A8] = ORK_PRECISION_INT4
-	};
+	static const uint32_t precisions[] = { [FP16] = ORK_PRECISION_FP16,
+					       [INT8] = ORK_PRECISION_INT8,
+					       [W4A8] = ORK_PRECISION_INT4 };
 	struct ork_linear_source sources[MAX_OPS] = { 0 };
 	struct ork_linear *layers[MAX_OPS];
 	struct source users[MAX_OPS];

@@ -51,7 +51,7 @@ static void select_name(struct selection *chosen, const char *name)
 	exit(2);
 }
 
-/* One more call, in which the estimate too does its arithmetic. */
+/* A call in which the estimate too does its arithmetic. */
 static void grade(const struct workload *work, const struct arm *arm, void *state, enum arm_id id)
 {
 	struct use use = { 0 };
@@ -67,10 +67,10 @@ static void grade(const struct workload *work, const struct arm *arm, void *stat
 static void run_arm(struct result *result, const struct workload *work, const struct arm *arm,
 		    void *state, enum arm_id id)
 {
-	result->arms[id] = measure(arm->call, state);
 	/* Those cases stand for another's weights, and ours may overflow their slices. */
 	if (!work->recipe->board_us)
 		grade(work, arm, state, id);
+	result->arms[id] = measure(arm->call, state);
 	report_arm(result, id);
 }
 
@@ -120,6 +120,7 @@ int main(int argc, char **argv)
 	report_lines(chosen.results, chosen.count);
 	free(chosen.results);
 	if (!calibrated)
-		errx(EXIT_FAILURE, "the estimate is too far from the peer's own figures to be believed");
+		errx(EXIT_FAILURE,
+		     "the estimate is too far from the peer's own figures to be believed");
 	return EXIT_SUCCESS;
 }

@@ -16,12 +16,12 @@ static struct sample time_call(void (*call)(void *state, struct use *use), void 
 
 	call(state, &use);
 	after = machine_counts();
-	return (struct sample){ { after.ns - before.ns, after.syscalls - before.syscalls,
-				  after.programs - before.programs,
-				  after.npu_bytes - before.npu_bytes,
-				  after.cpu_bytes - before.cpu_bytes,
-				  after.synced_bytes - before.synced_bytes },
-				use };
+	return (struct sample){
+		{ after.ns - before.ns, after.syscalls - before.syscalls,
+		  after.programs - before.programs, after.npu_bytes - before.npu_bytes,
+		  after.cpu_bytes - before.cpu_bytes, after.synced_bytes - before.synced_bytes },
+		use
+	};
 }
 
 static int compare(const void *a, const void *b)

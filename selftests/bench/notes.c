@@ -76,7 +76,8 @@ static void verify_and_unpack(void *arg, size_t tile)
 	};
 
 	for (size_t at = 0; at < TILE_BYTES; at += RUN_STRIDE) {
-		if (machine_landed(u.sums + at, ORK_BATCH_ROW_BYTES, SENTINEL) < ORK_BATCH_ROW_BYTES)
+		if (machine_landed(u.sums + at, ORK_BATCH_ROW_BYTES, SENTINEL) <
+		    ORK_BATCH_ROW_BYTES)
 			notes->missing = true;
 	}
 	ork_kernels()->unpack_i16(&u);
@@ -88,7 +89,8 @@ static void call(void *state, struct use *use)
 	uint64_t deadline;
 
 	ork_spread(&machine_threads, notes->bands, pack, notes);
-	vendor_clean(&notes->buffers[DRM_ORK_ACTIVATION], 0, (size_t)notes->bands * ROWS * ROW_BYTES);
+	vendor_clean(&notes->buffers[DRM_ORK_ACTIVATION], 0,
+		     (size_t)notes->bands * ROWS * ROW_BYTES);
 	ork_spread(&machine_threads, CORES, seed, notes);
 	vendor_submit(&notes->job, use);
 	deadline = machine_counts().ns + PATIENCE_NS;

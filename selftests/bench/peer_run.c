@@ -53,8 +53,10 @@ static void scan(void *arg, size_t index)
 	struct peer_batch *peer = arg;
 	const struct piece *piece = &peer->inputs[index];
 
-	for (size_t i = 0, row = piece->band->first + piece->rows.first; i < piece->rows.count; i++) {
-		uint32_t bits = ork_kernels()->largest(peer->a[row + i], peer->plan.batch->k_padded);
+	for (size_t i = 0, row = piece->band->first + piece->rows.first; i < piece->rows.count;
+	     i++) {
+		uint32_t bits =
+			ork_kernels()->largest(peer->a[row + i], peer->plan.batch->k_padded);
 
 		peer->a_scales[row + i] = MAX(ork_bits_float(bits), 1e-30F) / 127;
 	}
@@ -124,7 +126,8 @@ static void add(void *arg, size_t index)
 		.slice_stride = plan->wave_bytes,
 		.low_at = ORK_ATOM_BYTES,
 		.first = piece->tile->column + piece->columns.first,
-		.column_sums = first ? peer->column_sums + (size_t)band->matmul * plan->n_padded : NULL,
+		.column_sums =
+			first ? peer->column_sums + (size_t)band->matmul * plan->n_padded : NULL,
 		.c = peer->c + row,
 		.add = !first,
 		.a_scales = peer->a_scales + row,
@@ -185,7 +188,8 @@ void peer_batch_run(struct peer_batch *peer, struct use *use)
 	if (plan->strategy.schedule == ONE_CHAIN) {
 		pack_waves(peer, 0, plan->waves);
 		vendor_submit(peer->jobs, use);
-		vendor_invalidate(&peer->buffers[DRM_ORK_OUTPUT], 0, plan->waves * plan->wave_bytes);
+		vendor_invalidate(&peer->buffers[DRM_ORK_OUTPUT], 0,
+				  plan->waves * plan->wave_bytes);
 		add_waves(peer, 0, plan->waves);
 		return;
 	}
@@ -224,14 +228,17 @@ static void cut_pieces(struct peer_batch *peer)
 			append(&peer->inputs, &peer->input_count,
 			       (struct piece){ b, .rows = ork_span_until(row, step, b->count) });
 	for (const struct tile *t = plan->tiles; t < plan->tiles + plan->tile_count; t++) {
-		uint32_t rows = t->band->count, columns = MIN(t->columns, plan->batch->n - t->column);
+		uint32_t rows = t->band->count,
+			 columns = MIN(t->columns, plan->batch->n - t->column);
 
 		for (uint32_t n = 0; n < columns; n += ORK_UNPACK_COLUMNS / 2)
 			for (uint32_t row = 0; row < rows; row += ORK_UNPACK_ROWS)
 				append(&peer->outputs, &peer->output_count,
-				       (struct piece){
-					       t->band, ork_span_until(row, ORK_UNPACK_ROWS, rows), t,
-					       ork_span_until(n, ORK_UNPACK_COLUMNS / 2, columns) });
+				       (struct piece){ t->band,
+						       ork_span_until(row, ORK_UNPACK_ROWS, rows),
+						       t,
+						       ork_span_until(n, ORK_UNPACK_COLUMNS / 2,
+								      columns) });
 	}
 }
 
@@ -239,7 +246,8 @@ static void create_jobs(struct peer_batch *peer)
 {
 	const struct peer_plan *plan = &peer->plan;
 	uint32_t waves = plan->strategy.schedule == ONE_CHAIN ? plan->waves : 1, counts[CORES];
-	struct ork_program *programs = must_alloc((size_t)plan->tile_count * waves, sizeof(*programs));
+	struct ork_program *programs =
+		must_alloc((size_t)plan->tile_count * waves, sizeof(*programs));
 
 	peer->job_count = plan->waves / waves;
 	peer->jobs = must_alloc(peer->job_count, sizeof(*peer->jobs));

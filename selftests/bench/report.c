@@ -103,8 +103,8 @@ void report_targets(const struct result *results, size_t count)
 		if (r->recipe.board_us)
 			continue;
 		if (first)
-			printf("\n%-30s %8s %-13s %5s %-7s %6s %9s %9s\n", "case", "ork/base", "limit",
-			       "check", "", "A/A", "tokens/s", "ceiling");
+			printf("\n%-30s %8s %-13s %5s %-7s %6s %9s %9s\n", "case", "ork/base",
+			       "limit", "check", "", "A/A", "tokens/s", "ceiling");
 		first = false;
 		share = 1 - ns_of(r, UNCHECKED) / ork;
 		printf("%-30s %8.3f %5.2f%-8s %4.1f%%%-8s %6.3f", r->recipe.name, ratio, limit,

@@ -210,6 +210,32 @@ TEST_F(npu, seeding_ahead_hides_no_drop)
 	expect_drop_caught(_metadata, rig);
 }
 
+TEST_F(npu, seeded_ranges_add_up_in_any_order)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 3);
+	size_t lines = rig->sizes[DRM_ORK_OUTPUT] / 64;
+	const uint64_t *output = (const uint64_t *)rig->buffers[DRM_ORK_OUTPUT].data;
+
+	REQUIRE_SIMULATOR();
+	/* With a gap of one line here or there, and at last with none. */
+	for (size_t gap = 0; gap <= lines; gap += lines / 4) {
+		uint64_t first = 0;
+
+		EXPECT_RUNS(rig);
+		for (size_t i = 0; i < lines; i++) {
+			size_t line = i ^ 1;
+
+			if (line == gap)
+				continue;
+			ASSERT_EQ(0, seed(rig, DRM_ORK_OUTPUT, line * 64, 64));
+			first = output[line * 8];
+		}
+		expect_drop_caught(_metadata, rig);
+		/* The dropped task's output still holds the seed that the job relied on. */
+		EXPECT_EQ(gap == lines, output[lines * 8 - 1] == first);
+	}
+}
+
 /* The first attempt lands the last task, so only a fresh seed can show that the second drops it. */
 TEST_F(npu, a_rerun_seeds_again)
 {

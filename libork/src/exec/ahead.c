@@ -8,8 +8,7 @@
 static struct ork_successor output_of(const struct ork_round *round,
 				      const struct ork_chain_plan *plan)
 {
-	return (struct ork_successor){ .space = round->space,
-				       .bytes = ork_seeds_early(plan) ? plan->c_bytes : 0 };
+	return (struct ork_successor){ .space = round->space, .bytes = plan->c_bytes };
 }
 
 /* A model runs its shapes in the same order, layer after layer. */
@@ -75,7 +74,7 @@ void ork_seed_next(struct ork_run *run)
 		return;
 	if (!ork_workspace_take(pool, run->next.space, DRM_ORK_BUFFER_OUTPUT, run->next.bytes,
 				&workspace, NULL)) {
-		ork_workspace_seed(workspace, run->next.bytes);
+		ork_workspace_seed(workspace, run->next.bytes, run->threads);
 		ork_workspace_give(pool, workspace);
 	}
 	run->next.bytes = 0;

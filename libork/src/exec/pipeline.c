@@ -5,6 +5,8 @@
 
 /* Each is a system call, and the last leaves this share of the unpacking for the end. */
 #define MAX_WAKEUPS 16
+/* Seeding so much takes as long as handing a job to the kernel's worker and back. */
+#define WORTH_SEEDING_BYTES (64 * KIB)
 
 static const struct ork_threads *threads_for_round(const struct ork_run *run,
 						   const struct ork_round *round)
@@ -93,16 +95,26 @@ static uint64_t staging_held(const struct ork_engine *engine)
 	return bytes;
 }
 
+/* Whether the CPU has nothing worth doing between the submit and the verdict. */
+static bool runs_at_once(const struct ork_run *run, const struct ork_flight *flight)
+{
+	const struct ork_round *round = &flight->stage->round;
+
+	return run->blocking && round->chained == round->count && ork_planner_done(&run->planner) &&
+	       !run->engine->flying && !flight->plan.large &&
+	       (run->planner.goal.tallest == 1 || run->next.bytes < WORTH_SEEDING_BYTES);
+}
+
 static int launch(struct ork_run *run, struct ork_flight *flight)
 {
 	struct ork_engine *engine = run->engine;
-	const struct ork_round *round = &flight->stage->round;
-	bool last = round->chained == round->count && ork_planner_done(&run->planner);
-	bool drain = run->blocking && last && !engine->flying && !flight->plan.large;
+	bool at_once;
 	int ret;
 
-	if (engine->flying && ork_seeds_early(&flight->plan))
-		ork_workspace_seed(flight->c, flight->plan.c_bytes);
+	ork_note_chain(run, flight);
+	at_once = runs_at_once(run, flight);
+	if ((engine->flying || run->threads) && flight->c && flight->plan.large)
+		ork_workspace_seed(flight->c, flight->plan.c_bytes, run->threads);
 	bind(engine->bindings, flight);
 	flight->job = (struct ork_job){
 		.bindings = engine->bindings,
@@ -111,8 +123,8 @@ static int launch(struct ork_run *run, struct ork_flight *flight)
 		.count_capacity = flight->cached->schedule.programs,
 	};
 	ork_job_terms(run, flight);
-	ret = (drain ? ork_chain_run : ork_chain_submit)(flight->cached->chain, &flight->job,
-							 &flight->error);
+	ret = (at_once ? ork_chain_run : ork_chain_submit)(flight->cached->chain, &flight->job,
+							   &flight->error);
 	if (flight->c)
 		flight->c->seeded = 0;
 	if (!flight->job.id) {
@@ -121,8 +133,7 @@ static int launch(struct ork_run *run, struct ork_flight *flight)
 		run->error = flight->error;
 		return ret;
 	}
-	flight->verdict = drain ? ret : -EINPROGRESS;
-	ork_note_chain(run, flight);
+	flight->verdict = at_once ? ret : -EINPROGRESS;
 	run->report.submits++;
 	run->report.staging_bytes = MAX(run->report.staging_bytes, staging_held(engine));
 	return 0;
@@ -173,12 +184,13 @@ struct unpacking {
 	struct ork_output out;
 	const struct ork_schedule *schedule;
 	const struct ork_threads *threads;
+	struct ork_flight *flight;
+	size_t polls; /* 1 if a pass has the kernel scan further meanwhile */
 	uint32_t *ready;
 	uint32_t done[ORK_MAX_CORES]; /* the programs of each core whose patches are in C */
 };
 
-static bool prepare_unpacking(struct ork_run *run, const struct ork_flight *flight,
-			      struct unpacking *u)
+static bool prepare_unpacking(struct ork_run *run, struct ork_flight *flight, struct unpacking *u)
 {
 	const struct ork_schedule *schedule = &flight->cached->schedule;
 	const struct ork_chain_plan *plan = &flight->plan;
@@ -207,19 +219,31 @@ static bool prepare_unpacking(struct ork_run *run, const struct ork_flight *flig
 			 .carry = engine->carry.data },
 		.schedule = schedule,
 		.threads = threads,
+		.flight = flight,
 		.ready = engine->ready.data,
 	};
 	return true;
 }
 
-static void unpack_patch(void *arg, size_t i)
+static void drain(struct ork_flight *flight, uint32_t progress)
+{
+	flight->verdict = ork_chain_drain(flight->cached->chain, &flight->job, progress,
+					  DRM_ORK_FOREVER, &flight->error);
+}
+
+static void unpack_item(void *arg, size_t i)
 {
 	struct unpacking *u = arg;
 
-	ork_unpack_c(&u->out, &u->schedule->patches[u->ready[i]]);
+	/* A task has landed already, so this does not wait. */
+	if (i < u->polls)
+		drain(u->flight, 1);
+	else
+		ork_unpack_c(&u->out, &u->schedule->patches[u->ready[i - u->polls]]);
 }
 
-static void unpack_to(struct unpacking *u, const uint32_t *frontier)
+/* Returns whether any patch was ready. */
+static bool unpack_to(struct unpacking *u, const uint32_t *frontier)
 {
 	size_t count = 0;
 
@@ -230,8 +254,10 @@ static void unpack_to(struct unpacking *u, const uint32_t *frontier)
 		    (u->out.a->expected_count || !u->out.blocks[patch->block].gemm->c_buffer))
 			u->ready[count++] = i;
 	}
-	ork_spread(u->threads, count, unpack_patch, u);
 	memcpy(u->done, frontier, sizeof(u->done));
+	u->polls = count && u->threads && u->flight->verdict == -EINPROGRESS;
+	ork_spread(u->threads, u->polls + count, unpack_item, u);
+	return count;
 }
 
 /* The least progress at which another patch can be ready; 0 for the verdict. */
@@ -261,13 +287,10 @@ static void wait_for_verdict(struct ork_flight *flight, struct unpacking *u)
 	while (flight->verdict == -EINPROGRESS) {
 		uint32_t attempt = job->attempt;
 
-		flight->verdict =
-			ork_chain_drain(flight->cached->chain, job, early ? next_progress(u) : 0,
-					DRM_ORK_FOREVER, &flight->error);
+		if (!unpack_to(u, job->frontier))
+			drain(flight, early ? next_progress(u) : 0);
 		if (job->attempt != attempt)
 			memset(u->done, 0, sizeof(u->done));
-		if (flight->verdict == -EINPROGRESS)
-			unpack_to(u, job->frontier);
 	}
 }
 

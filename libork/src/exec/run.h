@@ -98,14 +98,7 @@ bool ork_spare_neighbours(struct ork_run *run, struct ork_position at);
 
 /* ahead.c */
 
-static inline bool ork_seeds_early(const struct ork_chain_plan *plan)
-{
-	/* For batched int4 the kernel skips the three quarters that are padding. */
-	return plan->large && plan->c_bytes &&
-	       ork_form_get(plan->blocks->g.tiling.form)->row_factor == 1;
-}
-
-/* Learns which run follows which, from each chain that is submitted. */
+/* Learns which run follows which, from each chain as it is submitted. */
 void ork_note_chain(struct ork_run *run, const struct ork_flight *flight);
 /* These two use the time in which the NPU works. */
 void ork_follow_forecast(struct ork_run *run, struct ork_forecast *forecast);

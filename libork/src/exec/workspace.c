@@ -3,6 +3,10 @@
 
 #include "plan/partition.h"
 
+/* Fewer do not repay a system call on another thread. */
+#define SEED_SHARE_BYTES (64 * KIB)
+#define MAX_SEED_SHARES 4
+
 static int create(struct ork_workspaces *pool, uint32_t space, uint32_t flags, size_t bytes,
 		  struct ork_workspace **workspace, struct ork_error *err)
 {
@@ -120,9 +124,30 @@ void ork_workspace_give(struct ork_workspaces *pool, struct ork_workspace *works
 	ork_unlock(pool->device);
 }
 
-void ork_workspace_seed(struct ork_workspace *workspace, size_t bytes)
+struct seeding {
+	struct ork_buffer *buffer;
+	uint32_t bytes;
+	size_t shares;
+};
+
+/* If this fails, the submit seeds. */
+static void seed_share(void *arg, size_t i)
 {
-	/* If this fails, the submit seeds. */
-	if (workspace->seeded < bytes && !ork_buffer_seed(workspace->buffer, 0, bytes, NULL))
-		workspace->seeded = bytes;
+	const struct seeding *seeding = arg;
+	struct ork_span share = ork_share(seeding->bytes, SEED_SHARE_BYTES / 4, i, seeding->shares);
+
+	ork_buffer_seed(seeding->buffer, share.first, share.count, NULL);
+}
+
+void ork_workspace_seed(struct ork_workspace *workspace, size_t bytes,
+			const struct ork_threads *threads)
+{
+	struct seeding seeding = { workspace->buffer, (uint32_t)bytes, 1 };
+
+	if (workspace->seeded >= bytes)
+		return;
+	if (threads)
+		seeding.shares = MIN(howmany(bytes, SEED_SHARE_BYTES), MAX_SEED_SHARES);
+	ork_spread(threads, seeding.shares, seed_share, &seeding);
+	workspace->seeded = bytes;
 }

@@ -35,6 +35,7 @@ int ork_workspace_take(struct ork_workspaces *pool, uint32_t space, uint32_t fla
 /* Accepts NULL. */
 void ork_workspace_give(struct ork_workspaces *pool, struct ork_workspace *workspace);
 /* Marks an output as unwritten now, so that the NPU need not wait for that later. */
-void ork_workspace_seed(struct ork_workspace *workspace, size_t bytes);
+void ork_workspace_seed(struct ork_workspace *workspace, size_t bytes,
+			const struct ork_threads *threads);
 
 #endif /* ORK_EXEC_WORKSPACE_H */

@@ -433,7 +433,8 @@ INLINE void unpack_strip(const struct ork_unpack *u, size_t column, uint32x4_t *
 
 	UNROLL
 	for (size_t i = 0; i < 4; i++) {
-		factors[i] = checks ? vld1q_u32((const uint32_t *)u->factors + n + 4 * i) : vdupq_n_u32(0);
+		factors[i] = checks ? vld1q_u32((const uint32_t *)u->factors + n + 4 * i)
+				    : vdupq_n_u32(0);
 		offsets[i] = source == W4A8 && u->column_sums
 				     ? vld1q_u32((const uint32_t *)u->column_sums + n + 4 * i) << 3
 				     : vdupq_n_u32(0);

@@ -5,7 +5,6 @@
 
 /* Of A or of C. The CPU works on one strip while the NPU has the next. */
 #define STRIP_BYTES (4 * MIB)
-#define LARGE_RESULTS 16384
 /* Bounds the chains that routed rows can need: one for each count and each padded height. */
 #define ROUTED_BLOCKS 32
 
@@ -61,6 +60,7 @@ void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_
 			gemm->level = ORK_LEVEL_BASIC;
 		gemm->first_level = gemm->level;
 		planner->goal.tallest = MAX(planner->goal.tallest, gemm->m);
+		planner->goal.results += (uint64_t)gemm->m * gemm->b->layout.n;
 	}
 }
 
@@ -360,5 +360,5 @@ void ork_plan_chain(const struct ork_planner *planner, struct ork_round *round,
 		block->g.a_offset = block->image - (uint32_t)plan->a_first;
 		plan->a_bytes = MAX(plan->a_bytes, block->g.a_offset + ork_a_bytes(&block->g));
 	}
-	plan->large = results >= LARGE_RESULTS;
+	plan->large = results >= ORK_LARGE_RESULTS;
 }

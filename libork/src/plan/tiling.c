@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "plan/tiling.h"
 
+#include "plan/cost.h"
+
 /* Fewer rows than this on a core do not repay its reading the weights again. */
 #define MIN_CORE_ROWS 16
-/* The widest that boards have run ORK_FORM_I4. */
+/* With more rows than these, boards have run ORK_FORM_I4 no wider than this. */
+#define I4_FEW_ROWS 16
 #define I4_COLUMNS 1024
 #define ROUTED_STEP 32
 
@@ -143,7 +146,7 @@ static void set_form(struct ork_block *block, uint32_t form)
 		.form = form,
 		.a_order = desc->input_order,
 		.c_order = desc->output_order,
-		.nc = form == ORK_FORM_I4 ? I4_COLUMNS : ORK_MAX_PANEL,
+		.nc = form == ORK_FORM_I4 && g->rows > I4_FEW_ROWS ? I4_COLUMNS : ORK_MAX_PANEL,
 		.step = desc->n_align,
 	};
 }
@@ -165,6 +168,13 @@ static void tile_unpadded(struct ork_block *block, uint32_t form,
 	set_band(g, most, true);
 }
 
+/* Whether narrower tiles would let the CPU start sooner. With several bands it can as it is. */
+static bool worth_cutting(const struct ork_geometry *g, const struct ork_tiling_goal *goal)
+{
+	return g->tiling.step < g->tiling.nc && goal->results >= ORK_LARGE_RESULTS &&
+	       goal->tallest > 1 && goal->tallest * g->split <= g->tiling.mc;
+}
+
 static void tile_fast(struct ork_block *block, const struct ork_tiling_goal *goal)
 {
 	const struct ork_b_type *type = ork_b_type(block->g.layout.type);
@@ -176,6 +186,8 @@ static void tile_fast(struct ork_block *block, const struct ork_tiling_goal *goa
 	/* Every band reads all the weights, which the better layout cannot make up for. */
 	if (2 * block->g.tiling.mc < basic.tiling.mc)
 		block->g = basic;
+	else if (worth_cutting(&block->g, goal))
+		block->g.tiling.nc = ork_overlapping_width(&block->g, goal->results, goal->cores);
 }
 
 static uint32_t last_band(const struct ork_geometry *g, uint32_t mc)

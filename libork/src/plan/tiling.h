@@ -5,6 +5,9 @@
 
 #include "format/block.h"
 
+/* From here on, the CPU's work on a chain's results is worth threads and overlapping. */
+#define ORK_LARGE_RESULTS 16384
+
 /* Ways to run one packed B, the fastest first. Those after ORK_LEVEL_BASIC are int4's. */
 enum ork_level {
 	ORK_LEVEL_FAST, /* the type's fast form, where it suits the rows */
@@ -20,8 +23,8 @@ struct ork_tiling_goal {
 	uint32_t cores;
 	uint32_t tile_rows; /* forced, unless 0 */
 	uint32_t tile_columns;
-	uint32_t tallest; /* M in the batch. It picks one form for all, as a chain can have only
-			     one. */
+	uint32_t tallest; /* M in the batch. It picks one form for all, as a chain has only one. */
+	uint64_t results; /* of the whole batch */
 };
 
 /* Routed rows are padded, so that counts that keep changing need few chains. */

@@ -14,7 +14,7 @@
 /* For the CPU and the NPU together. */
 #define BUS_RATE 28.0
 
-#define NS_PER_MIB(us) ((us) * 1000.0 / (1 << 20))
+#define NS_PER_MIB(us) ((us)*1000.0 / (1 << 20))
 #define CLEAN_NS NS_PER_MIB(147)
 #define INVALIDATE_NS NS_PER_MIB(39)
 #define INVALIDATE_BESIDE_NPU_NS NS_PER_MIB(74)
@@ -36,7 +36,7 @@ static struct pass {
 	double threads[THREADS];
 	double memory_ns, sync_ns; /* what no number of threads makes shorter */
 	uint64_t bytes;
-} *pass;
+} * pass;
 
 void cost_job(uint64_t bytes, uint64_t end)
 {
@@ -49,7 +49,8 @@ void cost_job(uint64_t bytes, uint64_t end)
 static double npu_bytes_so_far(void)
 {
 	uint64_t now = clock_now();
-	double to_come = now < job.end ? (double)(job.end - now) / (double)(job.end - job.start) : 0;
+	double to_come =
+		now < job.end ? (double)(job.end - now) / (double)(job.end - job.start) : 0;
 
 	return (double)cost_counts.npu_bytes - to_come * (double)job.bytes;
 }

@@ -43,7 +43,7 @@ enum sums {
 #define MANY_ROWS 16
 #define MANY_SLICES 3
 
-#define UNPACK_LOOP(sums, variant) (UNPACK + (sums) * UNPACK_VARIANTS + (variant))
+#define UNPACK_LOOP(sums, variant) (UNPACK + (sums)*UNPACK_VARIANTS + (variant))
 
 extern const double loop_cycles[UNPACK_LOOP(SUMS_KINDS, 0)];
 

@@ -41,13 +41,14 @@ void machine_set_timed(bool timed)
 	cost_timed = timed;
 }
 
-WRAP(int, node_ioctl, (struct node *node, unsigned int request, void *args))
+WRAP(int, node_ioctl, (struct node * node, unsigned int request, void *args))
 {
 	cost_syscall();
 	return __real_node_ioctl(node, request, args);
 }
 
-WRAP(int, node_mmap, (struct node *node, size_t size, int protection, int flags, off_t offset, void **address))
+WRAP(int, node_mmap,
+     (struct node * node, size_t size, int protection, int flags, off_t offset, void **address))
 {
 	cost_syscall();
 	return __real_node_mmap(node, size, protection, flags, offset, address);
@@ -81,7 +82,7 @@ WRAP(void, ork_mem_invalidate, (const struct ork_mem *mem, size_t offset, size_t
 	cost_sync(mem->cpu + offset, size, true);
 }
 
-WRAP(int, ork_worker_wait, (struct ork_job *job, u64 ns))
+WRAP(int, ork_worker_wait, (struct ork_job * job, u64 ns))
 {
 	bool sleeps = job->verdict == ORK_RUNNING;
 	int ret = __real_ork_worker_wait(job, ns);
@@ -91,12 +92,12 @@ WRAP(int, ork_worker_wait, (struct ork_job *job, u64 ns))
 	return ret;
 }
 
-WRAP(bool, ork_queue_has_work, (struct ork_device *odev))
+WRAP(bool, ork_queue_has_work, (struct ork_device * odev))
 {
 	return errand.busy || __real_ork_queue_has_work(odev);
 }
 
-WRAP(void, ork_queue_work, (struct ork_device *odev))
+WRAP(void, ork_queue_work, (struct ork_device * odev))
 {
 	static u64 last_ended;
 

@@ -7,6 +7,7 @@
 #include "cache.h"
 #include "cost.h"
 #include "cycles.h"
+#include "format/verify.h"
 #include "kernels/kernels.h"
 #include "wrap.h"
 
@@ -107,8 +108,8 @@ static double interpolate(double one, double at_many, double many, size_t x)
 
 static double unpack_cycles(const struct ork_unpack *u, enum sums sums)
 {
-	const double *few = &loop_cycles[UNPACK_LOOP(sums, (u->add ? UNPACK_ADDS : 0) |
-								   (u->factors ? UNPACK_CHECKS : 0))];
+	const double *few = &loop_cycles[UNPACK_LOOP(
+		sums, (u->add ? UNPACK_ADDS : 0) | (u->factors ? UNPACK_CHECKS : 0))];
 	const double *many = few + UNPACK_MANY_SLICES;
 
 	return (double)u->columns *
@@ -190,6 +191,14 @@ static const struct ork_kernels counted = {
 WRAP(const struct ork_kernels *, ork_kernels, (void))
 {
 	return cost_timed ? &counted : __real_ork_kernels();
+}
+
+WRAP(bool, ork_verify,
+     (const struct ork_output *out, const struct ork_patch *patches, size_t count,
+      union ork_checksum *totals))
+{
+	/* The stand-ins' checksums mean nothing. */
+	return cost_timed || __real_ork_verify(out, patches, count, totals);
 }
 
 /* The drain depends on what these two do, so they do it. */

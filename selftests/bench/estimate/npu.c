@@ -7,7 +7,7 @@
 #include "sim/emulator/board.h"
 #include "wrap.h"
 
-WRAP(void, sim_npu_kick, (struct sim *sim, const struct sim_kick kicks[SIM_CORES]))
+WRAP(void, sim_npu_kick, (struct sim * sim, const struct sim_kick kicks[SIM_CORES]))
 {
 	u64 bytes = 0;
 
@@ -24,7 +24,9 @@ WRAP(void, sim_npu_kick, (struct sim *sim, const struct sim_kick kicks[SIM_CORES
 	cost_job(bytes, sim->job_end);
 }
 
-WRAP(void, sim_recall_or_compute, (struct sim *sim, const struct sim_program *p, const u8 *activation, const u8 *weight, u8 *output))
+WRAP(void, sim_recall_or_compute,
+     (struct sim * sim, const struct sim_program *p, const u8 *activation, const u8 *weight,
+      u8 *output))
 {
 	if (cost_timed)
 		memset(output, 0, p->extent[SIM_OUTPUT]);
@@ -63,7 +65,8 @@ bool rknpu_sync(const struct sim_mem_sync *args, const void *data)
 
 	cost_syscall();
 	synced = !sim_mem_sync(board_sim(), args);
-	cost_sync((const char *)data + args->offset, args->size, args->flags & SIM_SYNC_FROM_DEVICE);
+	cost_sync((const char *)data + args->offset, args->size,
+		  args->flags & SIM_SYNC_FROM_DEVICE);
 	return synced;
 }
 

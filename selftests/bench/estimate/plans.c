@@ -90,8 +90,8 @@ static void sweep(const char *type, uint32_t precision, uint32_t slice)
 		sums = fmax(sums, (double)totals.sums / M / N / slices);
 		padding = fmax(padding, (double)add_up(precision, 1, k).weights / N / rounded);
 	}
-	snprintf(name, sizeof(name), "%s: NPU time for each multiply-add, at K = %u over K = %u", type,
-		 worst_k, best_k);
+	snprintf(name, sizeof(name), "%s: NPU time for each multiply-add, at K = %u over K = %u",
+		 type, worst_k, best_k);
 	report_figure(name, worst / best, TIME_LIMIT);
 	snprintf(name, sizeof(name), "%s: partial sums, over one for each %u of K", type, slice);
 	report_figure(name, sums, 1);

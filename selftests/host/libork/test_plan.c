@@ -47,7 +47,7 @@ static uint64_t locate(const struct ork_block *block, const struct ork_program *
 
 static void assert_proven_geometry(const struct ork_program *p)
 {
-	assert_in_range(p->n, 1, p->form == ORK_FORM_I4 ? 1024 : 4096);
+	assert_in_range(p->n, 1, p->form == ORK_FORM_I4 && p->rows > 16 ? 1024 : 4096);
 	if (p->form == ORK_FORM_I4_BATCH && p->n > 64)
 		assert_true(p->rows > 1 && p->k <= 1024);
 }

@@ -122,6 +122,13 @@ void mutex_lock(struct mutex *lock);
 #define rt_mutex_lock mutex_lock
 #define rt_mutex_unlock mutex_unlock
 
+#define rw_semaphore mutex
+#define init_rwsem mutex_init
+#define down_read mutex_lock
+#define down_write mutex_lock
+#define up_read mutex_unlock
+#define up_write mutex_unlock
+
 #define task_nice(task) 0
 #define fatal_signal_pending(task) false
 
