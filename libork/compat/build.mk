@@ -1,14 +1,14 @@
 # SPDX-License-Identifier: MIT
 
-COMPAT_OBJECTS := $(call objects,$(wildcard libork/compat/*.c))
+COMPAT_SOURCES := $(wildcard libork/compat/*.c)
 COMPAT_SONAME := libork_npu.so.1
 
-# ork_npu.h's second names become symbols here, at their functions' addresses. The linker needs
-# machine code for that.
-$(COMPAT_OBJECTS): override CFLAGS += -fno-lto
-$(O)/obj/ork_npu.o: $(COMPAT_OBJECTS) libork/compat/ork_npu.h
-	$(CC) -r -nostdlib -o $@ $(COMPAT_OBJECTS) \
-		$$(sed -n 's/^ORK_NPU_ALIAS(\(.*\), \(.*\));/-Wl,--defsym,\1=\2/p' $(filter %.h,$^))
+# One translation unit, since an alias must be in that of its function.
+$(O)/obj/ork_npu.o: ORK_CPPFLAGS += -DORK_NPU_DEFINE_ALIASES \
+	$(addprefix -include ,$(filter-out $<,$(COMPAT_SOURCES)))
+$(O)/obj/ork_npu.o: $(COMPAT_SOURCES)
+	@mkdir -p $(@D)
+	$(COMPILE)
 
 $(O)/$(COMPAT_SONAME): $(O)/obj/ork_npu.o $(LIBORK) libork/compat/ork_npu.map
 	$(LINK) -shared -Wl,-soname,$(@F),--version-script,$(filter %.map,$^),--exclude-libs,ALL \

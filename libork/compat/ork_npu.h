@@ -271,7 +271,12 @@ size_t ork_stream_entry_bytes(const ork_stream_entry *e);
 int ork_stream_entry_mapped(const ork_stream_entry *e);
 
 /* More names for the functions above: each line declares its first argument. */
+#ifdef ORK_NPU_DEFINE_ALIASES
+#define ORK_NPU_ALIAS(name, function) \
+	extern __typeof__(function) name __attribute__((alias(#function)))
+#else
 #define ORK_NPU_ALIAS(name, function) extern __typeof__(function) name
+#endif
 
 /* Variants that differ in ork-driver and need not here. */
 ORK_NPU_ALIAS(ork_i8_mm_load_import, ork_i8_mm_load);

@@ -168,8 +168,8 @@ ork_w *ork_compat_pack_quantised(const char *call, ork_npu *ctx, struct quantise
 	return ork_compat_handle(weight);
 }
 
-static ork_w *pack(const char *call, ork_npu *ctx, const struct codebook *book, int k, int n,
-		   struct columns columns, float *scales_out)
+static ork_w *pack_floats(const char *call, ork_npu *ctx, const struct codebook *book, int k, int n,
+			  struct columns columns, float *scales_out)
 {
 	struct quantised q;
 	ork_w *w = NULL;
@@ -182,7 +182,8 @@ static ork_w *pack(const char *call, ork_npu *ctx, const struct codebook *book, 
 
 ork_w *ork_i8_mm_pack_f32(ork_npu *ctx, int K, int N, const float *f32, float *bscale_out)
 {
-	return pack(__func__, ctx, &int8_book, K, N, (struct columns){ .f32 = f32 }, bscale_out);
+	return pack_floats(__func__, ctx, &int8_book, K, N, (struct columns){ .f32 = f32 },
+			   bscale_out);
 }
 
 ork_w *ork_i8_mm_pack_dequant(ork_npu *ctx, int K, int N, ork_dequant_row_fn dequant, void *dctx,
@@ -190,7 +191,7 @@ ork_w *ork_i8_mm_pack_dequant(ork_npu *ctx, int K, int N, ork_dequant_row_fn deq
 {
 	struct columns columns = { .dequant = dequant, .dctx = dctx };
 
-	return pack(__func__, ctx, &int8_book, K, N, columns, bscale_out);
+	return pack_floats(__func__, ctx, &int8_book, K, N, columns, bscale_out);
 }
 
 static const struct codebook *chosen_book(void)
@@ -202,7 +203,8 @@ static const struct codebook *chosen_book(void)
 
 ork_w *ork_i4a8_mm_pack(ork_npu *ctx, int K, int N, const float *f32, float *bscale_out)
 {
-	return pack(__func__, ctx, chosen_book(), K, N, (struct columns){ .f32 = f32 }, bscale_out);
+	return pack_floats(__func__, ctx, chosen_book(), K, N, (struct columns){ .f32 = f32 },
+			   bscale_out);
 }
 
 ork_w *ork_i4a8_mm_pack_im(ork_npu *ctx, int K, int N, const float *f32, const float *imatrix,
@@ -210,7 +212,7 @@ ork_w *ork_i4a8_mm_pack_im(ork_npu *ctx, int K, int N, const float *f32, const f
 {
 	struct columns columns = { .f32 = f32, .imatrix = imatrix };
 
-	return pack(__func__, ctx, chosen_book(), K, N, columns, bscale_out);
+	return pack_floats(__func__, ctx, chosen_book(), K, N, columns, bscale_out);
 }
 
 const float *ork_w_bscale(const ork_w *w)
