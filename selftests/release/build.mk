@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: MIT
 
-# For make lint. The tests build it against what they have installed.
-$(call objects,selftests/release/compat-app.c): ORK_CPPFLAGS += -Ilibork/compat
+# For make lint. The tests build these against other copies of the library.
+$(call objects,$(wildcard selftests/release/*.c)): ORK_CPPFLAGS += -Ilibork/compat

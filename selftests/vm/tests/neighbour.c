@@ -6,6 +6,7 @@
  * masks 0, 1, 2 and 4 in turn. It fails if COMMAND does, or unless every result was right.
  */
 #include <spawn.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
