@@ -7,6 +7,12 @@ TIDY = clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
 COMPILE = $(TIDY) && { ! grep -q __aarch64__ $< || $(TIDY) --target=aarch64-linux-gnu; } && \
 	clang $(TIDY_FLAGS) -M -MP -MT $@ -MF $(@:.o=.d) $< && touch $@
 
+GGML = $(shell selftests/ggml/supply source 0.11.1)/ggml
+$(call objects,$(GGML_SOURCES) selftests/ggml/in_turn.c): ORK_CPPFLAGS += $(GGML_CPPFLAGS) \
+	-isystem $(GGML)/../include
+$(call objects,selftests/bench/estimate/probe.c): ORK_CPPFLAGS += --target=aarch64-linux-gnu \
+	$(PROBE_FLAGS)
+
 TIDY_STAMPS := $(call objects,$(filter %.c,$(FILES)))
 $(TIDY_STAMPS): .clang-tidy
 

@@ -11,12 +11,12 @@ $(BENCH): $(ARM_OBJECTS) $(call objects,selftests/bench/board.c) $(LIBORK) $(TES
 	$(LINK) -fopenmp $^ $(LIBORK_LIBS)
 
 # The loops as a board builds them, whatever this machine is.
+PROBE_FLAGS := -march=armv8.2-a+dotprod -DCONFIG_KERNEL_MODE_NEON -Iselftests/kselftest/lines
 $(O)/bench/probe: selftests/bench/estimate/probe.c $(wildcard libork/src/kernels/*) \
 		  selftests/bench/estimate/cycles.h module/ork_lines.h
 	@mkdir -p $(@D)
 	aarch64-linux-gnu-gcc $(ORK_CPPFLAGS) $(CPPFLAGS) -iquote selftests -iquote . -std=gnu11 -O2 \
-		-ffp-contract=off -fno-strict-aliasing -march=armv8.2-a+dotprod \
-		-DCONFIG_KERNEL_MODE_NEON -Iselftests/kselftest/lines -static -o $@ $(filter %.c,$^)
+		-ffp-contract=off -fno-strict-aliasing $(PROBE_FLAGS) -static -o $@ $(filter %.c,$^)
 
 $(O)/bench/cycles.c: selftests/bench/estimate/cycles $(O)/bench/probe
 	$^ >$@
