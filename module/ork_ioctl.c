@@ -37,10 +37,10 @@ static int ork_query_ioctl(struct drm_device *drm, void *data, struct drm_file *
 {
 	struct ork_device *odev = to_ork_device(drm);
 	enum drm_ork_core_limit core_limit = READ_ONCE(odev->core_limit);
-	struct drm_ork_query *args = data;
+	struct drm_ork_query2 *args = data;
 	u32 space;
 
-	*args = (struct drm_ork_query) {
+	args->base = (struct drm_ork_query) {
 		.abi_version = DRM_ORK_ABI_VERSION,
 		.soc = core_limit == DRM_ORK_CORES_ABSENT ? 3583 : 3588,
 		.vendor_version = odev->vendor_version,
@@ -56,13 +56,13 @@ static int ork_query_ioctl(struct drm_device *drm, void *data, struct drm_file *
 		.max_buffer_size = ORK_MAX_BUFFER_SIZE,
 		.space_size = ork_space_budget(&odev->spaces[0]),
 		.jobs_pending = READ_ONCE(odev->jobs_pending),
-		.forms = (1U << ORK_FORM_TOTAL) - 1,
-		.flags = ork_rknpu_shared(odev) ? DRM_ORK_QUERY_SHARED : 0,
-		.cores_out = ork_health_cores_out(odev),
-		.submit_flags = ORK_SUBMIT_FLAGS,
 	};
 	for (space = 0; space < DRM_ORK_MAX_SPACES; space++)
-		args->space_used[space] = ork_space_used(&odev->spaces[space]);
+		args->base.space_used[space] = ork_space_used(&odev->spaces[space]);
+	args->forms = (1U << ORK_FORM_TOTAL) - 1;
+	args->flags = ork_rknpu_shared(odev) ? DRM_ORK_QUERY_SHARED : 0;
+	args->cores_out = ork_health_cores_out(odev);
+	args->submit_flags = ORK_SUBMIT_FLAGS;
 	return 0;
 }
 
@@ -201,7 +201,7 @@ static int ork_chain_drain_ioctl(struct drm_device *drm, void *data, struct drm_
 }
 
 const struct drm_ioctl_desc ork_ioctls[ORK_IOCTL_COUNT] = {
-	DRM_IOCTL_DEF_DRV(ORK_QUERY, ork_query_ioctl, DRM_RENDER_ALLOW),
+	DRM_IOCTL_DEF_DRV(ORK_QUERY2, ork_query_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(ORK_BUFFER_CREATE, ork_buffer_create_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(ORK_BUFFER_SYNC, ork_buffer_sync_ioctl, DRM_RENDER_ALLOW),
 	DRM_IOCTL_DEF_DRV(ORK_CHAIN_CREATE, ork_chain_create_ioctl, DRM_RENDER_ALLOW),

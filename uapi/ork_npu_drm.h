@@ -38,6 +38,8 @@ extern "C" {
 
 #define DRM_IOCTL_ORK_QUERY \
 	DRM_IOR(DRM_COMMAND_BASE + DRM_ORK_QUERY, struct drm_ork_query)
+#define DRM_IOCTL_ORK_QUERY2 \
+	DRM_IOR(DRM_COMMAND_BASE + DRM_ORK_QUERY, struct drm_ork_query2)
 #define DRM_IOCTL_ORK_BUFFER_CREATE \
 	DRM_IOWR(DRM_COMMAND_BASE + DRM_ORK_BUFFER_CREATE, struct drm_ork_buffer_create)
 #define DRM_IOCTL_ORK_BUFFER_SYNC \
@@ -67,9 +69,6 @@ enum drm_ork_core_limit {
 	DRM_ORK_CORES_FAULTY = 2,	/* the next one failed its probe job twice */
 };
 
-/* Someone else has rknpu's node open, so the NPU is reset only to recover. */
-#define DRM_ORK_QUERY_SHARED	(1 << 0)
-
 /* All fields are out. */
 struct drm_ork_query {
 	__u32 abi_version;
@@ -95,6 +94,14 @@ struct drm_ork_query {
 	__u64 space_used[DRM_ORK_MAX_SPACES];
 	__u32 jobs_pending;		/* queued or running, of all clients */
 	__u32 pad;
+};
+
+/* Someone else has rknpu's node open, so the NPU is reset only to recover. */
+#define DRM_ORK_QUERY_SHARED	(1 << 0)
+
+/* A longer answer to the same ioctl. An older module leaves zeros after @base. */
+struct drm_ork_query2 {
+	struct drm_ork_query base;
 	__u32 forms;			/* a bit for each enum ork_form; 0 is the first four */
 	__u32 flags;			/* DRM_ORK_QUERY_* */
 	__u32 cores_out;		/* a bit for each core left out after repeated misses */

@@ -22,7 +22,7 @@ enum ork_form {
 	ORK_FORM_I4_PANEL = 6,	/* int4 to int16, panels in and native out */
 };
 
-/* The base forms, which every module runs. DRM_IOCTL_ORK_QUERY lists the others. */
+/* The base forms, which every module runs. DRM_IOCTL_ORK_QUERY2 lists the others. */
 #define ORK_FORM_COUNT		4
 /* The forms of this header. A later one may have more. */
 #define ORK_FORM_TOTAL		7

@@ -224,15 +224,15 @@ int main(void)
 	int sim = open("/dev/ork_sim", O_WRONLY | O_CLOEXEC);
 	struct ork_context *context;
 	struct ork_device *device;
-	struct drm_ork_query query;
+	struct drm_ork_query2 query;
 	struct raw raw = { 0 };
 	bool good = true;
 
 	need(ork_context_create(NULL, &context, &err));
 	device = ork_context_device(context);
-	need(ork_device_query(device, &query, sizeof(query), &err));
+	need(ork_device_query(device, &query.base, sizeof(query), &err));
 	printf("libork %s on %s RK%u with %u cores\n", ork_version(),
-	       sim < 0 ? "an" : "a SIMULATED", query.soc, query.core_count);
+	       sim < 0 ? "an" : "a SIMULATED", query.base.soc, query.base.core_count);
 
 	puts("Random matrices, against a CPU reference:");
 	for (size_t i = 0; i < sizeof(types) / sizeof(types[0]); i++)

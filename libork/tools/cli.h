@@ -34,9 +34,9 @@ void cli_check_form(struct argp_state *state, const struct ork_options *options,
 extern const char *const cli_types[];
 
 /* Cores that are left out are always the highest. */
-static inline uint32_t cli_cores_in_use(const struct drm_ork_query *query)
+static inline uint32_t cli_cores_in_use(const struct drm_ork_query2 *query)
 {
-	return query->core_count - __builtin_popcount(query->cores_out);
+	return query->base.core_count - __builtin_popcount(query->cores_out);
 }
 
 /* Prints an error, and returns EXIT_FAILURE. */

@@ -233,28 +233,28 @@ static void examine_unusable(struct report *report, const struct ork_error *err)
 	report_end(report, FAILED, "%s", err->message);
 }
 
-static void examine_open(struct report *report, const struct drm_ork_query *query)
+static void examine_open(struct report *report, const struct drm_ork_query2 *query)
 {
 	check_kernel(report, true);
 	show_board(report);
 	report_begin(report, "SoC");
-	report_end(report, FINE, "RK%u", query->soc);
+	report_end(report, FINE, "RK%u", query->base.soc);
 	report_begin(report, "vendor driver");
-	check_vendor_version(report, query->vendor_version);
+	check_vendor_version(report, query->base.vendor_version);
 	check_iommu(report, true);
 	report_begin(report, "module");
-	report_end(report, FINE, "loaded, with interface version %u", query->abi_version);
+	report_end(report, FINE, "loaded, with interface version %u", query->base.abi_version);
 	report_begin(report, "permission");
 	report_end(report, FINE, "the device opens");
 	report_begin(report, "cores");
-	if (query->core_limit == DRM_ORK_CORES_FAULTY)
+	if (query->base.core_limit == DRM_ORK_CORES_FAULTY)
 		report_end(
 			report, FAILED,
 			"core %u failed its probe job twice, so only %u of the cores can be used: "
 			"power-cycle the board, and report a bug if it stays so",
-			query->core_count, query->core_count);
+			query->base.core_count, query->base.core_count);
 	else
-		report_end(report, FINE, "%u", query->core_count);
+		report_end(report, FINE, "%u", query->base.core_count);
 	report_begin(report, "other programs");
 	if (query->flags & DRM_ORK_QUERY_SHARED)
 		report_end(report, FINE, "%s: steps that reset the NPU are skipped",
@@ -265,12 +265,12 @@ static void examine_open(struct report *report, const struct drm_ork_query *quer
 
 void doctor_review(struct report *report, struct ork_context *context)
 {
-	struct drm_ork_query query;
+	struct drm_ork_query2 query;
 	struct ork_error err;
 
 	report_text(report, "\nAfterwards\n");
 	report_begin(report, "cores left out");
-	if (ork_device_query(ork_context_device(context), &query, sizeof(query), &err))
+	if (ork_device_query(ork_context_device(context), &query.base, sizeof(query), &err))
 		report_end(report, FAILED, "%s", err.message);
 	else if (query.cores_out)
 		report_end(
@@ -285,16 +285,16 @@ void doctor_review(struct report *report, struct ork_context *context)
 struct ork_context *doctor_examine(struct report *report, uint32_t *cores)
 {
 	struct ork_context *context = NULL;
-	struct drm_ork_query query;
+	struct drm_ork_query2 query;
 	struct ork_error err;
 
 	if (ork_context_create(NULL, &context, &err) ||
-	    ork_device_query(ork_context_device(context), &query, sizeof(query), &err)) {
+	    ork_device_query(ork_context_device(context), &query.base, sizeof(query), &err)) {
 		ork_context_destroy(context);
 		(err.code == -ENODEV ? examine_absent : examine_unusable)(report, &err);
 		return NULL;
 	}
 	examine_open(report, &query);
-	*cores = query.core_count;
+	*cores = query.base.core_count;
 	return context;
 }

@@ -10,16 +10,16 @@
 #define MIB(bytes) ((double)(bytes) / (1 << 20))
 
 struct info {
-	struct drm_ork_query query;
+	struct drm_ork_query2 query;
 	struct ork_memo_entry *memo;
 	size_t memo_count;
 };
 
-static const char *core_limit(const struct drm_ork_query *query)
+static const char *core_limit(const struct drm_ork_query2 *query)
 {
-	if (query->core_limit == DRM_ORK_CORES_ALL)
+	if (query->base.core_limit == DRM_ORK_CORES_ALL)
 		return "all";
-	return query->core_limit == DRM_ORK_CORES_ABSENT ? "absent" : "faulty";
+	return query->base.core_limit == DRM_ORK_CORES_ABSENT ? "absent" : "faulty";
 }
 
 /* The form that has failed. */
@@ -50,31 +50,31 @@ static void print_memo(const struct info *info)
 
 static void print_text(const struct info *info)
 {
-	const struct drm_ork_query *query = &info->query;
+	const struct drm_ork_query2 *query = &info->query;
 
 	printf("libork:   %s\n", ork_version());
-	printf("ork_npu:  interface version %u\n", query->abi_version);
-	printf("rknpu:    " ORK_RKNPU_FORMAT "\n", ORK_RKNPU_PARTS(query->vendor_version));
-	printf("SoC:      RK%u\n", query->soc);
-	printf("cores:    %u", query->core_count);
-	if (query->core_limit != DRM_ORK_CORES_ALL)
-		printf(" (core %u is %s)", query->core_count, core_limit(query));
+	printf("ork_npu:  interface version %u\n", query->base.abi_version);
+	printf("rknpu:    " ORK_RKNPU_FORMAT "\n", ORK_RKNPU_PARTS(query->base.vendor_version));
+	printf("SoC:      RK%u\n", query->base.soc);
+	printf("cores:    %u", query->base.core_count);
+	if (query->base.core_limit != DRM_ORK_CORES_ALL)
+		printf(" (core %u is %s)", query->base.core_count, core_limit(query));
 	if (query->cores_out)
 		printf(" (%u in use: core %u keeps missing, and will be tried again)",
 		       cli_cores_in_use(query), cli_cores_in_use(query));
-	printf("\nhealth:   %s\n", query->health == DRM_ORK_HEALTHY ? "healthy" : "dead");
+	printf("\nhealth:   %s\n", query->base.health == DRM_ORK_HEALTHY ? "healthy" : "dead");
 	printf("shared:   %s\n",
 	       query->flags & DRM_ORK_QUERY_SHARED ? neighbours_describe() : "no");
-	printf("jobs:     %u pending\n", query->jobs_pending);
-	printf("limits:   %u tasks a core, %u slots a chain, %u reruns a job\n", query->max_tasks,
-	       query->max_slots, query->max_reruns);
+	printf("jobs:     %u pending\n", query->base.jobs_pending);
+	printf("limits:   %u tasks a core, %u slots a chain, %u reruns a job\n",
+	       query->base.max_tasks, query->base.max_slots, query->base.max_reruns);
 	printf("          %u chains and %u uncollected jobs a client, %.0f MiB a buffer\n",
-	       query->max_chains, query->max_jobs, MIB(query->max_buffer_size));
-	printf("spaces:   %u of %.1f MiB\n", query->space_count, MIB(query->space_size));
-	for (uint32_t i = 0; i < query->space_count; i++)
-		if (query->space_used[i])
+	       query->base.max_chains, query->base.max_jobs, MIB(query->base.max_buffer_size));
+	printf("spaces:   %u of %.1f MiB\n", query->base.space_count, MIB(query->base.space_size));
+	for (uint32_t i = 0; i < query->base.space_count; i++)
+		if (query->base.space_used[i])
 			printf("          space %u has %.1f MiB in use\n", i,
-			       MIB(query->space_used[i]));
+			       MIB(query->base.space_used[i]));
 	print_memo(info);
 }
 
@@ -92,27 +92,27 @@ static void print_neighbours_json(void)
 
 static void print_json(const struct info *info)
 {
-	const struct drm_ork_query *query = &info->query;
+	const struct drm_ork_query2 *query = &info->query;
 
 	printf("{\n  \"version\": \"%s\",\n", ork_version());
-	printf("  \"abi_version\": %u,\n", query->abi_version);
+	printf("  \"abi_version\": %u,\n", query->base.abi_version);
 	printf("  \"vendor_version\": \"" ORK_RKNPU_FORMAT "\",\n",
-	       ORK_RKNPU_PARTS(query->vendor_version));
-	printf("  \"soc\": \"RK%u\",\n", query->soc);
-	printf("  \"cores\": %u,\n", query->core_count);
+	       ORK_RKNPU_PARTS(query->base.vendor_version));
+	printf("  \"soc\": \"RK%u\",\n", query->base.soc);
+	printf("  \"cores\": %u,\n", query->base.core_count);
 	printf("  \"core_limit\": \"%s\",\n", core_limit(query));
-	printf("  \"healthy\": %s,\n", query->health == DRM_ORK_HEALTHY ? "true" : "false");
+	printf("  \"healthy\": %s,\n", query->base.health == DRM_ORK_HEALTHY ? "true" : "false");
 	printf("  \"cores_in_use\": %u,\n", cli_cores_in_use(query));
 	printf("  \"shared\": %s,\n", query->flags & DRM_ORK_QUERY_SHARED ? "true" : "false");
 	print_neighbours_json();
-	printf("  \"jobs_pending\": %u,\n", query->jobs_pending);
+	printf("  \"jobs_pending\": %u,\n", query->base.jobs_pending);
 	printf("  \"limits\": {\"tasks\": %u, \"slots\": %u, \"reruns\": %u, \"chains\": %u, "
 	       "\"jobs\": %u, \"buffer_bytes\": %llu},\n",
-	       query->max_tasks, query->max_slots, query->max_reruns, query->max_chains,
-	       query->max_jobs, query->max_buffer_size);
-	printf("  \"space_bytes\": %llu,\n  \"space_used\": [", query->space_size);
-	for (uint32_t i = 0; i < query->space_count; i++)
-		printf("%s%llu", i ? ", " : "", query->space_used[i]);
+	       query->base.max_tasks, query->base.max_slots, query->base.max_reruns,
+	       query->base.max_chains, query->base.max_jobs, query->base.max_buffer_size);
+	printf("  \"space_bytes\": %llu,\n  \"space_used\": [", query->base.space_size);
+	for (uint32_t i = 0; i < query->base.space_count; i++)
+		printf("%s%llu", i ? ", " : "", query->base.space_used[i]);
 	printf("],\n  \"memo\": [");
 	for (size_t i = 0; i < info->memo_count; i++) {
 		const struct ork_memo_entry *e = &info->memo[i];
@@ -132,7 +132,8 @@ static int show(struct ork_context *context, bool json)
 	struct info info = { .memo_count = ork_context_memo(context, NULL, 0) };
 	struct ork_error err;
 
-	if (ork_device_query(ork_context_device(context), &info.query, sizeof(info.query), &err))
+	if (ork_device_query(ork_context_device(context), &info.query.base, sizeof(info.query),
+			     &err))
 		return cli_fail("%s", err.message);
 	info.memo = calloc(info.memo_count + 1, sizeof(*info.memo));
 	if (!info.memo)

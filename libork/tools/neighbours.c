@@ -11,9 +11,9 @@
 
 bool neighbours_present(struct ork_context *context)
 {
-	struct drm_ork_query query;
+	struct drm_ork_query2 query;
 
-	return !ork_device_query(ork_context_device(context), &query, sizeof(query), NULL) &&
+	return !ork_device_query(ork_context_device(context), &query.base, sizeof(query), NULL) &&
 	       query.flags & DRM_ORK_QUERY_SHARED;
 }
 

@@ -25,6 +25,19 @@ TEST_F(npu, query_describes_the_device)
 	EXPECT_EQ(query.vendor_version < 908 ? 1 : DRM_ORK_MAX_SPACES, query.space_count);
 	EXPECT_LT(query.space_size, 1ULL << 32);
 	EXPECT_EQ(0, query.pad);
+}
+
+TEST_F(npu, query_has_a_longer_answer)
+{
+	struct drm_ork_query2 query;
+
+	memset(&query, 0xff, sizeof(query));
+	ASSERT_EQ(0, npu_ioctl(dut.fd, DRM_IOCTL_ORK_QUERY, &query));
+	EXPECT_EQ(UINT32_MAX, query.forms);
+	memset(&query, 0xff, sizeof(query));
+	ASSERT_EQ(0, npu_ioctl(dut.fd, DRM_IOCTL_ORK_QUERY2, &query));
+	EXPECT_EQ(0, memcmp(&query, &dut.limits, offsetof(struct drm_ork_query, space_used)));
+	EXPECT_EQ((1U << ORK_FORM_TOTAL) - 1, query.forms);
 	EXPECT_EQ(0, query.flags & ~DRM_ORK_QUERY_SHARED);
 	EXPECT_EQ(0, query.cores_out);
 	EXPECT_EQ(DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_RESET | DRM_ORK_SUBMIT_SERIAL |
@@ -32,24 +45,12 @@ TEST_F(npu, query_describes_the_device)
 		  query.submit_flags);
 }
 
-/* Version 1.0's structure had 200 bytes, and so another ioctl number. */
-TEST_F(npu, query_by_a_program_of_the_first_release)
-{
-	struct drm_ork_query query;
-
-	memset(&query, 0xff, sizeof(query));
-	ASSERT_EQ(0, npu_ioctl(dut.fd, 0x80c86440, &query));
-	EXPECT_EQ(0, memcmp(&query, &dut.limits, offsetof(struct drm_ork_query, space_used)));
-	EXPECT_EQ(0, query.pad);
-	EXPECT_EQ(UINT32_MAX, query.forms);
-}
-
 TEST_F(npu, query_by_an_older_or_a_newer_program)
 {
 	const unsigned int number = DRM_COMMAND_BASE + DRM_ORK_QUERY;
 	uint32_t older[2] = { 0, UINT32_MAX };
 	struct {
-		struct drm_ork_query query;
+		struct drm_ork_query2 query;
 		uint64_t added;
 	} newer = { .added = UINT64_MAX };
 
@@ -57,7 +58,7 @@ TEST_F(npu, query_by_an_older_or_a_newer_program)
 	EXPECT_EQ(DRM_ORK_ABI_VERSION, older[0]);
 	EXPECT_EQ(UINT32_MAX, older[1]);
 	ASSERT_EQ(0, npu_ioctl(dut.fd, DRM_IOR(number, newer), &newer));
-	EXPECT_EQ(dut.cores, newer.query.core_count);
+	EXPECT_EQ(dut.cores, newer.query.base.core_count);
 	EXPECT_EQ(0, newer.added);
 }
 
@@ -101,7 +102,7 @@ TEST_F(npu, padding_and_unknown_flags)
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_CREATE, &create, &create.flags, 0);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_DESTROY, &destroy, &destroy.pad, 0);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_SUBMIT, args, &args->flags,
-			dut.limits.submit_flags);
+			npu_query2(dut.fd).submit_flags);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_SUBMIT, args, &args->pad, 0);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_SUBMIT, args, &rig->bindings[1].pad, 0);
 	expect_reserved(_metadata, DRM_IOCTL_ORK_CHAIN_SUBMIT, args, &args->drain.flags, 0);

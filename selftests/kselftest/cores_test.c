@@ -9,7 +9,7 @@ static unsigned int jobs_until_out(struct rig *rig, uint32_t core)
 {
 	unsigned int jobs = 0;
 
-	for (; jobs < 20 && !(npu_query(dut.fd).cores_out & 1U << core); jobs++) {
+	for (; jobs < 20 && !(npu_query2(dut.fd).cores_out & 1U << core); jobs++) {
 		MUST(!rig_run(rig, RIG_ALL_RERUNS) && rig_exact(rig));
 		/* An open waits for the probe jobs that are due. */
 		close(npu_open());
@@ -48,7 +48,7 @@ TEST_F(fault, a_bad_core_is_left_out_until_it_is_well)
 	REQUIRE_VIRTUAL_TIME();
 	sim_command("fault %s times=always", variant->spec);
 	EXPECT_EQ(variant->jobs, jobs_until_out(rig, variant->core));
-	EXPECT_EQ(7 & 7 << variant->core, npu_query(dut.fd).cores_out);
+	EXPECT_EQ(7 & 7 << variant->core, npu_query2(dut.fd).cores_out);
 	EXPECT_EQ(dut.cores, npu_query(dut.fd).core_count);
 
 	/* The old chain and a new one both keep off it. */
@@ -63,14 +63,14 @@ TEST_F(fault, a_bad_core_is_left_out_until_it_is_well)
 	EXPECT_RUNS(rig);
 	close(npu_open());
 	EXPECT_GT(sim_stat("resets"), resets);
-	EXPECT_NE(0, npu_query(dut.fd).cores_out);
+	EXPECT_NE(0, npu_query2(dut.fd).cores_out);
 	sim_command("clear");
 	pass_ms(idle, FIRST_RETRY_MS);
 	EXPECT_RUNS(rig);
-	EXPECT_NE(0, npu_query(dut.fd).cores_out);
+	EXPECT_NE(0, npu_query2(dut.fd).cores_out);
 	pass_ms(idle, FIRST_RETRY_MS);
 	EXPECT_RUNS(rig);
-	EXPECT_EQ(0, npu_query(dut.fd).cores_out);
+	EXPECT_EQ(0, npu_query2(dut.fd).cores_out);
 	kicks = sim_stat("kicks");
 	EXPECT_RUNS(rig);
 	EXPECT_EQ(kicks + 1, sim_stat("kicks"));
@@ -87,7 +87,7 @@ TEST_F(npu, a_core_comes_back_on_the_kernels_clock)
 	EXPECT_EQ(3, jobs_until_out(rig, 1));
 	ASSERT_EQ(0, rig_run(rig, 0));
 	sim_command("clear");
-	EXPECT_TRUE(EVENTUALLY(!rig_run(rig, 0) && !npu_query(dut.fd).cores_out));
+	EXPECT_TRUE(EVENTUALLY(!rig_run(rig, 0) && !npu_query2(dut.fd).cores_out));
 	EXPECT_RUNS(rig);
 }
 
@@ -100,7 +100,7 @@ TEST_F(npu, passing_faults_leave_no_core_out)
 		sim_command("fault drop core=1 times=3");
 		for (int job = 0; job < 4; job++)
 			EXPECT_RUNS(rig);
-		EXPECT_EQ(0, npu_query(dut.fd).cores_out);
+		EXPECT_EQ(0, npu_query2(dut.fd).cores_out);
 	}
 }
 
@@ -114,7 +114,7 @@ TEST_F(npu, a_miss_that_core_0_shares_blames_no_core)
 	sim_command("fault drop core=1 task=1 times=always");
 	for (int job = 0; job < 10; job++)
 		EXPECT_EQ(-EIO, rig_run(rig, 0));
-	EXPECT_EQ(0, npu_query(dut.fd).cores_out);
+	EXPECT_EQ(0, npu_query2(dut.fd).cores_out);
 }
 
 TEST_F(npu, tentative_jobs_count_against_a_core)
@@ -126,7 +126,7 @@ TEST_F(npu, tentative_jobs_count_against_a_core)
 	for (int job = 0; job < 3; job++)
 		EXPECT_EQ(-EIO,
 			  rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_TENTATIVE, 0));
-	EXPECT_EQ(4, npu_query(dut.fd).cores_out);
+	EXPECT_EQ(4, npu_query2(dut.fd).cores_out);
 }
 
 TEST_F(npu, beside_a_neighbour_a_bad_core_gets_no_probe)
@@ -146,7 +146,7 @@ TEST_F(npu, beside_a_neighbour_a_bad_core_gets_no_probe)
 	sim_command("clear");
 	dut_share(false);
 	EXPECT_RUNS(rig);
-	EXPECT_EQ(0, npu_query(dut.fd).cores_out);
+	EXPECT_EQ(0, npu_query2(dut.fd).cores_out);
 }
 
 TEST_HARNESS_MAIN

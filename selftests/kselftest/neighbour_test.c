@@ -12,11 +12,11 @@ TEST_F(npu, query_says_whether_rknpu_is_shared)
 	int second = npu_open();
 
 	REQUIRE_SIMULATOR();
-	EXPECT_EQ(0, npu_query(second).flags);
+	EXPECT_EQ(0, npu_query2(second).flags);
 	dut_share(true);
-	EXPECT_EQ(DRM_ORK_QUERY_SHARED, npu_query(dut.fd).flags);
+	EXPECT_EQ(DRM_ORK_QUERY_SHARED, npu_query2(dut.fd).flags);
 	dut_share(false);
-	EXPECT_EQ(0, npu_query(dut.fd).flags);
+	EXPECT_EQ(0, npu_query2(dut.fd).flags);
 	close(second);
 }
 

@@ -52,9 +52,14 @@ int npu_ioctl(int fd, unsigned long request, void *args)
 
 struct drm_ork_query npu_query(int fd)
 {
-	struct drm_ork_query query = { 0 };
+	return npu_query2(fd).base;
+}
 
-	MUST(!npu_ioctl(fd, DRM_IOCTL_ORK_QUERY, &query));
+struct drm_ork_query2 npu_query2(int fd)
+{
+	struct drm_ork_query2 query = { 0 };
+
+	MUST(!npu_ioctl(fd, DRM_IOCTL_ORK_QUERY2, &query));
 	return query;
 }
 

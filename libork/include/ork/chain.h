@@ -29,7 +29,7 @@ int ork_device_open(struct ork_device **device, struct ork_error *err);
 void ork_device_close(struct ork_device *device);
 /* Polls readable while a verdict waits. The device keeps owning it. */
 int ork_device_fd(const struct ork_device *device);
-/* @size is sizeof(*query), which grows with the interface. */
+/* @size is sizeof(*query), or the size of the struct drm_ork_query2 whose base it is. */
 int ork_device_query(struct ork_device *device, struct drm_ork_query *query, size_t size,
 		     struct ork_error *err);
 

@@ -10,7 +10,7 @@ const char *ork_version(void)
 	return ORK_VERSION;
 }
 
-static void set_up(struct ork_context *context, const struct drm_ork_query *query)
+static void set_up(struct ork_context *context, const struct drm_ork_query2 *query)
 {
 	context->limits = ork_limits_of(query);
 	context->submit_flags = query->submit_flags;
@@ -31,7 +31,7 @@ int ork_context_create(const struct ork_options *options, struct ork_context **c
 		       struct ork_error *err)
 {
 	struct ork_context *new = calloc(1, sizeof(*new));
-	struct drm_ork_query query;
+	struct drm_ork_query2 query;
 	int ret;
 
 	*context = NULL;
@@ -41,7 +41,7 @@ int ork_context_create(const struct ork_options *options, struct ork_context **c
 	if (!ret)
 		ret = ork_device_open(&new->device, err);
 	if (!ret)
-		ret = ork_device_query(new->device, &query, sizeof(query), err);
+		ret = ork_device_query(new->device, &query.base, sizeof(query), err);
 	if (ret) {
 		ork_device_close(new->device);
 		free(new);

@@ -157,8 +157,8 @@ int ork_device_fd(const struct ork_device *device)
 int ork_device_query(struct ork_device *device, struct drm_ork_query *query, size_t size,
 		     struct ork_error *err)
 {
-	struct drm_ork_query known = { 0 };
-	int ret = ork_device_ioctl(device, DRM_IOCTL_ORK_QUERY, &known);
+	struct drm_ork_query2 known = { 0 };
+	int ret = ork_device_ioctl(device, DRM_IOCTL_ORK_QUERY2, &known);
 
 	memset(query, 0, size);
 	if (ret)

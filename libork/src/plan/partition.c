@@ -8,27 +8,27 @@
 /* Bounds the chains that routed rows can need: one for each count and each padded height. */
 #define ROUTED_BLOCKS 32
 
-struct ork_limits ork_limits_of(const struct drm_ork_query *query)
+struct ork_limits ork_limits_of(const struct drm_ork_query2 *query)
 {
-	static const struct drm_ork_query usual = {
-		.core_count = ORK_MAX_CORES,
-		.max_tasks = 4095,
-		.max_buffer_size = 2048 * MIB,
-		.space_size = 4096 * MIB,
+	static const struct drm_ork_query2 usual = {
+		.base.core_count = ORK_MAX_CORES,
+		.base.max_tasks = 4095,
+		.base.max_buffer_size = 2048 * MIB,
+		.base.space_size = 4096 * MIB,
 		.forms = (1U << ORK_FORM_TOTAL) - 1,
 	};
-	const struct drm_ork_query *q = query ? query : &usual;
-	size_t staging = 16 * MIB, part = MIN(1024 * MIB, q->max_buffer_size);
+	const struct drm_ork_query2 *q = query ? query : &usual;
+	size_t staging = 16 * MIB, part = MIN(1024 * MIB, q->base.max_buffer_size);
 
 	/* In powers of two, so that the room that the kernel keeps does not alter plans. */
-	while (staging > ORK_MIN_STAGING_BYTES && staging > q->space_size / 48)
+	while (staging > ORK_MIN_STAGING_BYTES && staging > q->base.space_size / 48)
 		staging /= 2;
-	while (part > q->space_size / 3)
+	while (part > q->base.space_size / 3)
 		part /= 2;
 	return (struct ork_limits){
-		.cores = MIN(q->core_count, ORK_MAX_CORES),
+		.cores = MIN(q->base.core_count, ORK_MAX_CORES),
 		.forms = q->forms,
-		.programs = q->max_tasks,
+		.programs = q->base.max_tasks,
 		.staging_bytes = staging,
 		.part_bytes = part,
 	};

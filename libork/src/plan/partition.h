@@ -22,7 +22,7 @@ struct ork_limits {
 };
 
 /* @query may be NULL, for an RK3588 with the module's defaults. */
-struct ork_limits ork_limits_of(const struct drm_ork_query *query);
+struct ork_limits ork_limits_of(const struct drm_ork_query2 *query);
 
 /* Where a block starts. The fields count in this order. */
 struct ork_position {

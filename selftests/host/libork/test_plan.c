@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The planner. Only the kernel's checker is needed of the device: nothing runs. */
 #include "fixture.h"
+#include "lib/npu.h"
 #include "plan/schedule.h"
 
 static uint64_t scramble(uint64_t axis, uint64_t place)
@@ -98,7 +99,7 @@ static void check_random_plan(struct rng *rng)
 	struct ork_options options = { .cores = rng_range(rng, 1, 3) };
 	struct ork_packed_b b = { .layout.type = rng_range(rng, 0, 2) };
 	struct ork_layout *layout = &b.layout;
-	struct drm_ork_query device = query();
+	struct drm_ork_query2 device = npu_query2(ork_device_fd(ork_context_device(context)));
 	struct ork_gemm gemm = { .b = &b };
 	struct ork_planner planner;
 	struct ork_limits limits;
@@ -117,7 +118,7 @@ static void check_random_plan(struct rng *rng)
 	gemm.type = ork_gemm_type(layout->type, layout->floats,
 				  layout->type == ORK_I4 ? rng_range(rng, 0, ORK_OP_W4A8) : 0);
 	gemm.a.index = rng_range(rng, 0, 5) ? NULL : routed_rows;
-	device.space_size >>= rng_range(rng, 0, 1) * rng_range(rng, 8, 10);
+	device.base.space_size >>= rng_range(rng, 0, 1) * rng_range(rng, 8, 10);
 	limits = ork_limits_of(&device);
 	ork_layout_cut(layout, limits.part_bytes);
 	b.parts = must_alloc(ork_part_count(layout), sizeof(*b.parts));

@@ -44,7 +44,7 @@ int __wrap_drmIoctl(int fd, unsigned long request, void *args)
 	int ret = __real_drmIoctl(fd, request, args);
 
 	ioctls++;
-	if (newer_module && request == DRM_IOCTL_ORK_QUERY)
+	if (newer_module && request == DRM_IOCTL_ORK_QUERY2)
 		((struct drm_ork_query *)args)->abi_version++;
 	return ret;
 }

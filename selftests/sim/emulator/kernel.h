@@ -198,7 +198,8 @@ struct drm_ioctl_desc {
 	int (*func)(struct drm_device *drm, void *data, struct drm_file *file);
 };
 
-#define DRM_IOCTL_DEF_DRV(name, handler, flags) [DRM_##name] = { DRM_IOCTL_##name, handler }
+#define DRM_IOCTL_DEF_DRV(name, handler, flags) \
+	[_IOC_NR(DRM_IOCTL_##name) - DRM_COMMAND_BASE] = { DRM_IOCTL_##name, handler }
 #define drm_is_render_client(file) true
 #define drm_vma_node_offset_addr(node) (*(node))
 #define drm_gem_object_release(gem) ((void)0)

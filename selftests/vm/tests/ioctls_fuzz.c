@@ -35,7 +35,7 @@ static const struct {
 	unsigned long request;
 	unsigned int weight;
 } calls[CALLS] = {
-	{ "QUERY", DRM_IOCTL_ORK_QUERY, 1 },
+	{ "QUERY", DRM_IOCTL_ORK_QUERY2, 1 },
 	{ "BUFFER_CREATE", DRM_IOCTL_ORK_BUFFER_CREATE, 3 },
 	{ "BUFFER_SYNC", DRM_IOCTL_ORK_BUFFER_SYNC, 4 },
 	{ "CHAIN_CREATE", DRM_IOCTL_ORK_CHAIN_CREATE, 8 },
@@ -46,7 +46,7 @@ static const struct {
 };
 
 union arguments {
-	struct drm_ork_query query;
+	struct drm_ork_query2 query;
 	struct drm_ork_buffer_create buffer;
 	struct drm_ork_buffer_sync sync;
 	struct drm_ork_chain_create chain;
