@@ -60,6 +60,8 @@ struct ork_device {
 	struct list_head objects;	/* rknpu's memory that we use, */
 	struct list_head orphans;	/* and that waits for its space, to be freed */
 	u32 space;			/* the one that we selected last */
+	u32 failed_tidies;		/* in a row */
+	u64 shared_at_ns;		/* when a wait last saw another user of rknpu */
 	unsigned int client_count;
 	u64 last_client_id;
 	struct ork_space spaces[DRM_ORK_MAX_SPACES];

@@ -31,7 +31,7 @@ MODULE_PARM_DESC(space_mib, "MiB to use of each address space; lower it to leave
 
 static bool reset_on_type_change;
 module_param(reset_on_type_change, bool, 0444);
-MODULE_PARM_DESC(reset_on_type_change, "Reset the NPU (107 ms) at every change of program form");
+MODULE_PARM_DESC(reset_on_type_change, "Reset the NPU (107 ms) between int8, fp16 and int4, unless rknpu has other users");
 
 static struct platform_device *ork_pdev;
 static struct device *ork_npu;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The only file that reaches into rknpu. That driver exports nothing, so this
- * opens its render node privately and calls its ioctl handlers with kernel
+ * The only file that calls rknpu's ioctls. That driver exports nothing, so
+ * this opens its render node privately and calls the handlers with kernel
  * arguments, through public DRM structures alone.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt

@@ -18,7 +18,7 @@
 #define ORK_SPIN_NS		(20 * NSEC_PER_USEC)
 #define ORK_MIN_POLL_US		20
 
-/* Each costs 1.3 s, and a dead NPU should fail a job within 5 s. */
+/* Each costs 1.3 s, and an NPU that hangs should fail a job within 5 s. */
 #define ORK_MAX_TIMEOUTS	3
 
 #define ORK_RESET_TRIES		50
@@ -151,7 +151,10 @@ static int ork_run_kick(struct ork_run *run)
 			ret = ork_run_submit(run);
 	} while ((ret == -ETIMEDOUT || ret == -EBUSY) && !READ_ONCE(run->abandoned) &&
 		 ork_vendor_wait(odev, start));
-	return ret == -EBUSY && ork_rknpu_shared(odev) ? -ETIMEDOUT : ret;
+	/* A job on several cores may yet get through on core 0 alone. */
+	if (ret == -EBUSY && run->lists == BIT(run->list) && ork_rknpu_shared(odev))
+		return -ETIMEDOUT;
+	return ret;
 }
 
 static bool ork_run_await_output(struct ork_run *run)
@@ -193,7 +196,9 @@ static void ork_run_blame(struct ork_run *run, bool started)
 	}
 	if (missing)
 		run->sound_cores |= cores & ~missing;
-	if (run->miss != DRM_ORK_MISS_VENDOR && !(missing & BIT(0)))
+	if (missing & BIT(0))
+		run->blamed_cores &= ~BIT(run->list);
+	else if (run->miss != DRM_ORK_MISS_VENDOR)
 		run->blamed_cores |= missing ? missing : cores & ~BIT(0);
 }
 

@@ -17,7 +17,9 @@
 /* Outlasts the rest of a reset, and the moment after it in which boards lose a job. */
 #define ORK_RETRY_MS		20
 
+/* Each failed try keeps our jobs waiting for 6 s, so the delay doubles. */
 #define ORK_TIDY_DELAY_MS	1000
+#define ORK_TIDY_DOUBLINGS	8
 
 static u32 ork_vendor_live_space(struct ork_device *odev)
 {
@@ -50,7 +52,8 @@ static void ork_vendor_tidy_later(struct ork_device *odev)
 	unsigned long delay = msecs_to_jiffies(ORK_TIDY_DELAY_MS);
 
 	if (!list_empty(&odev->orphans))
-		queue_delayed_work(system_freezable_wq, &odev->tidy_work, delay);
+		queue_delayed_work(system_freezable_wq, &odev->tidy_work,
+				   delay << min_t(u32, odev->failed_tidies, ORK_TIDY_DOUBLINGS));
 	else if (odev->space)
 		mod_delayed_work(system_freezable_wq, &odev->tidy_work, delay);
 }
@@ -84,8 +87,12 @@ int ork_vendor_select(struct ork_device *odev, u32 space)
 /* Pauses before another try at what a neighbour holds. False if it is time to give up. */
 bool ork_vendor_wait(struct ork_device *odev, u64 since_ns)
 {
-	u32 patience_ms = ork_rknpu_shared(odev) ? ORK_SHARED_PATIENCE_MS : ORK_PATIENCE_MS;
+	u32 patience_ms;
 
+	/* One that leaves in mid-wait has just let go, so that is no time to lose patience. */
+	if (ork_rknpu_shared(odev))
+		odev->shared_at_ns = ktime_get_ns();
+	patience_ms = odev->shared_at_ns >= since_ns ? ORK_SHARED_PATIENCE_MS : ORK_PATIENCE_MS;
 	if (ork_ms_since(since_ns) >= patience_ms || fatal_signal_pending(current))
 		return false;
 	odev->stats.waits++;
@@ -172,6 +179,7 @@ void ork_vendor_tidy(struct ork_device *odev)
 		do
 			orphan = list_first_entry_or_null(&odev->orphans, typeof(*orphan), node);
 		while (orphan && !ork_vendor_select(odev, orphan->space));
+		odev->failed_tidies = orphan ? odev->failed_tidies + 1 : 0;
 
 		/* Any other space is a neighbour's choice, and ours is if one keeps it busy. */
 		if (odev->space && ork_vendor_live_space(odev) == odev->space)

@@ -96,7 +96,10 @@ struct drm_ork_query {
 	__u32 pad;
 };
 
-/* Someone else has rknpu's node open, so the NPU is reset only to recover. */
+/*
+ * Someone else has rknpu's node open, so the NPU is reset only to recover, to
+ * leave batched int4, or on DRM_ORK_SUBMIT_RESET.
+ */
 #define DRM_ORK_QUERY_SHARED	(1 << 0)
 
 /* A longer answer to the same ioctl. An older module leaves zeros after @base. */
@@ -162,7 +165,7 @@ enum drm_ork_reason {
 	DRM_ORK_REFUSED_MIXED_FORMS = 8, /* EINVAL: not the form of the first task */
 	DRM_ORK_REFUSED_K = 9,		/* EINVAL: K, the form's largest; or unaligned */
 	DRM_ORK_REFUSED_N = 10,		/* EINVAL: N, the form's largest; or unaligned */
-	DRM_ORK_REFUSED_ROWS = 11,	/* EINVAL: rows, the form's most; or none */
+	DRM_ORK_REFUSED_ROWS = 11,	/* EINVAL: rows, the form's most; or none, or unaligned */
 	DRM_ORK_REFUSED_DATA_BANKS = 12, /* EINVAL: entries the rows need, entries there */
 	DRM_ORK_REFUSED_BANK_SPLIT = 13, /* EINVAL: weight banks needed, banks left */
 	DRM_ORK_REFUSED_WORD = 14,	/* EINVAL: word expected, word given */
@@ -302,7 +305,10 @@ struct drm_ork_chain_drain {
  * implied for fp16 whose weights lie in several buffers.
  */
 #define DRM_ORK_SUBMIT_SERIAL	(1 << 2)
-/* The caller has another way to try, so a failure starts no probes and takes no dump. */
+/*
+ * The caller has another way to try, so a failure takes no dump and casts no
+ * doubt on core 0. It still counts against the other cores.
+ */
 #define DRM_ORK_SUBMIT_TENTATIVE (1 << 3)
 
 /*

@@ -117,6 +117,22 @@ TEST_F(npu, a_miss_that_core_0_shares_blames_no_core)
 	EXPECT_EQ(0, npu_query2(dut.fd).cores_out);
 }
 
+TEST_F(npu, a_miss_that_follows_its_list_to_core_0_blames_no_core)
+{
+	struct rig *rig = dut_plan(small[ORK_FORM_I8], 1, 1);
+
+	REQUIRE_SIMULATOR();
+	rig_add(rig, 1, small[ORK_FORM_I8], false);
+	rig_add(rig, 1, small[ORK_FORM_I8], false);
+	rig_build(rig);
+	/* Only the second list has such a task. */
+	sim_command("fault drop core=0 task=1 times=always");
+	sim_command("fault drop core=1 task=1 times=always");
+	for (int job = 0; job < 10; job++)
+		EXPECT_EQ(-EIO, rig_run(rig, 1));
+	EXPECT_EQ(0, npu_query2(dut.fd).cores_out);
+}
+
 TEST_F(npu, tentative_jobs_count_against_a_core)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);

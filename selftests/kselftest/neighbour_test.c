@@ -146,10 +146,55 @@ TEST_F(npu, a_neighbour_that_never_lets_go_ends_the_wait)
 
 	REQUIRE_VIRTUAL_TIME();
 	dut_share(true);
-	sim_command("hold 0 40000");
+	sim_command("hold 0 70000");
 	EXPECT_EQ(-ETIMEDOUT, rig_run(rig, RIG_ALL_RERUNS));
 	expect_only_a_delay(_metadata, rig);
 	EXPECT_EQ(resets, sim_stat("resets"));
+}
+
+TEST_F(npu, a_neighbour_that_leaves_does_not_end_the_wait)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+
+	REQUIRE_KERNEL();
+	REQUIRE_SIMULATOR();
+	dut_share(true);
+	/* Alone, we would give up after 10 s. */
+	sim_command("hold 0 14000");
+	ASSERT_EQ(0, rig_submit(rig, 0, 0));
+	sleep(5);
+	dut_share(false);
+	EXPECT_ENDS_WELL(rig);
+	EXPECT_EQ(DRM_ORK_MISS_NONE, rig->submit.drain.miss);
+}
+
+TEST_F(npu, beside_a_neighbour_a_stuck_core_is_still_avoided)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);
+
+	REQUIRE_VIRTUAL_TIME();
+	dut_share(true);
+	sim_command("fault stuck core=2 times=always");
+	for (int job = 0; job < 3; job++) {
+		ASSERT_EQ(0, rig_run(rig, RIG_ALL_RERUNS));
+		EXPECT_TRUE(rig_exact(rig));
+	}
+	close(npu_open());
+	/* A job that never started does not tell which core was in its way. */
+	EXPECT_EQ(6, npu_query2(dut.fd).cores_out);
+}
+
+/* It may have run in between, and boards have only entered batched int4 by a reset. */
+TEST_F(npu, batched_int4_resets_after_a_time_with_no_client)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I4_BATCH], 1, 2);
+
+	REQUIRE_SIMULATOR();
+	EXPECT_RUNS(rig);
+	dut_reopen();
+	rig = dut_rig(small[ORK_FORM_I4_BATCH], 1, 2);
+	EXPECT_RUNS(rig);
+	EXPECT_GE(rig->submit.drain.resets, 1);
 }
 
 /* Such an rknpu would change the space under the neighbour's job, which is a violation. */

@@ -37,9 +37,12 @@ static void a_harsh_board_learns_once(void **state)
 	assert_exact(&t);
 	assert_int_equal(t.report.form, ORK_FORM_I4_BATCH);
 	assert_int_equal(t.report.submits, 1);
-	assert_int_equal(t.report.reruns + t.report.resets, 0);
+	assert_int_equal(t.report.reruns, 0);
+	/* To enter the form. */
+	assert_int_equal(t.report.resets, 1);
 
-	/* Changing form would cost a reset, so one row is batched too. Another board starts afresh.
+	/*
+	 * Changing form would cost a reset, so one row is batched too. Another board starts afresh.
 	 */
 	t.m = 1;
 	assert_exact(&t);
