@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The saved-weight format, which docs/api.md specifies. */
+/* The saved-weight format, which docs/saved-weights.md specifies. */
 #ifndef ORK_FORMAT_SAVED_H
 #define ORK_FORMAT_SAVED_H
 

@@ -2,6 +2,8 @@
 /* Float layers: their sources, their operands, bad input, and what a run costs. */
 #include <float.h>
 #include <math.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "fixture.h"
 #include "lib/reference.h"
@@ -608,6 +610,73 @@ static void saved_layers_come_back_the_same(void **state)
 	}
 }
 
+/* Weight @k of a column whose stored values are @stored, in blocks of 256, 128 and 64. */
+static double unrotated(const int *stored, uint32_t k)
+{
+	static const uint64_t signs[] = { 0x243f6a8885a308d3, 0x13198a2e03707344,
+					  0xa4093822299f31d0, 0x082efa98ec4e6c89 };
+	uint32_t size = k < 256 ? 256 : k < 384 ? 128 : 64, i = k % size;
+	double sum = 0;
+
+	for (uint32_t j = 0; j < size; j++)
+		sum += (__builtin_parity(i & j) ? -1 : 1) * stored[k - i + j];
+	return (signs[i / 64] >> i % 64 & 1 ? -sum : sum) / sqrt(size);
+}
+
+/* Spelt out from its specification. Every later release must load these. */
+static void version_2_is_pinned(void **state)
+{
+	enum {
+		K = 440,
+		PADDED = 448,
+		N = 3
+	};
+	static const struct {
+		uint32_t type, flags, bits, columns;
+	} samples[] = { { ORK_F16, 1, 16, 16 }, { ORK_I8, 3, 8, 32 }, { ORK_I4, 3, 4, 64 } };
+	static const float scales[N] = { 1, 0.5F, 4 };
+
+	for (size_t s = 0; s < COUNT(samples); s++) {
+		const uint32_t bits = samples[s].bits;
+		const uint32_t header[] = { 0x574b524f, 2, samples[s].type, K,
+					    N,		0, PADDED,	    samples[s].flags };
+		uint8_t saved[32 + PADDED * 32 + sizeof(scales) + 8] = { 0 };
+		int stored[N][PADDED];
+		struct ork_linear *layer;
+		float weights[N][K];
+		uint64_t checksum;
+
+		memcpy(saved, header, sizeof(header));
+		for (size_t at = 0; at < (size_t)N * PADDED; at++) {
+			size_t n = at / PADDED, k = at % PADDED;
+			size_t place = k / 32 * 32 * samples[s].columns + n * 32 + k % 32;
+			int value = bits == 16 && k >= K ? 0 : (int)(at * at % 251 % 16) - 8;
+			uint16_t half = ref_float_to_f16((float)value);
+
+			stored[n][k] = value;
+			if (bits == 16)
+				memcpy(saved + 32 + 2 * place, &half, 2);
+			else
+				saved[32 + place * bits / 8] |=
+					(uint8_t)((value & ((1 << bits) - 1)) << place * bits % 8);
+		}
+		memcpy(saved + sizeof(saved) - 8 - sizeof(scales), scales, sizeof(scales));
+		checksum = XXH3_64bits(saved, sizeof(saved) - 8);
+		memcpy(saved + sizeof(saved) - 8, &checksum, 8);
+
+		assert_int_equal(load(saved, sizeof(saved), &layer, NULL), 0);
+		assert_int_equal(ork_linear_unpack(layer, 0, N, weights[0], NULL), 0);
+		for (uint32_t n = 0; n < N; n++) {
+			for (uint32_t k = 0; k < K; k++) {
+				double value = bits == 16 ? stored[n][k] : unrotated(stored[n], k);
+
+				assert_true(fabs(weights[n][k] - value * scales[n]) < 1e-3);
+			}
+		}
+		ork_linear_destroy(layer);
+	}
+}
+
 static void damaged_layers_are_refused(void **state)
 {
 	/* These three bits cancel in version 1's checksum. */
@@ -821,6 +890,7 @@ int main(void)
 		FIXTURE_TEST(no_rows_is_no_work),
 		FIXTURE_TEST(a_callback_spares_the_whole_matrix),
 		FIXTURE_TEST(saved_layers_come_back_the_same),
+		FIXTURE_TEST(version_2_is_pinned),
 		FIXTURE_TEST(damaged_layers_are_refused),
 		FIXTURE_TEST(layers_and_weights_do_not_load_as_each_other),
 		FIXTURE_TEST(the_plan_is_what_runs),
