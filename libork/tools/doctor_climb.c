@@ -8,7 +8,10 @@ enum {
 	I8 = ORK_FORM_I8,
 	F16 = ORK_FORM_F16,
 	I4 = ORK_FORM_I4,
-	BATCH = ORK_FORM_I4_BATCH
+	BATCH = ORK_FORM_I4_BATCH,
+	I8_NATIVE = ORK_FORM_I8_NATIVE,
+	F16_NATIVE = ORK_FORM_F16_NATIVE,
+	PANEL = ORK_FORM_I4_PANEL
 };
 
 struct step {
@@ -36,6 +39,12 @@ static const struct step tiled[] = {
 	{ BATCH, 24, 480, 384 },
 };
 
+/* The forms that libork prefers for many rows. */
+static const struct step faster[] = {
+	{ I8_NATIVE, 4, 32, 32 },     { I8_NATIVE, 128, 1024, 256 }, { F16_NATIVE, 4, 32, 16 },
+	{ F16_NATIVE, 64, 512, 256 }, { PANEL, 192, 2048, 192 },
+};
+
 /* After batched int4, this goes from each form to each other one. */
 static const uint8_t changes[] = { I8, F16, I4, I8, I4, F16, I8, BATCH, F16, BATCH, I4, BATCH };
 
@@ -50,10 +59,13 @@ static bool report_run(struct climb *climb, struct trial *trial, const struct st
 	struct ork_options recovering = climb->options;
 	struct ork_error err, again;
 	unsigned long programs = 0;
+	bool optional = step->form >= ORK_FORM_COUNT;
 	struct ork_report run;
 	int cores = 0;
 
 	if (!trial_run(trial, step->m, &climb->options, &run, &err)) {
+		if (optional && run.form != step->form)
+			return report_end(climb->report, SKIPPED, "the module lacks this form");
 		for (; cores < ORK_MAX_CORES && run.programs[cores]; cores++)
 			programs += run.landed[cores];
 		return report_end(climb->report, FINE, "%lu program%s on %d core%s", programs,
@@ -63,12 +75,16 @@ static bool report_run(struct climb *climb, struct trial *trial, const struct st
 	recovering.flags &= ~ORK_OPTION_NO_RECOVERY;
 	if (step->form >= I4)
 		recovering.tile_rows = recovering.tile_columns = 0;
-	if (err.code != -EIO || trial_run(trial, step->m, &recovering, &run, &again)) {
-		return report_end(climb->report, FAILED, "%s",
-				  err.code == -EIO ? again.message : err.message);
-	}
-	return report_end(climb->report, WARNING, "missed at first; right as %s after %u reruns",
-			  ork_form_rules(run.form)->name, run.reruns);
+	/* The check is what takes libork off a faster form that miscomputes. */
+	if (optional && err.code == TRIAL_WRONG)
+		recovering.check = ORK_CHECK_AUTO;
+	else if (err.code != -EIO)
+		return report_end(climb->report, FAILED, "%s", err.message);
+	if (trial_run(trial, step->m, &recovering, &run, &again))
+		return report_end(climb->report, FAILED, "%s", again.message);
+	return report_end(climb->report, WARNING, "%s at first; right as %s after %u reruns",
+			  err.code == -EIO ? "missed" : "wrong", ork_form_get(run.form)->name,
+			  run.reruns);
 }
 
 static bool run_step(struct climb *climb, const struct step *step)
@@ -76,17 +92,17 @@ static bool run_step(struct climb *climb, const struct step *step)
 	static const uint32_t types[] = {
 		[I8] = ORK_I8, [F16] = ORK_F16, [I4] = ORK_I4, [BATCH] = ORK_I4
 	};
-	struct ork_shape shape = {
-		.type = types[step->form], .m = step->m, .k = step->k, .n = step->n
-	};
+	uint32_t base = ork_form_get(step->form)->base;
+	struct ork_shape shape = { .type = types[base], .m = step->m, .k = step->k, .n = step->n };
 	struct ork_error err;
 	struct trial *trial;
 	bool passed;
 
-	climb->options.flags =
-		ORK_OPTION_NO_RECOVERY | (step->form == BATCH ? ORK_OPTION_BATCH_FORM : 0);
-	report_begin(climb->report, "%s %ux%ux%u", ork_form_rules(step->form)->name, step->m,
-		     step->k, step->n);
+	climb->options.flags = ORK_OPTION_NO_RECOVERY |
+			       (step->form == BATCH ? ORK_OPTION_BATCH_FORM : 0) |
+			       (step->form != base ? ORK_OPTION_ALL_FORMS : 0);
+	report_begin(climb->report, "%s %ux%ux%u", ork_form_get(step->form)->name, step->m, step->k,
+		     step->n);
 	if (ork_form_get(step->form)->needs_reset && neighbours_present(climb->context))
 		return report_end(climb->report, SKIPPED,
 				  "it would reset the NPU under another program");
@@ -127,7 +143,8 @@ static bool run_stages(struct climb *climb, uint32_t cores)
 		if (!run_stage(climb, titles[i], tiled, ARRAY_SIZE(tiled)))
 			return false;
 	}
-	return true;
+	climb->options.tile_rows = climb->options.tile_columns = 0;
+	return run_stage(climb, "Faster forms", faster, ARRAY_SIZE(faster));
 }
 
 void doctor_climb(struct report *report, struct ork_context *context, uint32_t cores)

@@ -161,7 +161,7 @@ int info_main(int argc, char **argv)
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse,
-		.doc = "Show the device, its limits, and the memo of int4 shapes that have missed.",
+		.doc = "Show the device, its limits, and where libork has fallen back on it.",
 	};
 	struct ork_context *context;
 	struct ork_error err;

@@ -118,7 +118,9 @@ info_shows_the_memo() {
 
 doctor_passes() {
 	gives 0 '^PASSED.* 0 with a warning' '^  int8 4x32x32 +ok +1 program on 1 core' \
-		'^  int4-batch .* ok +36 programs on 3 cores' -- ork-emulate ork doctor -o report
+		'^  int4-batch .* ok +36 programs on 3 cores' \
+		'^  int8-native .* ok ' '^  fp16-native .* ok ' '^  int4-panel .* ok ' \
+		-- ork-emulate ork doctor -o report
 	cmp output report
 }
 
