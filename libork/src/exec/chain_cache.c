@@ -58,7 +58,7 @@ static int build(struct ork_chain_cache *cache, const struct ork_chain_plan *pla
 	int ret;
 
 	shrink(cache, MAX_CHAINS - 1, MAX_PROGRAMS - plan->programs);
-	if (new &&tasks && ork_schedule(plan, &new->schedule, tasks))
+	if (tasks && new != NULL && ork_schedule(plan, &new->schedule, tasks))
 		ret = ork_chain_create(cache->device, tasks, new->schedule.task_count, &new->chain,
 				       err);
 	else

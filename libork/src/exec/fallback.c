@@ -60,6 +60,12 @@ static size_t count_of(const struct ork_fallbacks *table)
 	return MIN(count, ORK_FALLBACK_ENTRIES);
 }
 
+/* A board with no battery can start with its clock far behind. */
+static bool fresh(time_t earned)
+{
+	return llabs(time(NULL) - earned) < LIFE_SECONDS;
+}
+
 uint32_t ork_fallback_level(const struct ork_fallbacks *table, const struct ork_gemm *gemm,
 			    uint32_t level)
 {
@@ -70,6 +76,8 @@ uint32_t ork_fallback_level(const struct ork_fallbacks *table, const struct ork_
 	for (size_t i = count_of(table); i--;) {
 		union entry e = { .word = table->entries[i] };
 
+		if (!fresh(table->earned[i]))
+			continue;
 		if (!e.k && (e.form == type->form || e.form == type->fast_form))
 			level = MAX(level, (uint32_t)e.level);
 		else if (e.k == shape.k && e.n == shape.n && shape.rows <= e.rows &&
@@ -79,14 +87,16 @@ uint32_t ork_fallback_level(const struct ork_fallbacks *table, const struct ork_
 	return level >= ORK_LEVEL_WIDE ? MAX(level, batched) : level;
 }
 
-static void remember(struct ork_fallbacks *table, union entry entry)
+static void remember(struct ork_fallbacks *table, union entry entry, time_t earned)
 {
-	size_t i = count_of(table);
+	size_t count = count_of(table), i = 0;
 
-	while (i--)
-		if (table->entries[i] == entry.word)
-			return;
-	table->entries[table->count++ % ORK_FALLBACK_ENTRIES] = entry.word;
+	while (i < count && table->entries[i] != entry.word)
+		i++;
+	if (i == count)
+		i = table->count++ % ORK_FALLBACK_ENTRIES;
+	table->entries[i] = entry.word;
+	table->earned[i] = earned;
 }
 
 static void store(const char *directory, union entry entry)
@@ -101,6 +111,7 @@ static void store(const char *directory, union entry entry)
 		mkdir(path, 0700);
 		*slash = '/';
 	}
+	unlink(path);
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd >= 0)
 		close(fd);
@@ -121,7 +132,7 @@ void ork_fallback_add(struct ork_fallbacks *table, const struct ork_gemm *gemm, 
 		entry = shape_of(gemm);
 		entry.level = gemm->level & 15;
 	}
-	remember(table, entry);
+	remember(table, entry, time(NULL));
 	if (table->directory)
 		store(table->directory, entry);
 }
@@ -142,12 +153,14 @@ bool ork_fallback_wobbles(struct ork_fallbacks *table, uint32_t form, bool rerun
 size_t ork_fallbacks_list(const struct ork_fallbacks *table, struct ork_memo_entry *entries,
 			  size_t capacity)
 {
-	size_t count = count_of(table);
+	size_t count = 0;
 
-	for (size_t i = 0; i < MIN(count, capacity); i++) {
+	for (size_t i = 0; i < count_of(table); i++) {
 		union entry e = { .word = table->entries[i] };
 
-		entries[i] = (struct ork_memo_entry){
+		if (!fresh(table->earned[i]) || count++ >= capacity)
+			continue;
+		entries[count - 1] = (struct ork_memo_entry){
 			.k = e.k,
 			.n = e.n,
 			.min_rows = e.k ? fewest_rows(e) : 1,
@@ -180,9 +193,8 @@ static void load(struct ork_fallbacks *table)
 
 		if (!sound(entry) || fstatat(dirfd(directory), file->d_name, &status, 0))
 			continue;
-		/* A board with no battery can start with its clock far behind. */
-		if (llabs(time(NULL) - status.st_mtime) < LIFE_SECONDS)
-			remember(table, entry);
+		if (fresh(status.st_mtime))
+			remember(table, entry, status.st_mtime);
 		else
 			unlinkat(dirfd(directory), file->d_name, 0);
 	}

@@ -7,6 +7,7 @@
 #define ORK_EXEC_FALLBACK_H
 
 #include <stdatomic.h>
+#include <time.h>
 
 #include "plan/tiling.h"
 
@@ -17,6 +18,7 @@ struct ork_fallbacks {
 	atomic_size_t count;
 	/* Entries are only ever added, each in one store, so readers need no lock. */
 	_Atomic uint64_t entries[ORK_FALLBACK_ENTRIES];
+	_Atomic time_t earned[ORK_FALLBACK_ENTRIES];
 	atomic_uint wobble[ORK_FORM_TOTAL];
 };
 

@@ -48,19 +48,30 @@ static uint32_t level_below(const struct ork_run *run, const struct ork_block *b
 	return learns(run) ? ork_level_below(block, &run->planner.goal) : 0;
 }
 
-/* The flight's first block of the matmul that is on trial, or NULL. */
-static const struct ork_block *block_on_trial(const struct ork_run *run,
-					      const struct ork_flight *flight)
+static bool within(struct ork_span span, uint32_t at)
 {
-	for (uint32_t i = 0; run->recovery.trial.gemm && i < flight->plan.count; i++)
-		if (flight->plan.blocks[i].gemm == run->recovery.trial.gemm)
-			return &flight->plan.blocks[i];
-	return NULL;
+	return at >= span.first && at < ork_span_end(span);
+}
+
+/* Whether the flight has the place that failed. Other parts of the matmul prove nothing. */
+static bool on_trial(const struct ork_run *run, const struct ork_flight *flight)
+{
+	const struct ork_trial *trial = &run->recovery.trial;
+
+	for (uint32_t i = 0; trial->gemm && i < flight->plan.count; i++) {
+		const struct ork_block *block = &flight->plan.blocks[i];
+
+		if (block->gemm == trial->gemm && within(block->rows, trial->row) &&
+		    within(block->g.region.slices, trial->slice) &&
+		    within(block->g.region.columns, trial->column))
+			return true;
+	}
+	return false;
 }
 
 static bool second_try(const struct ork_run *run, const struct ork_flight *flight)
 {
-	return run->recovery.trial.phase == ORK_TRYING_HIGHER && block_on_trial(run, flight);
+	return run->recovery.trial.phase == ORK_TRYING_HIGHER && on_trial(run, flight);
 }
 
 void ork_job_terms(struct ork_run *run, struct ork_flight *flight)
@@ -175,6 +186,9 @@ static bool step_down(struct ork_run *run, const struct ork_flight *flight,
 
 	if (trial->gemm != block->gemm)
 		*trial = (struct ork_trial){ .gemm = block->gemm };
+	trial->row = block->rows.first;
+	trial->slice = block->g.region.slices.first;
+	trial->column = block->g.region.columns.first;
 	trial->failed |= 1U << block->gemm->level;
 	trial->phase = ORK_TRYING_LOWER;
 	return redo(run, flight, level_below(run, block));
@@ -226,7 +240,7 @@ static bool judge_pass(struct ork_run *run, const struct ork_flight *flight)
 		recovery->shaken = true;
 		return step_down(run, flight, block);
 	}
-	if (!flight->job.attempt && block_on_trial(run, flight) && !advance_trial(run, flight))
+	if (!flight->job.attempt && on_trial(run, flight) && !advance_trial(run, flight))
 		return false;
 	if (recovery->shaken &&
 	    !before(ork_position_of(flight, block + flight->plan.count - 1), recovery->setback)) {

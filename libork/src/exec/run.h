@@ -8,6 +8,7 @@
 /* Whether a level that has failed is at fault; see recovery.c. */
 struct ork_trial {
 	const struct ork_gemm *gemm; /* or NULL */
+	uint32_t row, slice, column; /* where its block that failed begins */
 	uint32_t failed; /* a bit for each level still in doubt */
 	uint32_t lower; /* the level that has passed */
 	uint32_t form; /* that failed its second try */

@@ -104,6 +104,13 @@ static void entries_last_a_day(void **state)
 		assert_int_equal(table.count, i < 2);
 		assert_int_equal(!access(files.gl_pathv[0], F_OK), i < 2);
 		globfree(&files);
+
+		/* Also in a process that goes on running, which can then earn it again. */
+		demote(&table, 128, ORK_LEVEL_SAFE);
+		table.earned[0] = then.tv_sec;
+		assert_int_equal(ork_fallbacks_list(&table, NULL, 0), i < 2);
+		demote(&table, 128, ORK_LEVEL_SAFE);
+		assert_int_equal(ork_fallbacks_list(&table, NULL, 0), 1);
 	}
 }
 
