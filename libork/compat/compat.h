@@ -203,6 +203,8 @@ void ork_compat_abandon_runs(ork_npu *ctx);
 
 /* Syncs the imported dma-bufs that @views lie in. */
 void ork_compat_sync(ork_npu *ctx, const struct view *views, size_t count);
+/* Takes no lock, since it is for ork_npu_free(). */
+bool ork_compat_in_buffer(ork_npu *ctx, const struct view *view);
 void ork_compat_free_buffers(ork_npu *ctx);
 
 #pragma GCC visibility pop

@@ -92,6 +92,15 @@ void ork_compat_sync(ork_npu *ctx, const struct view *views, size_t count)
 	pthread_mutex_unlock(&ctx->lock);
 }
 
+bool ork_compat_in_buffer(ork_npu *ctx, const struct view *view)
+{
+	struct dma_buffer *it = LIST_FIRST(&ctx->buffers);
+
+	while (it && !ork_compat_overlaps(&it->bytes, view, 1))
+		it = LIST_NEXT(it, link);
+	return it;
+}
+
 void ork_dma_import_sync(ork_npu *ctx, void *ptr, size_t size)
 {
 	struct view bytes = ork_compat_dense(ptr, size ? size : 1, 1, 1, 1);

@@ -250,8 +250,15 @@ int ork_async_wait(ork_async *h)
 
 void ork_compat_abandon_runs(ork_npu *ctx)
 {
-	for (ork_async *job = LIST_FIRST(&ctx->started); job; job = LIST_NEXT(job, link))
+	for (ork_async *job = LIST_FIRST(&ctx->started); job; job = LIST_NEXT(job, link)) {
+		struct view *c = &job->views[job->count];
+
 		job->ctx = NULL;
+		/* A C that goes with the context leaves the wait nothing to poison. */
+		for (size_t i = 0; i < job->count; i++)
+			if (ork_compat_in_buffer(ctx, &c[i]))
+				c[i].size[2] = 0;
+	}
 }
 
 int ork_npu_last_async_cpu(ork_npu *ctx)

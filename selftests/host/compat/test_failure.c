@@ -175,12 +175,14 @@ static void a_wait_after_the_context_is_gone_fails(void **state)
 {
 	struct problem p = packed(I8, 8, 128, 64), bad = packed(I8, 8, 128, 64);
 	ork_async *started = ork_i8_mm_run_async(ctx, p.w, p.m, p.a, p.c);
+	ork_async *unmapped = ork_i8_mm_run_async(ctx, p.w, p.m, p.a, ork_dma_alloc(ctx, 4096));
 	ork_async *refused = ork_i8_mm_run_async(ctx, bad.w, bad.m, NULL, bad.c);
 
 	said("A is NULL");
 	ork_npu_free(ctx);
 	ctx = NULL;
 	refuses(ork_async_wait(started), -1, "the context was freed");
+	refuses(ork_async_wait(unmapped), -1, "the context was freed");
 	assert_int_equal(ork_async_wait(refused), -2);
 	assert_true(poisoned(&p) && poisoned(&bad));
 }
