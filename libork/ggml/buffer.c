@@ -84,6 +84,12 @@ static bool are_siblings(const struct ggml_tensor *a, const struct ggml_tensor *
 	       weight_matrices(a) == weight_matrices(b);
 }
 
+/* A vector is more likely a norm's, which the CPU must get back as it was. */
+static bool is_packed_on_load(const struct ggml_tensor *tensor)
+{
+	return weight_suits(tensor) && !ggml_is_vector(tensor);
+}
+
 /* Leaves memory for the weights still to come, each in the smaller of its two forms. */
 static void reserve_with_siblings(struct store *store, struct slot *first)
 {
@@ -96,7 +102,8 @@ static void reserve_with_siblings(struct store *store, struct slot *first)
 		const struct ggml_tensor *tensor = slot->tensor;
 		bool sibling;
 
-		if (slot == first || slot->weight || !weight_suits(tensor) || weight_find(tensor))
+		if (slot == first || slot->weight || !is_packed_on_load(tensor) ||
+		    weight_find(tensor))
 			continue;
 		sibling = count < MAX_SIBLINGS && are_siblings(first->tensor, tensor);
 		if (sibling) {
@@ -132,7 +139,7 @@ static void give_to_cpu(ggml_backend_buffer_t buffer, struct slot *slot, const v
 static void load(ggml_backend_buffer_t buffer, struct slot *slot, const void *data)
 {
 	if (!slot->weight && buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS &&
-	    weight_suits(slot->tensor) && !ggml_is_vector(slot->tensor))
+	    is_packed_on_load(slot->tensor))
 		reserve_with_siblings(buffer->context, slot);
 	if (slot->weight)
 		weight_fill(slot->weight, data);

@@ -180,7 +180,8 @@ static void decode_shape(struct registers *r, struct sim_program *p)
 	expect(r, 0x4058, n - 1);
 }
 
-/* An entry holds four atoms. The pixels of a line share their last ones, if those are half empty.
+/*
+ * An entry holds four atoms. The pixels of a line share their last ones, if those are half empty.
  */
 static u32 entries_needed(u32 width, u32 atoms)
 {

@@ -83,7 +83,8 @@ bool sim_nudge(const struct sim_program *p, u8 *output, u32 row, u32 column, u64
  * elements to a type of its own, and may reorder those of an atom.
  */
 size_t sim_wide_bytes(enum sim_type type, u32 elements);
-/* Widens @count pieces of @atoms each, @step bytes apart. Returns false if any may not be finite.
+/*
+ * Widens @count pieces of @atoms each, @step bytes apart. Returns false if any may not be finite.
  */
 bool sim_widen(enum sim_type type, void *to, const u8 *from, u32 count, u32 atoms, u64 step);
 /* One row times each column of a group: int32, or the bits of fp32. */

@@ -30,7 +30,8 @@ HOT static void widen_fp16(double *to, const u8 *from, u32 count, u32 atoms, u64
 			memcpy(&halves, from + i * SIM_ATOM, SIM_ATOM);
 			bits = CONVERT(halves, u32, 8);
 			size = bits & 0x7fff;
-			/* Re-bias by adding, and mend a subnormal by subtracting the one it gained.
+			/*
+			 * Re-bias by adding, and mend a subnormal by subtracting the one it gained.
 			 */
 			small = -((size - 0x400) >> 31);
 			size = (size << 13) + (112U << 23) + (small & 1U << 23) +

@@ -76,7 +76,8 @@ int ork_linear_pack(struct ork_context *context, const struct ork_linear_source 
 		    struct ork_error *err);
 /*
  * New weights of the same precision and shape, for a layer that no run is
- * using. After a failure the layer does not run until it is repacked.
+ * using. Another shape is refused, and changes nothing. After any other
+ * failure the layer does not run until it is repacked.
  */
 int ork_linear_repack(struct ork_linear *layer, const struct ork_linear_source *source,
 		      const struct ork_threads *threads, struct ork_error *err);

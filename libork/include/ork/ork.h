@@ -49,7 +49,10 @@ enum ork_check {
 #define ORK_OPTION_NO_RECOVERY (1U << 0)
 /* int4 starts at the batched form, not at the unpadded one. */
 #define ORK_OPTION_BATCH_FORM (1U << 1)
-/* Reports and plans name the forms that really run, also those from ORK_FORM_COUNT on. */
+/*
+ * Reports and plans name the forms that really run, also those from ORK_FORM_COUNT on. With
+ * ORK_OPTION_NO_RECOVERY or forced tiles, those run only if this is set.
+ */
 #define ORK_OPTION_ALL_FORMS (1U << 2)
 /* Only the forms below ORK_FORM_COUNT run. */
 #define ORK_OPTION_BASIC_FORMS (1U << 3)
@@ -196,7 +199,7 @@ struct ork_op {
 
 /* What comes next, to be readied while the NPU works. It never changes a result. */
 struct ork_hint {
-	const struct ork_weight *weight; /* of the next run, or NULL */
+	const struct ork_weight *weight; /* of the next run, or NULL; this run uses it too */
 	uint32_t m;
 	uint32_t flags; /* its ORK_OP_* */
 	const void *span; /* memory that the CPU will read next, or NULL */
@@ -215,7 +218,7 @@ struct ork_report {
 	uint64_t programs[ORK_MAX_CORES]; /* in each chain's last attempt */
 	uint64_t landed[ORK_MAX_CORES]; /* those of them that landed whole */
 	uint64_t device_ns;
-	uint64_t staging_bytes; /* the most that the context held during the run */
+	uint64_t staging_bytes; /* the most that the run held at once */
 	__extension__ union {
 		uint64_t reserved[4];
 		uint64_t stepped_down; /* chains that ran as a fallback; see ork_context_memo() */

@@ -111,7 +111,7 @@ int ork_check_overlap(const struct ork_gemm *gemms, size_t count, bool *collide,
 		return ork_fail(err, -EINVAL, "two rows of C overlap");
 	if (written)
 		return ork_fail(err, -EINVAL, "%s",
-				count == 1 ? "A overlaps C"
+				count == 1 ? "A overlaps C, or lies between its rows"
 					   : "an A overlaps a C: a batch must be independent");
 	return 0;
 }

@@ -69,6 +69,9 @@ static int find_node(struct ork_error *err)
 			return fd;
 		if (fd == -EMFILE || fd == -ENFILE)
 			return ork_fail(err, fd, "cannot look for the NPU: %s", strerror(-fd));
+		/* The first open runs probe jobs, which need the NPU and a little of its memory. */
+		if (fd == -ETIMEDOUT || fd == -ENOSPC || fd == -ENOMEM)
+			return ork_fail_errno(err, fd, "open the device");
 		if (!denied && (fd == -EACCES || fd == -EPERM))
 			denied = minor;
 	}

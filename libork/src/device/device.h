@@ -9,8 +9,8 @@
 /* The child of a fork() finds this zeroed: it is not the owner, and nobody holds the lock. */
 struct ork_process {
 	bool owner;
-	pthread_mutex_t
-		lock; /* for the lists of the device's context; never held across an ioctl */
+	/* For the lists of the device's context. It is never held across an ioctl. */
+	pthread_mutex_t lock;
 	pthread_cond_t changed;
 };
 

@@ -38,7 +38,8 @@ struct ork_region {
 	struct ork_span columns;
 };
 
-/* From the fields up to @group, which it checks. Gives one part, and slices that suit any values.
+/*
+ * From the fields up to @group, which it checks. Gives one part, and slices that suit any values.
  */
 int ork_layout_init(struct ork_layout *layout, struct ork_error *err);
 /* Gives one part again. False, changing nothing, if no program of the type can have such a K. */

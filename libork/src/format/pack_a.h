@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The one pass over A: it quantises each row, lays it out for the NPU, and predicts its checksums.
+/*
+ * The one pass over A: it quantises each row, lays it out for the NPU, and predicts its checksums.
  */
 #ifndef ORK_FORMAT_PACK_A_H
 #define ORK_FORMAT_PACK_A_H

@@ -180,7 +180,8 @@ static void sum_column_group(void *arg, size_t i)
 	}
 }
 
-/* Not at pack time: for small groups they would add a quarter to a weight that may not need them.
+/*
+ * Not at pack time: for small groups they would add a quarter to a weight that may not need them.
  */
 bool ork_b_sum_columns(struct ork_packed_b *b, const struct ork_threads *threads)
 {

@@ -127,12 +127,12 @@ static double deviation(const float *values, size_t count)
 	return total > 0 ? sqrt(weighted / total) : 0;
 }
 
-bool ork_quantise_i4(int8_t *values, float *scales, size_t stride, const float *row, float *scratch,
-		     size_t k, size_t group)
+bool ork_quantise_i4(int8_t *values, float *scales, const float *row, float *scratch, size_t k,
+		     size_t group)
 {
 	if (rotate(scratch, row, k) >= ORK_NOT_FINITE)
 		return false;
-	for (size_t at = 0; at < k; at += group, scales += stride) {
+	for (size_t at = 0; at < k; at += group, scales++) {
 		size_t count = MIN(group, k - at);
 		float clipped = (float)(I4_STEP * deviation(scratch + at, count));
 		float whole = ork_bits_float(ork_kernels()->largest(scratch + at, count)) / 7;

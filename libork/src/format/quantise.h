@@ -17,9 +17,9 @@ const float *ork_load_row(float *scratch, const void *data, uint32_t format, ptr
 
 /* With an infinity or a NaN in @row, these give zeros and a scale of NaN. @scratch may be @row. */
 ork_quantiser ork_quantise_i8, ork_quantise_f16;
-/* A scale for each @group values, at intervals of @stride. False with an infinity or a NaN. */
-bool ork_quantise_i4(int8_t *values, float *scales, size_t stride, const float *row, float *scratch,
-		     size_t k, size_t group);
+/* A scale for each @group values. False with an infinity or a NaN. */
+bool ork_quantise_i4(int8_t *values, float *scales, const float *row, float *scratch, size_t k,
+		     size_t group);
 
 /* Undoes the rotation of values that have been multiplied by their scale. */
 void ork_unrotate(float *row, size_t k);

@@ -94,7 +94,7 @@ static bool quantise_column(const struct ork_layout *layout, const struct desk *
 			    const float *column)
 {
 	if (layout->type == ORK_I4)
-		return ork_quantise_i4(desk->values, desk->scales, 1, column, desk->scratch,
+		return ork_quantise_i4(desk->values, desk->scales, column, desk->scratch,
 				       layout->k_padded, layout->group_k);
 	desk->scales[0] = ork_gemm_type(layout->type, true, 0)
 				  ->quantise(desk->values, column, desk->scratch, layout->k_padded);

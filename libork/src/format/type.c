@@ -118,6 +118,9 @@ static const struct ork_gemm_type gemm_types[] = {
 	[FLOAT_W4A8] = { W4A8_ROW, .quantise = ork_quantise_i8 },
 };
 
+_Static_assert(FLOAT_F16 == FLOAT_I8 + ORK_F16 && FLOAT_W4A8 == FLOAT_I8 + ORK_I4,
+	       "the float rows are in the order of B's types");
+
 const struct ork_gemm_type *ork_gemm_type(uint32_t type, bool floats, uint32_t flags)
 {
 	return &gemm_types[floats ? FLOAT_I8 + type : flags & ORK_OP_W4A8 ? W4A8 : type];

@@ -2,13 +2,16 @@
 /* What the portable and the NEON loops share. */
 #include "kernels/kernels.h"
 
+#include <sys/auxv.h>
+
 const struct ork_kernels *ork_kernels(void)
 {
 #ifdef __aarch64__
-	return &ork_neon_kernels;
-#else
-	return &ork_portable_kernels;
+	/* Models are also packed on older arm64 machines. */
+	if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP)
+		return &ork_neon_kernels;
 #endif
+	return &ork_portable_kernels;
 }
 
 /*

@@ -122,7 +122,8 @@ static int start_block(const struct ork_planner *planner, const struct ork_posit
 	return ork_tile(block, &planner->goal, err);
 }
 
-/* Fewer bands come before fewer slices, and those before a lower band. 0 if they fit as they are.
+/*
+ * Fewer bands come before fewer slices, and those before a lower band. 0 if they fit as they are.
  */
 static uint32_t fewer_rows(const struct ork_planner *planner, struct ork_block *block)
 {
