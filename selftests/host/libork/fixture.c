@@ -26,6 +26,12 @@ struct drm_ork_query query(void)
 	return answer;
 }
 
+/* As cmocka itself does from 1.1.6 on. */
+__attribute__((constructor)) static void read_skip_filter(void)
+{
+	cmocka_set_skip_filter(getenv("CMOCKA_SKIP_FILTER"));
+}
+
 int cache_setup(void **state)
 {
 	cache = strdup(P_tmpdir "/libork-test-XXXXXX");

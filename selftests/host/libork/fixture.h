@@ -25,6 +25,11 @@ int cache_teardown(void **state);
 int fixture_setup(void **state);
 int fixture_teardown(void **state);
 #define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
+/* One with much arithmetic, which an emulated arm64 CPU runs only in the soak. */
+#define LARGE_TEST(test)                                                     \
+	{                                                                    \
+		"large: " #test, test, fixture_setup, fixture_teardown, NULL \
+	}
 
 /* Destroys the context, gives the simulator @command unless it is NULL, and opens another. */
 void reopen(const char *command);

@@ -259,15 +259,15 @@ static void early_results_are_gathered_again(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		FIXTURE_TEST(int4_on_every_board),
-		FIXTURE_TEST(a_harsh_board_learns_once),
+		LARGE_TEST(int4_on_every_board),
+		LARGE_TEST(a_harsh_board_learns_once),
 		FIXTURE_TEST(chance_misses_do_not_demote),
 		FIXTURE_TEST(an_erratic_rung_is_left),
-		FIXTURE_TEST(a_permanent_fault_fails_and_teaches_nothing),
+		LARGE_TEST(a_permanent_fault_fails_and_teaches_nothing),
 		FIXTURE_TEST(alternating_int4_shapes_make_no_resets),
-		FIXTURE_TEST(every_type_rides_out_a_passing_fault),
+		LARGE_TEST(every_type_rides_out_a_passing_fault),
 		FIXTURE_TEST(no_recovery_means_one_attempt),
-		FIXTURE_TEST(every_corrupt_integer_is_caught),
+		LARGE_TEST(every_corrupt_integer_is_caught),
 		FIXTURE_TEST(a_corrupt_float_is_redone_on_one_core),
 		FIXTURE_TEST(a_missed_attempt_leaves_no_trace),
 		FIXTURE_TEST(early_results_are_gathered_again),

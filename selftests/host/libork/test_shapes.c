@@ -7,7 +7,12 @@
 
 static void random_shapes(void **state)
 {
-	run_random(1, 300);
+	run_random(1, 40);
+}
+
+static void more_random_shapes(void **state)
+{
+	run_random(2, 260);
 }
 
 static void fill_with(struct trial *t, int a, int b)
@@ -222,11 +227,12 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(random_shapes),
+		LARGE_TEST(more_random_shapes),
 		FIXTURE_TEST(int4_sums_pass_int16),
-		FIXTURE_TEST(w4a8_at_full_size),
+		LARGE_TEST(w4a8_at_full_size),
 		FIXTURE_TEST(int32_overflow_is_an_error),
-		FIXTURE_TEST(fp16_shapes_with_a_history),
-		FIXTURE_TEST(fp16_k128_at_every_m),
+		LARGE_TEST(fp16_shapes_with_a_history),
+		LARGE_TEST(fp16_k128_at_every_m),
 		FIXTURE_TEST(fp16_ignores_the_core_count),
 		FIXTURE_TEST(fp16_oddities_pass_the_check),
 		FIXTURE_TEST(forced_tiles),

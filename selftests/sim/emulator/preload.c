@@ -132,6 +132,19 @@ static bool is_ours(const char *path)
 	return !strcmp(path, NODE_PATH) || !strcmp(path, CONTROL_PATH) || !strcmp(path, MODEL_PATH);
 }
 
+/* On a board, a program that searches for the NPU must not come upon the real one first. */
+static bool is_real_npu(const char *path)
+{
+	static const char folder[] = "/dev/dri/";
+	char sysfs[128];
+
+	if (strncmp(path, folder, sizeof(folder) - 1) != 0)
+		return false;
+	snprintf(sysfs, sizeof(sysfs), "/sys/bus/platform/devices/ork_npu/drm/%s",
+		 path + sizeof(folder) - 1);
+	return path[sizeof(folder) - 1] == 'r' && !access(sysfs, F_OK);
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
 int open(const char *path, int flags, ...)
@@ -143,6 +156,10 @@ int open(const char *path, int flags, ...)
 		in_use = true;
 		enter();
 		return leave(open_ours(path, flags));
+	}
+	if (is_real_npu(path)) {
+		errno = ENOENT;
+		return -1;
 	}
 	va_start(args, flags);
 	if (flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE)
