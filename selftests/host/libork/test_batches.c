@@ -503,7 +503,7 @@ static void repacking_replaces_everything(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		FIXTURE_TEST(experts_run_as_one_chain),
+		LARGE_TEST(experts_run_as_one_chain),
 		FIXTURE_TEST(mixed_batches),
 		FIXTURE_TEST(a_shared_activation_is_staged_once),
 		FIXTURE_TEST(the_later_of_two_results_stands),
@@ -513,12 +513,12 @@ int main(void)
 		FIXTURE_TEST(device_buffers_need_no_staging),
 		FIXTURE_TEST(runs_finish_in_any_order),
 		FIXTURE_TEST(a_run_keeps_its_weight),
-		FIXTURE_TEST(runs_in_flight_cost_no_more_for_being_many),
+		LARGE_TEST(runs_in_flight_cost_no_more_for_being_many),
 		FIXTURE_TEST(a_context_ends_its_runs_and_weights),
 		FIXTURE_TEST(a_warm_row_is_one_system_call),
-		FIXTURE_TEST(output_is_seeded_once_and_read_once),
+		LARGE_TEST(output_is_seeded_once_and_read_once),
 		FIXTURE_TEST(a_hint_readies_the_next_chain),
-		FIXTURE_TEST(the_chain_cache_evicts),
+		LARGE_TEST(the_chain_cache_evicts),
 		FIXTURE_TEST(bad_matmuls_are_refused),
 		FIXTURE_TEST(repacking_replaces_everything),
 	};

@@ -269,8 +269,8 @@ int main(void)
 		FIXTURE_TEST(no_recovery_means_one_attempt),
 		LARGE_TEST(every_corrupt_integer_is_caught),
 		FIXTURE_TEST(a_corrupt_float_is_redone_on_one_core),
-		FIXTURE_TEST(a_missed_attempt_leaves_no_trace),
-		FIXTURE_TEST(early_results_are_gathered_again),
+		LARGE_TEST(a_missed_attempt_leaves_no_trace),
+		LARGE_TEST(early_results_are_gathered_again),
 	};
 
 	return cmocka_run_group_tests_name("libork recovery", tests, NULL, NULL);

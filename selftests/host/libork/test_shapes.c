@@ -230,7 +230,7 @@ int main(void)
 		LARGE_TEST(more_random_shapes),
 		FIXTURE_TEST(int4_sums_pass_int16),
 		LARGE_TEST(w4a8_at_full_size),
-		FIXTURE_TEST(int32_overflow_is_an_error),
+		LARGE_TEST(int32_overflow_is_an_error),
 		LARGE_TEST(fp16_shapes_with_a_history),
 		LARGE_TEST(fp16_k128_at_every_m),
 		FIXTURE_TEST(fp16_ignores_the_core_count),
