@@ -161,7 +161,7 @@ TEST_F(form, weights_in_two_buffers)
 	EXPECT_RUNS(rig);
 	rig->bindings[RIG_SPARE_SLOT].handle = copy.handle;
 	EXPECT_RUNS(rig);
-	if (dut.simulated)
+	if (dut.scripted)
 		EXPECT_EQ(kicks + 2 + fp16, sim_stat("kicks"));
 	npu_buffer_free(dut.fd, &copy);
 }

@@ -74,7 +74,7 @@ void dut_open(void)
 	}
 
 	adopt(npu_open());
-	dut.shared = npu_query2(dut.fd).flags & DRM_ORK_QUERY_SHARED;
+	dut.shared = npu_shared(dut.fd);
 	dut.scripted = dut.simulated && !dut.shared;
 	dut.risky = dut.simulated || (risky && strcmp(risky, "1") == 0);
 }

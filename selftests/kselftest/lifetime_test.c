@@ -48,9 +48,10 @@ static void expect_a_fresh_start(struct __test_metadata *_metadata)
 
 TEST_F(npu, a_job_keeps_its_chain_and_buffers)
 {
-	struct rig *rig = get_busy();
+	struct rig *rig;
 
 	REQUIRE_ALONE();
+	rig = get_busy();
 	ASSERT_EQ(0, npu_chain_destroy(dut.fd, rig->create.handle));
 	npu_buffer_free(dut.fd, &rig->buffers[DRM_ORK_ACTIVATION]);
 	npu_buffer_free(dut.fd, &rig->buffers[DRM_ORK_WEIGHT]);
@@ -74,11 +75,12 @@ TEST_F(npu, close_drops_the_queued_jobs)
 
 TEST_F(npu, close_waits_for_one_attempt_whatever_it_has_to_free)
 {
-	struct npu_buffer idle = npu_buffer_create(dut.fd, 4096, 0, 0);
+	struct npu_buffer idle;
 	struct rig *rigs[8];
 	uint64_t kicks;
 
 	REQUIRE_SIMULATOR();
+	idle = npu_buffer_create(dut.fd, 4096, 0, 0);
 	MUST(!munmap(idle.data, idle.size));
 	for (size_t i = 0; i < ARRAY_SIZE(rigs); i++) {
 		rigs[i] = dut_rig(small[ORK_FORM_I8], 1, 2);

@@ -14,7 +14,11 @@
 /* Downwards: rknpu's node comes before ours, and whoever opens it is its user for a moment. */
 int npu_open_driver(const char *driver)
 {
-	for (int i = RENDER_MINORS - 1; i >= 0; i--) {
+	/* rknpu's node comes before ours, and opening the wrong one has effects. */
+	bool downwards = !strcmp(driver, DRM_ORK_NAME);
+
+	for (int step = 0; step < RENDER_MINORS; step++) {
+		int i = downwards ? RENDER_MINORS - 1 - step : step;
 		char path[32], name[32] = "";
 		struct drm_version version = { .name = name, .name_len = sizeof(name) - 1 };
 		int fd;
@@ -28,6 +32,11 @@ int npu_open_driver(const char *driver)
 		close(fd);
 	}
 	return -ENODEV;
+}
+
+bool npu_shared(int fd)
+{
+	return npu_query2(fd).flags & DRM_ORK_QUERY_SHARED;
 }
 
 int npu_open(void)

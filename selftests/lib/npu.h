@@ -3,6 +3,7 @@
 #ifndef SELFTESTS_NPU_H
 #define SELFTESTS_NPU_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -28,6 +29,7 @@ int npu_ioctl(int fd, unsigned long request, void *args);
 
 struct drm_ork_query npu_query(int fd);
 struct drm_ork_query2 npu_query2(int fd);
+bool npu_shared(int fd);
 
 /* Creates and maps. */
 int npu_buffer_try(int fd, size_t size, uint32_t space, uint32_t flags, struct npu_buffer *buffer);

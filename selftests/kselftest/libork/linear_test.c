@@ -3,6 +3,7 @@
 #include <kselftest_harness.h>
 
 #include "lib/layer.h"
+#include "lib/npu.h"
 #include "lib/sim.h"
 
 /* The harness's checks end in an empty loop. NOLINTBEGIN(bugprone-suspicious-semicolon) */
@@ -54,6 +55,8 @@ TEST_F(npu, accuracy_under_faults)
 
 	if (!sim_present())
 		SKIP(return, "faults need the simulator");
+	if (npu_shared(ork_device_fd(ork_context_device(self->context))))
+		SKIP(return, NPU_SHARED_SKIP);
 	fired = sim_stat("faults_fired");
 	sim_command("fault random seed=1 rate=30 kinds=drop,hole,late,corrupt");
 	for (uint32_t i = 0; i < PRECISIONS * COUNT(ks); i++) {

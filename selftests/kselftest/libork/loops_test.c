@@ -146,7 +146,8 @@ static void run(const struct ork_kernels *loops, size_t slot, uint64_t seed, str
 		loops->widen(out, (uint8_t *)in + 2, count);
 		break;
 	case LOOP(largest):
-		m->result = loops->largest(in, some);
+		/* Which NaN it is does not matter. */
+		m->result = MIN(loops->largest(in, some), ORK_NOT_FINITE);
 		break;
 	case LOOP(rotate):
 		fill_floats(&rng, in, 256, false);

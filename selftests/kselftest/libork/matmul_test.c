@@ -29,7 +29,7 @@ FIXTURE_TEARDOWN(npu)
 
 static bool is_shared(struct ork_context *context)
 {
-	return npu_query2(ork_device_fd(ork_context_device(context))).flags & DRM_ORK_QUERY_SHARED;
+	return npu_shared(ork_device_fd(ork_context_device(context)));
 }
 
 TEST_F(npu, every_type)
