@@ -36,6 +36,12 @@ TEST_F(npu, fdinfo_is_each_clients_own)
 	close(other);
 }
 
+/* Misses add up from test to test, and would get core 1 left out. A clean job cancels them. */
+static void clear_core_1(void)
+{
+	MUST(!rig_run(dut_rig(small[ORK_FORM_I8], 2, 1), RIG_ALL_RERUNS));
+}
+
 /* A refusal, a job that recovers at its first rerun, and one that fails. */
 static void eventful_jobs(struct __test_metadata *_metadata)
 {
@@ -65,6 +71,7 @@ TEST_F(npu, debugfs_counts)
 	REQUIRE_SIMULATOR();
 	REQUIRE_KERNEL();
 	REQUIRE_ROOT();
+	clear_core_1();
 	ASSERT_EQ(0, fstat(dut.fd, &node));
 	(void)snprintf(path, sizeof(path), "/sys/kernel/debug/dri/%u/ork_npu", minor(node.st_rdev));
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
@@ -96,6 +103,7 @@ TEST_F(npu, tracepoints_tell_the_story)
 	REQUIRE_SIMULATOR();
 	REQUIRE_KERNEL();
 	REQUIRE_ROOT();
+	clear_core_1();
 	ASSERT_EQ(0, mkdir(TRACING, 0700));
 	EXPECT_TRUE(text_write(TRACING "/events/ork_npu/enable", "1"));
 	eventful_jobs(_metadata);
@@ -119,6 +127,7 @@ TEST_F(npu, a_failed_job_leaves_a_dump)
 	REQUIRE_SIMULATOR();
 	REQUIRE_KERNEL();
 	REQUIRE_ROOT();
+	clear_core_1();
 	/* The kernel keeps one dump for a device, until it is written to. */
 	ASSERT_TRUE(EVENTUALLY(!text_write(DUMP, "1") && errno == ENOENT));
 	sim_command("fault drop core=1 task=1");

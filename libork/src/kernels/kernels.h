@@ -42,7 +42,7 @@ struct ork_unpack {
 	union ork_checksum *found; /* each row's gains its sums times their factors */
 	const int32_t *column_sums; /* w4a8: then a sum gains 8 times its column's, unless NULL */
 
-	void *const *c; /* each row, or NULL to store nothing */
+	void *const *c; /* each row, or NULL to store nothing; then @a_scales is NULL too */
 	bool add; /* to what C holds, in place of the bias */
 	/* C is bias + (sum * a_scale) * b_scale, rounding each step. NULL stores the sums. */
 	const float *a_scales;

@@ -67,7 +67,7 @@ static void run_unpack(void (*unpack)(const struct ork_unpack *u), size_t bytes,
 		c[i] = m->out + 501 * i;
 	fill_floats(rng, m->out, 501 * (size_t)ROWS, false);
 	fill_floats(rng, scales, 1536, false);
-	if (rng_range(rng, 0, 2)) {
+	if (u.c && rng_range(rng, 0, 2)) {
 		u.a_scales = scales;
 		u.b_scales = rng_range(rng, 0, 3) ? scales + 512 : NULL;
 		u.bias = rng_range(rng, 0, 1) ? scales + 1024 : NULL;
