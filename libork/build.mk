@@ -22,6 +22,7 @@ $(O)/libork.so: $(O)/$(LIBORK_SONAME)
 
 PRODUCT += $(LIBORK) $(O)/libork.so
 
+NEON_FLAGS := -march=armv8.2-a+dotprod
 ifneq ($(filter aarch64%,$(shell $(CC) -dumpmachine)),)
-$(call objects,libork/src/kernels/neon.c): ORK_CFLAGS += -march=armv8.2-a+dotprod
+$(call objects,libork/src/kernels/neon.c): ORK_CFLAGS += $(NEON_FLAGS)
 endif

@@ -17,7 +17,7 @@
 #include "ork_job.h"
 #include "ork_queue.h"
 #include "ork_trace.h"
-#include "ork_worker.h"
+#include "ork_wait.h"
 
 /* Up to this much output, scanning it afterwards costs less than two thread switches. */
 #define ORK_INLINE_BYTES	SZ_128K

@@ -190,7 +190,9 @@ static int ork_rknpu_check_driver(struct ork_device *odev, const struct drm_driv
 
 	pr_err("found %s %d.%d.%d, but needs rknpu " ORK_RKNPU_FORMAT " or a later one with its ioctls: update the kernel\n",
 	       driver->name, driver->major, driver->minor, driver->patchlevel,
-	       ORK_RKNPU_PARTS(ORK_RKNPU_MIN_VERSION));
+	       ORK_RKNPU_PART(ORK_RKNPU_MIN_VERSION, 10000),
+	       ORK_RKNPU_PART(ORK_RKNPU_MIN_VERSION, 100),
+	       ORK_RKNPU_PART(ORK_RKNPU_MIN_VERSION, 1));
 	return -ENODEV;
 }
 

@@ -1,17 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The thread that blocks in rknpu on behalf of queued jobs, and waiting for it. */
+/* The thread that blocks in rknpu on behalf of queued jobs. */
 #include <linux/cpumask.h>
 #include <linux/freezer.h>
-#include <linux/hrtimer.h>
 #include <linux/kthread.h>
-#include <linux/sched/signal.h>
+#include <linux/sched.h>
 #include <linux/sched/topology.h>
 
 #include <drm/drm_managed.h>
 
-#include "ork_client.h"
 #include "ork_device.h"
-#include "ork_job.h"
 #include "ork_queue.h"
 #include "ork_worker.h"
 
@@ -68,27 +65,4 @@ int ork_worker_init(struct ork_device *odev)
 	/* A language model keeps every big core busy, and each wait for one idles the NPU. */
 	sched_set_fifo_low(worker);
 	return ork_worker_use_big_cores(worker);
-}
-
-void ork_worker_wake(struct ork_device *odev)
-{
-	wake_up(&odev->worker_wait);
-}
-
-/* Not wait_event_hrtimeout(): it adds the task's timer slack, which outlasts a short poll. */
-int ork_worker_wait(struct ork_job *job, u64 ns)
-{
-	ktime_t timeout = ns_to_ktime(ns);
-	DEFINE_WAIT(wait);
-
-	prepare_to_wait(&job->client->verdicts, &wait, TASK_INTERRUPTIBLE);
-	if (READ_ONCE(job->verdict) == ORK_RUNNING)
-		schedule_hrtimeout(&timeout, HRTIMER_MODE_REL);
-	finish_wait(&job->client->verdicts, &wait);
-	return READ_ONCE(job->verdict) == ORK_RUNNING && signal_pending(current) ? -ERESTARTSYS : 0;
-}
-
-void ork_worker_await(struct ork_job *job)
-{
-	wait_event(job->client->verdicts, READ_ONCE(job->verdict) != ORK_RUNNING);
 }

@@ -2,17 +2,8 @@
 #ifndef ORK_WORKER_H
 #define ORK_WORKER_H
 
-#include <linux/types.h>
-
 struct ork_device;
-struct ork_job;
 
 int ork_worker_init(struct ork_device *odev);
-/* Tells the worker that the queue has work. */
-void ork_worker_wake(struct ork_device *odev);
-/* Sleeps until the job's verdict, for @ns at most. Fails only for a signal. */
-int ork_worker_wait(struct ork_job *job, u64 ns);
-/* Sleeps until the job's verdict, whatever happens. */
-void ork_worker_await(struct ork_job *job);
 
 #endif /* ORK_WORKER_H */

@@ -87,7 +87,7 @@ run_suites() {
 finish_suites() {
 	local pattern passed failed
 
-	run_suites
+	run_suites "$cores"
 	for pattern in "${patterns[@]}"; do
 		[ "${matched[$pattern]:-}" ] || { echo "No suite is named $pattern" && status=1; }
 	done

@@ -12,6 +12,6 @@
 
 /* A version of rknpu, for printf(). */
 #define ORK_RKNPU_FORMAT		"%u.%u.%u"
-#define ORK_RKNPU_PARTS(version)	(version) / 10000, (version) / 100 % 100, (version) % 100
+#define ORK_RKNPU_PART(version, unit)	((version) / (unit) % 100)
 
 #endif /* ORK_NPU_HOST_H */

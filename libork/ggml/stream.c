@@ -59,12 +59,15 @@ struct stream {
 
 static int grow(struct scratch *scratch, size_t size, struct ork_error *err)
 {
-	if (size <= scratch->size)
+	if (scratch->data && size <= scratch->size)
 		return 0;
 	free(scratch->data);
-	scratch->data = malloc(size);
+	scratch->data = malloc(size ?: 1);
 	scratch->size = scratch->data ? size : 0;
-	return scratch->data ? 0 : npu_fail(err, -ENOMEM, "cannot allocate %zu bytes", size);
+	if (scratch->data)
+		return 0;
+	npu_fail(err, -ENOMEM, "cannot allocate %zu bytes", size);
+	return -ENOMEM;
 }
 
 static int prepare_input(struct stream *stream, const struct ggml_tensor *tensor,

@@ -42,4 +42,8 @@ static inline uint32_t cli_cores_in_use(const struct drm_ork_query2 *query)
 /* Prints an error, and returns EXIT_FAILURE. */
 __attribute__((format(printf, 1, 2))) int cli_fail(const char *format, ...);
 
+/* The arguments for ORK_RKNPU_FORMAT. */
+#define ORK_RKNPU_PARTS(version) \
+	ORK_RKNPU_PART(version, 10000), ORK_RKNPU_PART(version, 100), ORK_RKNPU_PART(version, 1)
+
 #endif /* ORK_TOOLS_CLI_H */

@@ -3,6 +3,7 @@
  * ork doctor's look at the system. A device that opens vouches for all below it.
  * Otherwise this repeats the module's own tests, from where any user can see.
  */
+#include "cli.h"
 #include "doctor.h"
 
 #include <errno.h>

@@ -48,6 +48,7 @@ figure() {
 	echo "# $*" >&"$figures"
 }
 
+# shellcheck disable=SC2034 # for the scripts that source this
 models=$(supply models) && PATH=$(supply llama)/bin:$PATH && backend 0.11.1 0.12.0 || exit
 # The model has 30 layers, of four runs each.
 export RUNS=120

@@ -41,7 +41,8 @@ WHISPER_NAMES = {
 
 
 def tensors(folder: Path) -> Iterator[tuple[str, Floats]]:
-    for name, entry in sorted(safetensors.deserialize((folder / "model.safetensors").read_bytes())):
+    data = (folder / "model.safetensors").read_bytes()
+    for name, entry in sorted(safetensors.deserialize(data)):  # type: ignore[no-untyped-call]
         if entry["dtype"] == "BF16":
             bits = np.frombuffer(entry["data"], np.uint16).astype(np.uint32) << 16
         else:

@@ -42,8 +42,10 @@ static int begin_batch(struct batch *batch, const void *inputs, struct ork_linea
 {
 	for (size_t i = 0; i < batch->count; i++)
 		layers[i] = NULL;
-	if (batch->count && !inputs)
-		return ork_fail(err, -EINVAL, "%zu layers have no sources", batch->count);
+	if (batch->count && !inputs) {
+		ork_fail(err, -EINVAL, "%zu layers have no sources", batch->count);
+		return -EINVAL;
+	}
 	batch->layouts = calloc(batch->count + 1, sizeof(*batch->layouts));
 	batch->weights = calloc(batch->count + 1, sizeof(struct ork_weight *));
 	return batch->layouts && batch->weights ? 0 : ork_out_of_memory(err);
@@ -103,7 +105,7 @@ int ork_linear_load(struct ork_context *context, const void *const *saved, const
 
 	if (!views)
 		return end_batch(&batch, ork_out_of_memory(err), layers);
-	for (size_t i = 0; !ret && i < count; i++) {
+	for (size_t i = 0; !ret && sizes && i < count; i++) {
 		if (ork_saved_open(&views[i], true, saved[i], sizes[i], &cause))
 			ret = ork_fail_item(err, &cause, "layer", i, count);
 		batch.layouts[i] = views[i].b.layout;

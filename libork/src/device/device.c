@@ -12,7 +12,7 @@
 #include <unistd.h>
 #include <xf86drm.h>
 
-#include "base/error.h"
+#include "base/util.h"
 #include "device/refusal.h"
 
 #define FIRST_MINOR 128
@@ -115,9 +115,10 @@ static int own(struct ork_device *device, struct ork_error *err)
 	void *page = mmap(NULL, sizeof(*device->process), PROT_READ | PROT_WRITE,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (page != MAP_FAILED)
-		device->process = page;
-	if (page == MAP_FAILED || madvise(page, sizeof(*device->process), MADV_WIPEONFORK))
+	if (page == MAP_FAILED)
+		return ork_out_of_memory(err);
+	device->process = page;
+	if (madvise(page, sizeof(*device->process), MADV_WIPEONFORK))
 		return ork_fail_errno(err, -errno, "open the device");
 	device->process->owner = true;
 	return 0;

@@ -21,6 +21,7 @@ static void shrink(struct ork_chain_cache *cache, size_t count, size_t programs)
 		ork_lock(cache->device);
 		if (cache->count > count || cache->programs > programs)
 			cached = TAILQ_LAST(&cache->entries, ork_cached_list);
+		/* NOLINTNEXTLINE(*.Malloc): the analyser cannot follow TAILQ_REMOVE */
 		while (cached && cached->users)
 			cached = TAILQ_PREV(cached, ork_cached_list, link);
 		if (cached) {

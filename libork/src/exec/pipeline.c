@@ -62,7 +62,7 @@ static void bind(struct drm_ork_binding *slots, const struct ork_flight *flight)
 		slots[DRM_ORK_ACTIVATION] =
 			binding(flight->stage->a->buffer,
 				flight->stage->round.a.images + plan->a_first, plan->a_bytes);
-	if (plan->c_bytes)
+	if (flight->c)
 		slots[DRM_ORK_OUTPUT] = binding(flight->c->buffer,
 						ork_buffer_data(flight->c->buffer), plan->c_bytes);
 	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count;

@@ -209,6 +209,7 @@ static bool advance_trial(struct ork_run *run, const struct ork_flight *flight)
 		if (ork_fallback_level(table, trial->gemm, level) != level)
 			continue;
 		run->recovery.second_tries++;
+		/* NOLINTNEXTLINE(*.NullDereference): on_trial() has seen that there is a matmul */
 		trial->lower = trial->gemm->level;
 		trial->phase = ORK_TRYING_HIGHER;
 		return redo(run, flight, level);

@@ -89,6 +89,7 @@ static struct ork_run *attend_first(struct ork_context *context, struct ork_run_
 	struct ork_run *run;
 
 	ork_lock(context->device);
+	/* NOLINTNEXTLINE(*.Malloc): the analyser cannot follow TAILQ_REMOVE */
 	run = attend(TAILQ_FIRST(list));
 	ork_unlock(context->device);
 	return run;

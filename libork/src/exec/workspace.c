@@ -61,6 +61,7 @@ void ork_workspaces_trim(struct ork_workspaces *pool, uint32_t space, bool all)
 
 		ork_lock(pool->device);
 		workspace = LIST_FIRST(&pool->idle[space]);
+		/* NOLINTNEXTLINE(*.Malloc): the analyser cannot follow LIST_REMOVE */
 		while (workspace && workspace->kept && !all)
 			workspace = LIST_NEXT(workspace, link);
 		if (workspace)

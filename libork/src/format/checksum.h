@@ -6,7 +6,15 @@
 #ifndef ORK_FORMAT_CHECKSUM_H
 #define ORK_FORMAT_CHECKSUM_H
 
-#include "format/type.h"
+#include "base/util.h"
+#include "kernels/kernels.h"
+#include "ork_npu_form.h"
+
+/* What C times the factors should come to, for one row of one block. */
+union ork_expected {
+	uint32_t integer;
+	double real[2]; /* the sum, and the size that its rounding errors grow with */
+};
 
 /*
  * The error that an fp16 sum may have, as a share of its absolute products. Boards stay within

@@ -6,7 +6,12 @@
 #ifndef ORK_FORMAT_QUANTISE_H
 #define ORK_FORMAT_QUANTISE_H
 
-#include "format/type.h"
+#include "base/util.h"
+#include "kernels/kernels.h"
+#include "ork_npu_form.h"
+
+/* A row's values as the NPU takes them are @values, and as the caller meant them times this. */
+typedef float ork_quantiser(void *values, const float *row, float *scratch, size_t k);
 
 /*
  * @k values of an enum ork_float, @stride elements apart, as floats with zeros up to @k_padded.

@@ -44,7 +44,7 @@ uint32_t ork_precision_of(uint32_t type)
 {
 	uint32_t precision = 0;
 
-	while (types[precision] != type)
+	while (precision + 1 < ARRAY_SIZE(types) && types[precision] != type)
 		precision++;
 	return precision;
 }

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "format/type.h"
 
-#include "format/checksum.h"
-#include "format/quantise.h"
-
 /*
  * An int8 slice of 2048, or an fp16 one of 1024, leaves room on the chip for 128 rows. 480 int4
  * products cannot overflow int16. fp16 chains hung cores when longer, or with weights in several

@@ -4,6 +4,8 @@
 #define ORK_FORMAT_TYPE_H
 
 #include "base/util.h"
+#include "format/checksum.h"
+#include "format/quantise.h"
 #include "kernels/kernels.h"
 #include "ork_npu_form.h"
 
@@ -24,15 +26,6 @@ struct ork_b_type {
 
 /* NULL if there is no such type. */
 const struct ork_b_type *ork_b_type(uint32_t type);
-
-/* What C times the factors should come to, for one row of one block. */
-union ork_expected {
-	uint32_t integer;
-	double real[2]; /* the sum, and the size that its rounding errors grow with */
-};
-
-/* A row's values as the NPU takes them are @values, and as the caller meant them times this. */
-typedef float ork_quantiser(void *values, const float *row, float *scratch, size_t k);
 
 /* A kind of matmul: the types of A, B and C. */
 struct ork_gemm_type {

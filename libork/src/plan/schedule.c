@@ -105,6 +105,7 @@ static void deal_stripe(struct dealer *d, uint32_t block, struct ork_span rows)
 		uint32_t tiles = howmany(count, g->tiling.nc);
 
 		for (uint32_t t = 0; d->schedule && t < tiles; t++) {
+			/* NOLINTNEXTLINE(readability-suspicious-call-argument) */
 			struct ork_span tile = ork_share(count, g->tiling.step, t, tiles);
 
 			tile.first += left.first;

@@ -15,7 +15,8 @@ void meter_reset(void)
 
 static void *allocated(void *memory)
 {
-	long now = meter.heap_bytes += (long)malloc_usable_size(memory);
+	long size = (long)malloc_usable_size(memory);
+	long now = atomic_fetch_add(&meter.heap_bytes, size) + size;
 
 	meter.allocations++;
 	if (now > meter.most_heap_bytes)

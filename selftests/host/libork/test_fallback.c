@@ -130,7 +130,7 @@ static void strange_files_are_ignored(void **state)
 
 static void an_unwritable_cache_costs_only_the_learning(void **state)
 {
-	char *cache = strdup(getenv("XDG_CACHE_HOME"));
+	char *cache = strdup(getenv("XDG_CACHE_HOME") ?: "");
 
 	MUST(!setenv("XDG_CACHE_HOME", "/dev/null", 1));
 	reload(&table);

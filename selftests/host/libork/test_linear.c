@@ -9,7 +9,7 @@
 #include "lib/reference.h"
 #include "meter.h"
 
-#define FOR_EACH_PRECISION(p) for (uint32_t p = 0; p < PRECISIONS; p++)
+#define FOR_EACH_PRECISION(p) for (uint32_t p = 0; (p) < PRECISIONS; (p)++)
 
 static struct ork_report run_ops(const struct ork_linear_op *ops, size_t count)
 {
@@ -480,10 +480,10 @@ static void routed_rows_reach_their_experts(void **state)
 			run_ops(r.ops, EXPERTS);
 			for (size_t e = 0; e < EXPERTS; e++)
 				for (size_t i = 0; i < r.ops[e].m; i++)
-					assert_true(
-						!memcmp(r.c[r.c_rows[e][i]],
-							experts[e].c + r.a_rows[e][i] * EXPERT_N,
-							sizeof(r.c[0])));
+					assert_memory_equal(r.c[r.c_rows[e][i]],
+							    experts[e].c +
+								    r.a_rows[e][i] * EXPERT_N,
+							    sizeof(r.c[0]));
 			assert_true(r.c[COUNT(r.c) - 1][0] == 0);
 		}
 		/* No two calls have the same row counts, yet the chains are soon all there. */

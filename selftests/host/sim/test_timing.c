@@ -114,7 +114,8 @@ static void times_are_near_the_boards(void **state)
 		squares[i % 2] += error * error;
 	}
 	for (i = 0; i < 2; i++) {
-		double rms = sqrt(2 * squares[i] / (double)SIM_COUNT(figures));
+		size_t count = SIM_COUNT(figures);
+		double rms = sqrt(2 * squares[i] / (double)count);
 
 		printf("# %s: %.0f%% RMS\n", roles[i], 100 * rms);
 		assert_true(rms < 0.15);

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* In place of the module's ork_worker.c: its thread is the clock's coroutine. */
+/* In place of the module's ork_worker.c and ork_wait.c: the worker is the clock's coroutine. */
 #include "kernel.h"
 
 #include "ork_job.h"
 #include "ork_queue.h"
+#include "ork_wait.h"
 #include "ork_worker.h"
 
 static struct ork_device *device;
