@@ -41,7 +41,7 @@ ARM64_UNIT_TESTS :=
 # Programs that the tests call.
 TEST_PROGRAMS :=
 # More that print TAP. `make check` runs VM_TESTS in the VM; `make soak` runs SOAK_TESTS under
-# ork-emulate and VM_SOAK_TESTS in the VM; `make fuzz` runs VM_FUZZ_TESTS on the debug kernel.
+# ork-emulate and VM_SOAK_TESTS in the VM; the debug stage runs VM_FUZZ_TESTS.
 VM_TESTS :=
 SOAK_TESTS :=
 VM_SOAK_TESTS :=

@@ -105,7 +105,8 @@ int ork_linear_load(struct ork_context *context, const void *const *saved, const
 
 	if (!views)
 		return end_batch(&batch, ork_out_of_memory(err), layers);
-	for (size_t i = 0; !ret && sizes && i < count; i++) {
+	for (size_t i = 0; !ret && i < count; i++) {
+		/* NOLINTNEXTLINE(*.NullDereference): begin_batch() has refused that */
 		if (ork_saved_open(&views[i], true, saved[i], sizes[i], &cause))
 			ret = ork_fail_item(err, &cause, "layer", i, count);
 		batch.layouts[i] = views[i].b.layout;

@@ -189,6 +189,7 @@ static bool step_down(struct ork_run *run, const struct ork_flight *flight,
 	trial->row = block->rows.first;
 	trial->slice = block->g.region.slices.first;
 	trial->column = block->g.region.columns.first;
+	/* NOLINTNEXTLINE(*.NullDereference): every block has a matmul */
 	trial->failed |= 1U << block->gemm->level;
 	trial->phase = ORK_TRYING_LOWER;
 	return redo(run, flight, level_below(run, block));
@@ -209,7 +210,6 @@ static bool advance_trial(struct ork_run *run, const struct ork_flight *flight)
 		if (ork_fallback_level(table, trial->gemm, level) != level)
 			continue;
 		run->recovery.second_tries++;
-		/* NOLINTNEXTLINE(*.NullDereference): on_trial() has seen that there is a matmul */
 		trial->lower = trial->gemm->level;
 		trial->phase = ORK_TRYING_HIGHER;
 		return redo(run, flight, level);
