@@ -13,7 +13,7 @@
 #include "ork_job.h"
 #include "ork_mem.h"
 #include "ork_queue.h"
-#include "ork_worker.h"
+#include "ork_wait.h"
 #include "sim/emulator/board.h"
 #include "sim/emulator/node.h"
 #include "sim/sim.h"
