@@ -76,9 +76,10 @@ prove_all() {
 	(($# == 1)) || (cd "$logs" && prove --norc --timer --exec bash -j "$@") || status=1
 }
 
-# run_suites [JOBS] runs what is queued. The VMs go first, since they take longest.
+# run_suites [JOBS] runs what is queued. The VMs go first, since they take longest, and get
+# a further job, since they wait out timeouts for half of that.
 run_suites() {
-	prove_all "${1:-$cores}" "${vms[@]}" "${queue[@]}"
+	prove_all "${1:-$((cores + ${#vms[@]} / 2))}" "${vms[@]}" "${queue[@]}"
 	prove_all 1 "${guests[@]}"
 	queue=() vms=() guests=()
 }
@@ -87,7 +88,7 @@ run_suites() {
 finish_suites() {
 	local pattern passed failed
 
-	run_suites "$cores"
+	run_suites ""
 	for pattern in "${patterns[@]}"; do
 		[ "${matched[$pattern]:-}" ] || { echo "No suite is named $pattern" && status=1; }
 	done

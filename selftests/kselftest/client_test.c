@@ -118,9 +118,10 @@ TEST_F(npu, a_clients_jobs_run_in_order)
 TEST_F(npu, a_change_of_form_between_clients)
 {
 	struct rig *ours = dut_rig(small[ORK_FORM_I8], 1, 2);
-	struct rig *theirs = other_client(small[ORK_FORM_I4_BATCH]);
+	struct rig *theirs;
 
 	REQUIRE_ALONE();
+	theirs = other_client(small[ORK_FORM_I4_BATCH]);
 	EXPECT_RUNS(theirs);
 	hang_up(theirs);
 	EXPECT_RUNS(ours);
