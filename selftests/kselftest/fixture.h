@@ -3,13 +3,8 @@
 #ifndef SELFTESTS_FIXTURE_H
 #define SELFTESTS_FIXTURE_H
 
-#include <kselftest_harness.h>
-
 #include "dut.h"
-
-/* Seconds. A debug kernel in an emulated VM can be a hundred times slower than a board. */
-#undef TEST_TIMEOUT_DEFAULT
-#define TEST_TIMEOUT_DEFAULT 300
+#include "lib/harness.h"
 
 #define REQUIRE(condition, reason)            \
 	do {                                  \

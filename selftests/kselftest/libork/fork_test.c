@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the child of a fork() can do with libork, and that none of it harms the parent. */
-#include <kselftest_harness.h>
-
+#include "lib/harness.h"
 #include "lib/layer.h"
 
 /* The harness's checks end in an empty loop. NOLINTBEGIN(bugprone-suspicious-semicolon) */

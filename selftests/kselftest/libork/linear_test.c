@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The accuracy of float layers against float64, for the VM and for boards. */
-#include <kselftest_harness.h>
-
+#include "lib/harness.h"
 #include "lib/layer.h"
 #include "lib/npu.h"
 #include "lib/sim.h"

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Each NEON loop leaves the same bytes as its portable twin, and no others. */
-#include <kselftest_harness.h>
 #include <math.h>
 
 #include "kernels/kernels.h"
+#include "lib/harness.h"
 #include "lib/random.h"
 
 #define WORDS 32768
@@ -20,6 +20,9 @@ struct memory {
 	/* Float checksums, which may be added up in another order. */
 	double sums[SUMS];
 };
+
+/* Each run starts from another window of this: copying is far quicker than drawing. */
+static int8_t noise[2 * sizeof(struct memory)];
 
 /* Positive ones keep sums from cancelling, so that rounding stays small beside them. */
 static void fill_floats(struct rng *rng, void *to, size_t count, bool positive)
@@ -97,7 +100,7 @@ static void run(const struct ork_kernels *loops, size_t slot, uint64_t seed, str
 	void *out = m->out, *in = m->in, *other = m->other;
 	float sums[SUMS];
 
-	rng_fill_i8(&rng, (int8_t *)m, sizeof(*m));
+	memcpy(m, noise + rng_range(&rng, 0, sizeof(*m)), sizeof(*m));
 	memset(m->sums, 0, sizeof(m->sums));
 	/* Extremes, which random bytes never give. */
 	if (seed % 8 >= 5)
@@ -203,6 +206,7 @@ TEST(twins_agree)
 
 	if (ork_kernels() == &ork_portable_kernels)
 		SKIP(return, "this CPU has only the portable loops");
+	rng_fill_i8(&(struct rng){ 1 }, noise, sizeof(noise));
 	for (size_t slot = 0; slot < sizeof(struct ork_kernels); slot += sizeof(void (*)(void))) {
 		for (uint64_t seed = 0; seed < (slot < LOOP(unpack_i32) ? 48 : 250); seed++) {
 			run(&ork_portable_kernels, slot, seed, &portable);

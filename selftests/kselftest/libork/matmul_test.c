@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* A small case of each kind of matmul, for the VM and for boards. */
-#include <kselftest_harness.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <ork/chain.h>
 
+#include "lib/harness.h"
 #include "lib/npu.h"
 #include "lib/sim.h"
 #include "lib/text.h"

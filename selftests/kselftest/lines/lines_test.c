@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The module's seeding and scanning loops, with their NEON parts on arm64. */
-#include <kselftest_harness.h>
 #include <stdint.h>
 #include <sys/param.h>
 
+#include "lib/harness.h"
 #include "lib/random.h"
 
 typedef int16_t s16;
