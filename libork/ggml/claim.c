@@ -15,7 +15,7 @@
 
 static int64_t tokens_of(const struct ggml_tensor *op)
 {
-	if (op->op == GGML_OP_MUL_MAT_ID)
+	if (is_op(op, "MUL_MAT_ID"))
 		return op->ne[2];
 	return ggml_nrows(op) / weight_matrices(op->src[0]);
 }
@@ -54,7 +54,7 @@ static bool claim_weight(ggml_backend_dev_t device, const struct ggml_tensor *we
 	const struct ggml_tensor *whole = weight->view_src ?: weight;
 	ggml_backend_buffer_t buffer = whole->buffer;
 
-	if (whole->op != GGML_OP_NONE || (whole->flags & GGML_TENSOR_FLAG_INPUT))
+	if (!is_op(whole, "NONE") || (whole->flags & GGML_TENSOR_FLAG_INPUT))
 		return false;
 	if (!buffer)
 		return true;

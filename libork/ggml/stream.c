@@ -237,7 +237,7 @@ static int run_batch(struct stream *stream, struct batch *batch, struct ork_erro
 {
 	const struct ggml_tensor *first = batch->nodes[0];
 	struct ork_threads threads = npu_threads(&stream->threads);
-	bool routed = first->op == GGML_OP_MUL_MAT_ID;
+	bool routed = is_op(first, "MUL_MAT_ID");
 	struct ork_report report = { 0 };
 	size_t most_ops = MAX_AHEAD;
 	int ret;
