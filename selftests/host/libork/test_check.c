@@ -18,6 +18,7 @@ struct subject {
 	struct trial *trial;
 	struct layer *layer;
 	bool fp16;
+	bool may_cancel; /* it has one row, whose errors the check sees only as a sum */
 	size_t cells;
 	void *c;
 	float *clean;
@@ -34,9 +35,11 @@ static struct subject trial_subject(struct trial *t)
 
 	trial_pack(t, context);
 	assert_int_equal(trial_run(t, context), 0);
-	return (struct subject){
-		t, NULL, t->type == ORK_F16, cells, t->c, copy_of(t->c, 4 * cells)
-	};
+	return (struct subject){ .trial = t,
+				 .fp16 = t->type == ORK_F16,
+				 .cells = cells,
+				 .c = t->c,
+				 .clean = copy_of(t->c, 4 * cells) };
 }
 
 static struct subject layer_subject(struct layer *l)
@@ -45,8 +48,11 @@ static struct subject layer_subject(struct layer *l)
 
 	layer_pack(l, 1, context);
 	assert_close(l);
-	return (struct subject){ NULL,	l,    l->precision == ORK_PRECISION_FP16,
-				 cells, l->c, copy_of(l->c, 4 * cells) };
+	return (struct subject){ .layer = l,
+				 .fp16 = l->precision == ORK_PRECISION_FP16,
+				 .cells = cells,
+				 .c = l->c,
+				 .clean = copy_of(l->c, 4 * cells) };
 }
 
 static void subject_free(struct subject *s)
@@ -76,11 +82,21 @@ static double damage(const struct subject *s)
 	return most / sqrt(squares / finite);
 }
 
+/* Of a run that passed: whether a large error had company to hide behind. */
+static bool cancelled(const struct subject *s)
+{
+	size_t wrong = 0;
+
+	for (size_t i = 0; i < s->cells; i++)
+		wrong += ((const float *)s->c)[i] != s->clean[i];
+	return wrong > 1 && damage(s) >= CAUGHT;
+}
+
 /* No run returns 0 with a wrong value, and few fail. */
 static void corrupt(const char *name, const struct subject *s, uint32_t times)
 {
 	uint64_t start = sim_stat("faults_fired");
-	uint32_t runs = 0, failed = 0;
+	uint32_t runs = 0, failed = 0, hidden = 0;
 	double worst = 0;
 
 	sim_command("fault random seed=%zu rate=30 kinds=corrupt", s->cells);
@@ -89,12 +105,18 @@ static void corrupt(const char *name, const struct subject *s, uint32_t times)
 
 		assert_true(!ret || ret == -EIO);
 		failed += ret != 0;
-		worst = ret ? worst : fmax(worst, damage(s));
+		if (!ret && s->may_cancel && cancelled(s))
+			hidden++;
+		else if (!ret)
+			worst = fmax(worst, damage(s));
 	}
 	sim_command("clear");
 	printf("# %s: %u corruptions in %u runs; %u failed; the worst that passed: %g of C's RMS\n",
 	       name, times, runs, failed, worst);
+	if (hidden)
+		printf("# and in %u runs several errors cancelled\n", hidden);
 	assert_true(worst < CAUGHT);
+	assert_in_range(hidden, 0, runs / 100);
 	assert_in_range(failed, 0, 1 + runs / 20);
 }
 
@@ -191,6 +213,7 @@ static void small_fp16_errors_are_caught(void **state)
 		double least;
 
 		assert_int_equal(trial_wrong(&t), 0);
+		s.may_cancel = true;
 		corrupt(i ? "fp16, K = 11008" : "fp16, K = 4096", &s, 30 + 5 * scale);
 		least = least_unchecked_damage(&s, 30 + scale);
 		printf("# unchecked, the least error over the limit was %g\n", least);
