@@ -118,11 +118,9 @@ static void row_table_on_every_board(void **state)
 
 static void five_contexts_in_a_full_space(void **state)
 {
-	reopen("space-mib 1100");
 	run_in_a_full_space(TRIAL(ORK_I8, 4096, 2048, 2048), 5);
-	reopen("space-mib 64");
+	reopen(NULL);
 	run_every_m_in_a_full_space(TRIAL(ORK_I8, 300, 2048, 2048));
-	reopen("space-mib 4096");
 }
 
 int main(void)

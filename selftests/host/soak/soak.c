@@ -177,6 +177,9 @@ static bool soak_one(int fd, uint64_t seed)
 	tally.recovered += !verdict && expected.attempt;
 	tally.failed += !!verdict;
 	calm_down();
+	/* Misses in a row would have a core left out, and the forecast knows only one job. */
+	if (rig->create.task_count[1] && (ordeal.fault_count || ordeal.serial))
+		good = good && !rig_run(rig, 0) && rig_exact(rig);
 	rig_free(rig);
 	return good && !sim_stat("violations");
 }
