@@ -6,8 +6,7 @@
 GGML_VERSION ?= $(shell sed -n 's/^set(GGML_VERSION_\(MAJOR\|MINOR\|PATCH\) \([0-9]*\))/\2/p' \
 	"$(GGML)/CMakeLists.txt" | paste -sd.)
 GGML_CPPFLAGS = -isystem "$(GGML)/include" -isystem "$(GGML)/src" \
-	-DBUILT_FOR_GGML='"$(GGML_VERSION)"' \
-	$(shell grep -qs GGML_TENSOR_FLAG_COMPUTE "$(GGML)/include/ggml.h" && echo -DHAVE_FLAG_COMPUTE)
+	-DBUILT_FOR_GGML='"$(GGML_VERSION)"'
 GGML_SOURCES := $(filter-out %/preload.c,$(wildcard libork/ggml/*.c))
 # Where the two libraries are built, and where they are installed for `ork run` to find.
 GGML_OUT ?= $(O)

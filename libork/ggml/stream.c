@@ -9,6 +9,7 @@
  */
 #include "stream.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 
 #include "floats.h"
@@ -19,6 +20,8 @@
 #define MAX_BATCH 16
 /* K and V. */
 #define MAX_AHEAD 2
+/* GGML_TENSOR_FLAG_COMPUTE, which older headers lack. */
+#define FLAG_COMPUTE 16
 
 /* Memory that is kept from run to run, and whose content does not survive growing. */
 struct scratch {
@@ -46,6 +49,7 @@ struct batch {
 
 struct stream {
 	int threads;
+	bool marks_work; /* the program's ggml sets FLAG_COMPUTE */
 	struct scratch ops, floats, routes;
 	struct trail trail;
 	/* The results computed ahead, and a copy of their input. */
@@ -266,12 +270,10 @@ static int run_batch(struct stream *stream, struct batch *batch, struct ork_erro
 	return ret;
 }
 
-static bool needs_work(const struct ggml_tensor *node)
+static bool needs_work(const struct stream *stream, const struct ggml_tensor *node)
 {
-#ifdef HAVE_FLAG_COMPUTE
-	if (!(node->flags & GGML_TENSOR_FLAG_COMPUTE))
+	if (stream->marks_work && !(node->flags & FLAG_COMPUTE))
 		return false;
-#endif
 	return !is_free(node) && !ggml_is_empty(node);
 }
 
@@ -285,12 +287,13 @@ static bool may_join(const struct batch *batch, const struct ggml_tensor *node)
 }
 
 /* Takes the nodes from *@next on, as far as they form a batch. */
-static int collect(struct ggml_cgraph *graph, int *next, struct batch *batch, struct ork_error *err)
+static int collect(const struct stream *stream, struct ggml_cgraph *graph, int *next,
+		   struct batch *batch, struct ork_error *err)
 {
 	for (; *next < ggml_graph_n_nodes(graph); ++*next) {
 		const struct ggml_tensor *node = ggml_graph_node(graph, *next);
 
-		if (!needs_work(node))
+		if (!needs_work(stream, node))
 			continue;
 		if (!is_matmul(node) || !weight_suits(node->src[0]))
 			return npu_fail(err, -EINVAL, "the NPU cannot compute this %s, '%s'",
@@ -311,7 +314,7 @@ int stream_compute(struct stream *stream, struct ggml_cgraph *graph, struct ork_
 	while (!ret && next < ggml_graph_n_nodes(graph)) {
 		struct batch batch = { 0 };
 
-		ret = collect(graph, &next, &batch, err);
+		ret = collect(stream, graph, &next, &batch, err);
 		tally_say_weights();
 		if (!ret && batch.count)
 			ret = run_batch(stream, &batch, err);
@@ -332,8 +335,11 @@ struct stream *stream_create(void)
 {
 	struct stream *stream = calloc(1, sizeof(*stream));
 
-	if (stream)
-		stream->threads = GGML_DEFAULT_N_THREADS;
+	if (!stream)
+		return NULL;
+	stream->threads = GGML_DEFAULT_N_THREADS;
+	/* The flag came with this function, between two of ggml's version numbers. */
+	stream->marks_work = dlsym(RTLD_DEFAULT, "ggml_build_forward_select");
 	return stream;
 }
 

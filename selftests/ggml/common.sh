@@ -9,13 +9,13 @@ supply() {
 	"$top/selftests/ggml/supply" "$@"
 }
 
-# backend SOURCE_VERSION [PROGRAM_VERSION] builds the plug-in, and has `ork run` load it.
+# [source=DIR] backend SOURCE_VERSION [PROGRAM_VERSION] builds the plug-in for `ork run` to load.
 backend() {
 	local folder=$scratch/backend-$1-${2:-$1}
 
 	export GGML_BACKEND_PATH=$folder/libggml-ork.so
 	[ -e "$GGML_BACKEND_PATH" ] || make -sC "$top" O="$ORK_BUILD" ggml GGML_OUT="$folder" \
-		GGML="$(supply source "$1")/ggml" ${2:+GGML_VERSION="$2"}
+		GGML="${source:-$(supply source "$1")/ggml}" ${2:+GGML_VERSION="$2"}
 }
 
 # emulated [EMULATOR_OPTION]... ork run COMMAND... leaves the output in "out", the rest in "log".
