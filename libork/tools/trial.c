@@ -13,7 +13,7 @@
 
 struct matrix {
 	void *data; /* as libork takes it */
-	float *values;
+	float *values; /* fp16 only */
 };
 
 struct trial {
@@ -22,7 +22,8 @@ struct trial {
 	struct ork_shape shape;
 	struct matrix a, b;
 	void *c;
-	double *sums, *magnitudes;
+	int64_t *totals; /* the reference for integers */
+	double *sums, *magnitudes; /* and for fp16 */
 };
 
 static void fill(struct matrix *matrix, size_t count, uint32_t type, unsigned short *seed)
@@ -41,7 +42,6 @@ static void fill(struct matrix *matrix, size_t count, uint32_t type, unsigned sh
 			int value = type == ORK_I4 ? (int)(bits & 15) - 8 : (int)(bits & 255) - 128;
 
 			((int8_t *)matrix->data)[i] = value;
-			matrix->values[i] = value;
 		}
 	}
 }
@@ -51,15 +51,26 @@ static void thin_out(struct matrix *b, size_t k, size_t n)
 	size_t stride = (k + SAFE_INT4_TERMS - 1) / SAFE_INT4_TERMS;
 
 	for (size_t i = 0; i < k * n; i++) {
-		if ((i / n + i % n) % stride) {
+		if ((i / n + i % n) % stride)
 			((int8_t *)b->data)[i] = 0;
-			b->values[i] = 0;
-		}
 	}
 }
 
-/* A double holds every integer sum exactly. */
-static void compute_reference(struct trial *trial)
+static void multiply_integers(struct trial *trial)
+{
+	size_t k = trial->shape.k, n = trial->shape.n;
+
+	for (size_t i = 0; i < trial->shape.m * k; i++) {
+		const int8_t *b = (const int8_t *)trial->b.data + i % k * n;
+		int64_t *totals = trial->totals + i / k * n;
+		int8_t a = ((const int8_t *)trial->a.data)[i];
+
+		for (size_t column = 0; column < n; column++)
+			totals[column] += (int64_t)a * b[column];
+	}
+}
+
+static void multiply_floats(struct trial *trial)
 {
 	size_t k = trial->shape.k, n = trial->shape.n;
 
@@ -85,17 +96,18 @@ static int prepare(struct trial *trial, struct ork_error *err)
 	trial->a = (struct matrix){ calloc(m * k, sizeof(uint16_t)), calloc(m * k, sizeof(float)) };
 	trial->b = (struct matrix){ calloc(k * n, sizeof(uint16_t)), calloc(k * n, sizeof(float)) };
 	trial->c = calloc(m * n, sizeof(int32_t));
+	trial->totals = calloc(m * n, sizeof(int64_t));
 	trial->sums = calloc(m * n, sizeof(double));
 	trial->magnitudes = calloc(m * n, sizeof(double));
 	if (!trial->a.data || !trial->a.values || !trial->b.data || !trial->b.values || !trial->c ||
-	    !trial->sums || !trial->magnitudes)
+	    !trial->totals || !trial->sums || !trial->magnitudes)
 		return -ENOMEM;
 
 	fill(&trial->a, m * k, shape->type, seed);
 	fill(&trial->b, k * n, shape->type, seed);
 	if (shape->type == ORK_I4)
 		thin_out(&trial->b, k, n);
-	compute_reference(trial);
+	(shape->type == ORK_F16 ? multiply_floats : multiply_integers)(trial);
 	source.data = trial->b.data;
 	return ork_weight_pack(trial->context, &source, &trial->weight, err);
 }
@@ -128,6 +140,7 @@ void trial_destroy(struct trial *trial)
 	free(trial->b.data);
 	free(trial->b.values);
 	free(trial->c);
+	free(trial->totals);
 	free(trial->sums);
 	free(trial->magnitudes);
 	free(trial);
@@ -140,20 +153,26 @@ static double result(const struct trial *trial, size_t i)
 	return ((const int32_t *)trial->c)[i];
 }
 
+static double expected(const struct trial *trial, size_t i)
+{
+	return trial->shape.type == ORK_F16 ? trial->sums[i] : (double)trial->totals[i];
+}
+
 static int grade(const struct trial *trial, size_t count, struct ork_error *err)
 {
-	double tolerance = trial->shape.type == ORK_F16 ? F16_TOLERANCE : 0;
 	size_t wrong = 0, first = 0;
 
+	/* Integers have no magnitudes, so they must match exactly. */
 	for (size_t i = 0; i < count; i++)
-		if (!(fabs(result(trial, i) - trial->sums[i]) <= tolerance * trial->magnitudes[i]))
+		if (!(fabs(result(trial, i) - expected(trial, i)) <=
+		      F16_TOLERANCE * trial->magnitudes[i]))
 			first = wrong++ ? first : i;
 	if (!wrong)
 		return 0;
 	snprintf(err->message, sizeof(err->message),
 		 "%zu of %zu values are wrong: [%zu, %zu] is %.10g, not %.10g", wrong, count,
 		 first / trial->shape.n, first % trial->shape.n, result(trial, first),
-		 trial->sums[first]);
+		 expected(trial, first));
 	err->code = TRIAL_WRONG;
 	return TRIAL_WRONG;
 }
