@@ -4,25 +4,38 @@
  * time counts against no timeout, and under -icount against no benchmark.
  */
 #include <clocksource/arm_arch_timer.h>
+#include <linux/atomic.h>
 #include <linux/clocksource.h>
 #include <linux/module.h>
-#include <linux/spinlock.h>
 
 #include "standin.h"
 
-static DEFINE_RAW_SPINLOCK(clock_lock);
+/*
+ * Readers take no lock: QEMU's threads sleep inside a read of the counter, and
+ * the other CPU would spin meanwhile. The simulator's lock orders the writers.
+ */
 static bool stopped;
 static u64 stopped_at, missed;
+static atomic64_t latest;
+
+/* A reader that races with a stop comes out early, and the clock must not go back. */
+static u64 advance_to(s64 cycles)
+{
+	s64 old = atomic64_read(&latest);
+
+	while (cycles > old && !atomic64_try_cmpxchg(&latest, &old, cycles))
+		;
+	return max(cycles, old);
+}
 
 static u64 clock_read(struct clocksource *source)
 {
-	unsigned long flags;
-	u64 cycles;
+	u64 cycles = arch_timer_read_counter();
 
-	raw_spin_lock_irqsave(&clock_lock, flags);
-	cycles = (stopped ? stopped_at : arch_timer_read_counter()) - missed;
-	raw_spin_unlock_irqrestore(&clock_lock, flags);
-	return cycles;
+	/* The counter first, or a whole stop could pass unseen between the two. */
+	smp_mb();
+	/* Pairs with standin_clock_start(). */
+	return advance_to(smp_load_acquire(&stopped) ? 0 : cycles - READ_ONCE(missed));
 }
 
 static struct clocksource clock = {
@@ -37,18 +50,17 @@ static struct clocksource clock = {
 void standin_clock_stop(void)
 {
 	local_irq_disable();
-	raw_spin_lock(&clock_lock);
+	/* Pairs with clock_read(): nobody is given a time beyond stopped_at. */
+	smp_store_mb(stopped, true);
 	stopped_at = arch_timer_read_counter();
-	stopped = true;
-	raw_spin_unlock(&clock_lock);
+	advance_to(stopped_at - missed);
 }
 
 void standin_clock_start(void)
 {
-	raw_spin_lock(&clock_lock);
-	missed += arch_timer_read_counter() - stopped_at;
-	stopped = false;
-	raw_spin_unlock(&clock_lock);
+	WRITE_ONCE(missed, missed + arch_timer_read_counter() - stopped_at);
+	/* Whoever sees the clock running sees what it missed. */
+	smp_store_release(&stopped, false);
 	local_irq_enable();
 }
 
