@@ -23,9 +23,9 @@ $(O)/selftests/fuzz-saved: $(call objects,selftests/host/libork/fuzz_saved.c) $(
 
 UNIT_TESTS += $(call libork_tests,fallback saved) selftests/host/libork/small-spaces
 tests: $(call libork_tests,spaces)
-EMULATED_TESTS += $(call libork_tests,batches check linear plan recovery shapes threads)
+EMULATED_TESTS += $(call libork_tests,batches check linear plan recovery saved_layers shapes threads)
 SOAK_TESTS += $(call libork_tests,soak) selftests/host/libork/check-soak
 selftests/host/libork/check-soak: | $(call libork_tests,check)
 FUZZERS += $(O)/selftests/fuzz-saved
 THREADED_TESTS += $(call libork_tests,threads)
-ARM64_TESTS += $(call libork_tests,shapes recovery batches linear)
+ARM64_TESTS += $(call libork_tests,shapes recovery batches linear saved_layers)

@@ -228,3 +228,23 @@ void run_every_m_in_a_full_space(struct trial t)
 	}
 	trial_free(&t);
 }
+
+struct ork_report run_ops(const struct ork_linear_op *ops, size_t count)
+{
+	struct ork_report report;
+	struct ork_error error;
+
+	if (ork_linear_run(context, ops, count, NULL, &report, &error))
+		fail_msg("%s", error.message);
+	return report;
+}
+
+void share_input(struct layer qkv[3], struct ork_linear_op ops[3], uint32_t m)
+{
+	for (size_t i = 0; i < 3; i++) {
+		qkv[i].m = m;
+		memmove(qkv[i].a, qkv[0].a, sizeof(float) * m * qkv[0].k);
+		ops[i] = layer_op(&qkv[i]);
+		ops[i].a = qkv[0].a;
+	}
+}

@@ -25,7 +25,7 @@ int cache_teardown(void **state);
 int fixture_setup(void **state);
 int fixture_teardown(void **state);
 #define FIXTURE_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
-/* One with much arithmetic, which an emulated arm64 CPU runs only in the soak. */
+/* One with much arithmetic. docs/contributing.md says which stages run those. */
 #define LARGE_TEST(test)                                                     \
 	{                                                                    \
 		"large: " #test, test, fixture_setup, fixture_teardown, NULL \
@@ -55,6 +55,12 @@ void run_in_a_full_space(struct trial t, size_t contexts);
 void run_every_m_in_a_full_space(struct trial t);
 /* Runs a packed trial. The reference grades only the first result, kept in @graded. */
 void assert_exact_again(struct trial *t, void **graded);
+
+#define FOR_EACH_PRECISION(p) for (uint32_t p = 0; (p) < PRECISIONS; (p)++)
+
+struct ork_report run_ops(const struct ork_linear_op *ops, size_t count);
+/* Q, K and V on the first one's input. */
+void share_input(struct layer qkv[3], struct ork_linear_op ops[3], uint32_t m);
 
 /* Runs a packed trial. */
 #define assert_exact(t)                                     \

@@ -2,24 +2,10 @@
 /* Float layers: their sources, their operands, bad input, and what a run costs. */
 #include <float.h>
 #include <math.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include "fixture.h"
 #include "lib/reference.h"
 #include "meter.h"
-
-#define FOR_EACH_PRECISION(p) for (uint32_t p = 0; (p) < PRECISIONS; (p)++)
-
-static struct ork_report run_ops(const struct ork_linear_op *ops, size_t count)
-{
-	struct ork_report report;
-	struct ork_error error;
-
-	if (ork_linear_run(context, ops, count, NULL, &report, &error))
-		fail_msg("%s", error.message);
-	return report;
-}
 
 /* Packs, runs and grades, and returns a copy of C. */
 static float *first_result(struct layer *l)
@@ -326,17 +312,6 @@ static void zeros_give_zeros(void **state)
 	}
 }
 
-/* Q, K and V on the first one's input. */
-static void share_input(struct layer qkv[3], struct ork_linear_op ops[3], uint32_t m)
-{
-	for (size_t i = 0; i < 3; i++) {
-		qkv[i].m = m;
-		memmove(qkv[i].a, qkv[0].a, sizeof(float) * m * qkv[0].k);
-		ops[i] = layer_op(&qkv[i]);
-		ops[i].a = qkv[0].a;
-	}
-}
-
 static void grade_three(const struct layer qkv[3])
 {
 	for (size_t i = 0; i < 3; i++)
@@ -551,193 +526,6 @@ static void a_callback_spares_the_whole_matrix(void **state)
 	}
 }
 
-static uint8_t *save(const struct ork_linear *linear, size_t *size)
-{
-	struct ork_linear_info info;
-	uint8_t *saved;
-
-	ork_linear_describe(linear, &info);
-	*size = info.saved_bytes;
-	saved = must_alloc(*size, 1);
-	assert_int_equal(ork_linear_save(linear, saved, *size - 1, NULL), -ENOBUFS);
-	assert_int_equal(ork_linear_save(linear, saved, *size, NULL), 0);
-	return saved;
-}
-
-static int load(const void *saved, size_t size, struct ork_linear **linear, struct ork_error *error)
-{
-	return ork_linear_load(context, &saved, &size, 1, linear, error);
-}
-
-static void saved_layers_come_back_the_same(void **state)
-{
-	FOR_EACH_PRECISION(p)
-	{
-		uint32_t group = p == ORK_PRECISION_INT4 ? 160 : 0;
-		struct layer qkv[] = { LAYER(p, 4, 2100, 600), LAYER(p, 4, 2100, 130),
-				       LAYER(p, 4, 2100, 130, .group = group, .seed = 1) };
-		struct ork_linear_op ops[3];
-		struct ork_linear *loaded[3];
-		size_t sizes[3], size;
-		uint8_t *saved[3];
-		float *want[3];
-
-		layer_pack(qkv, 3, context);
-		share_input(qkv, ops, 4);
-		run_ops(ops, 3);
-		for (size_t i = 0; i < 3; i++) {
-			want[i] = copy_of(qkv[i].c, layer_c_bytes(&qkv[i]));
-			saved[i] = save(qkv[i].linear, &sizes[i]);
-			assert_memory_equal(saved[i], "ORKW\2\0\0\0", 8);
-		}
-		reopen(NULL);
-		assert_int_equal(
-			ork_linear_load(context, (const void **)saved, sizes, 3, loaded, NULL), 0);
-		for (size_t i = 0; i < 3; i++)
-			qkv[i].linear = loaded[i];
-		share_input(qkv, ops, 4);
-		assert_in_range(run_ops(ops, 3).submits, 1, 1);
-		for (size_t i = 0; i < 3; i++) {
-			uint8_t *again = save(loaded[i], &size);
-
-			assert_true(size == sizes[i] && !memcmp(again, saved[i], size));
-			assert_true(!memcmp(qkv[i].c, want[i], layer_c_bytes(&qkv[i])));
-			free(again);
-			free(saved[i]);
-			free(want[i]);
-			layer_free(&qkv[i]);
-		}
-	}
-}
-
-/* Weight @k of a column whose stored values are @stored, in blocks of 256, 128 and 64. */
-static double unrotated(const int *stored, uint32_t k)
-{
-	static const uint64_t signs[] = { 0x243f6a8885a308d3, 0x13198a2e03707344,
-					  0xa4093822299f31d0, 0x082efa98ec4e6c89 };
-	uint32_t size = k < 256 ? 256 : k < 384 ? 128 : 64, i = k % size;
-	double sum = 0;
-
-	for (uint32_t j = 0; j < size; j++)
-		sum += (__builtin_parity(i & j) ? -1 : 1) * stored[k - i + j];
-	return (signs[i / 64] >> i % 64 & 1 ? -sum : sum) / sqrt(size);
-}
-
-/* Spelt out from its specification. Every later release must load these. */
-static void version_2_is_pinned(void **state)
-{
-	enum {
-		K = 440,
-		PADDED = 448,
-		N = 3
-	};
-	static const struct {
-		uint32_t type, flags, bits, columns;
-	} samples[] = { { ORK_F16, 1, 16, 16 }, { ORK_I8, 3, 8, 32 }, { ORK_I4, 3, 4, 64 } };
-	static const float scales[N] = { 1, 0.5F, 4 };
-
-	for (size_t s = 0; s < COUNT(samples); s++) {
-		const uint32_t bits = samples[s].bits;
-		const uint32_t header[] = { 0x574b524f, 2, samples[s].type, K,
-					    N,		0, PADDED,	    samples[s].flags };
-		uint8_t saved[32 + PADDED * 32 + sizeof(scales) + 8] = { 0 };
-		int stored[N][PADDED];
-		struct ork_linear *layer;
-		float weights[N][K];
-		uint64_t checksum;
-
-		memcpy(saved, header, sizeof(header));
-		for (size_t at = 0; at < (size_t)N * PADDED; at++) {
-			size_t n = at / PADDED, k = at % PADDED;
-			size_t place = k / 32 * 32 * samples[s].columns + n * 32 + k % 32;
-			int value = bits == 16 && k >= K ? 0 : (int)(at * at % 251 % 16) - 8;
-			uint16_t half = ref_float_to_f16((float)value);
-
-			stored[n][k] = value;
-			if (bits == 16)
-				memcpy(saved + 32 + 2 * place, &half, 2);
-			else
-				saved[32 + place * bits / 8] |=
-					(uint8_t)((value & ((1 << bits) - 1)) << place * bits % 8);
-		}
-		memcpy(saved + sizeof(saved) - 8 - sizeof(scales), scales, sizeof(scales));
-		checksum = XXH3_64bits(saved, sizeof(saved) - 8);
-		memcpy(saved + sizeof(saved) - 8, &checksum, 8);
-
-		assert_int_equal(load(saved, sizeof(saved), &layer, NULL), 0);
-		assert_int_equal(ork_linear_unpack(layer, 0, N, weights[0], NULL), 0);
-		for (uint32_t n = 0; n < N; n++) {
-			for (uint32_t k = 0; k < K; k++) {
-				double value = bits == 16 ? stored[n][k] : unrotated(stored[n], k);
-
-				assert_true(fabs(weights[n][k] - value * scales[n]) < 1e-3);
-			}
-		}
-		ork_linear_destroy(layer);
-	}
-}
-
-static void damaged_layers_are_refused(void **state)
-{
-	/* These three bits cancel in version 1's checksum. */
-	static const uint8_t pattern[16] = { [7] = 0x80, [11] = 0x80, [15] = 0x80 };
-
-	FOR_EACH_PRECISION(p)
-	{
-		struct layer l = LAYER(p, 1, 40, 5);
-		struct ork_linear *linear;
-		uint8_t *saved;
-		size_t size;
-
-		layer_pack(&l, 1, context);
-		saved = save(l.linear, &size);
-		for (size_t at = 0; at < size; at++) {
-			uint8_t *copy = copy_of(saved, size), *cut = copy_of(saved, at);
-
-			assert_int_equal(load(cut, at, &linear, NULL), -EBADMSG);
-			copy[at] ^= 1 << at % 8;
-			assert_int_equal(load(copy, size, &linear, NULL), -EBADMSG);
-			copy[at] = saved[at];
-			for (size_t i = 0; i < sizeof(pattern); i++)
-				copy[(at + i) % size] ^= pattern[i];
-			assert_int_equal(load(copy, size, &linear, NULL), -EBADMSG);
-			free(copy);
-			free(cut);
-		}
-		free(saved);
-		layer_free(&l);
-	}
-}
-
-/* Either would multiply by something other than what its caller expects. */
-static void layers_and_weights_do_not_load_as_each_other(void **state)
-{
-	struct trial t = TRIAL(ORK_I8, 1, 64, 32, .flags = ORK_OP_SCALED);
-	struct layer l = LAYER(ORK_PRECISION_INT8, 1, 64, 32);
-	struct ork_weight_info info;
-	struct ork_weight *weight;
-	struct ork_linear *linear;
-	uint8_t *saved;
-	size_t size;
-
-	layer_pack(&l, 1, context);
-	saved = save(l.linear, &size);
-	assert_refused(ork_weight_load(context, saved, size, &weight, &t.error), -EBADMSG, t.error,
-		       "version 2");
-	free(saved);
-
-	trial_pack(&t, context);
-	ork_weight_describe(t.weight, &info);
-	saved = must_alloc(info.saved_bytes, 1);
-	assert_int_equal(ork_weight_save(t.weight, saved, info.saved_bytes, NULL), 0);
-	assert_memory_equal(saved, "ORKW\1\0\0\0", 8);
-	assert_refused(load(saved, info.saved_bytes, &linear, &l.error), -EBADMSG, l.error,
-		       "version 1");
-	free(saved);
-	trial_free(&t);
-	layer_free(&l);
-}
-
 static void the_plan_is_what_runs(void **state)
 {
 	static const uint32_t shapes[][3] = { { 1, 896, 1000 },
@@ -883,16 +671,12 @@ int main(void)
 		FIXTURE_TEST(a_bad_value_in_a_spoils_its_row_alone),
 		LARGE_TEST(a_bad_weight_is_refused_with_its_place),
 		FIXTURE_TEST(zeros_give_zeros),
-		FIXTURE_TEST(a_shared_input_takes_one_submit),
+		LARGE_TEST(a_shared_input_takes_one_submit),
 		LARGE_TEST(a_shared_input_is_packed_once),
 		LARGE_TEST(layers_packed_apart_run_together),
 		LARGE_TEST(routed_rows_reach_their_experts),
 		FIXTURE_TEST(no_rows_is_no_work),
 		LARGE_TEST(a_callback_spares_the_whole_matrix),
-		FIXTURE_TEST(saved_layers_come_back_the_same),
-		FIXTURE_TEST(version_2_is_pinned),
-		FIXTURE_TEST(damaged_layers_are_refused),
-		FIXTURE_TEST(layers_and_weights_do_not_load_as_each_other),
 		LARGE_TEST(the_plan_is_what_runs),
 		FIXTURE_TEST(bad_sources_are_refused),
 		FIXTURE_TEST(bad_ops_are_refused),
