@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "fixture.h"
+#include "format/checksum.h"
 #include "lib/reference.h"
 
 /* What the manual promises to catch in one fp16 result, as a share of C's RMS. */
@@ -82,14 +83,20 @@ static double damage(const struct subject *s)
 	return most / sqrt(squares / finite);
 }
 
-/* Of a run that passed: whether a large error had company to hide behind. */
+/* Of a run that passed: whether it has a large error, which others offset in the row's checksum. */
 static bool cancelled(const struct subject *s)
 {
-	size_t wrong = 0;
+	float *factors = must_alloc(s->cells, sizeof(*factors));
+	double sum = 0, squares = 0;
 
-	for (size_t i = 0; i < s->cells; i++)
-		wrong += ((const float *)s->c)[i] != s->clean[i];
-	return wrong > 1 && damage(s) >= CAUGHT;
+	ork_make_factors(factors, true, s->cells);
+	for (size_t i = 0; i < s->cells; i++) {
+		sum += factors[i] * ((double)((const float *)s->c)[i] - s->clean[i]);
+		squares += (double)s->clean[i] * s->clean[i];
+	}
+	free(factors);
+	/* No factor is below 1, so a lone error never counts. */
+	return damage(s) >= CAUGHT && fabs(sum) < CAUGHT * sqrt(squares / (double)s->cells);
 }
 
 /* No run returns 0 with a wrong value, and few fail. */
@@ -306,7 +313,7 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(no_corruption_passes_in_any_type),
 		FIXTURE_TEST(no_corruption_passes_in_any_layer),
-		FIXTURE_TEST(small_fp16_errors_are_caught),
+		LARGE_TEST(small_fp16_errors_are_caught),
 		FIXTURE_TEST(an_infinity_exempts_only_its_row_or_column),
 		FIXTURE_TEST(clean_fp16_raises_no_alarm),
 	};
