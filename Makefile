@@ -46,7 +46,7 @@ VM_TESTS :=
 SOAK_TESTS :=
 VM_SOAK_TESTS :=
 VM_FUZZ_TESTS :=
-# Scripts for `make check` that run on the host, call selftests/vm/run and print TAP.
+# Scripts for the slow stage that run on the host, call selftests/vm/run and print TAP.
 RUNNER_TESTS :=
 # What else the VM has on its PATH.
 VM_PROGRAMS :=

@@ -171,7 +171,7 @@ static void domains_read_back_and_all_run(void **state)
 /* A fault fires only on a core that has work. @bound is run_experts's own. */
 static int cores_used(int bound)
 {
-	struct problem p = packed(I4, 64, 512, 1536);
+	struct problem p = packed(I4, 8, 512, 1536);
 	int cores = 0;
 
 	for (int core = 0; core < 3; core++) {

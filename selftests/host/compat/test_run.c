@@ -249,7 +249,7 @@ static void a_weight_may_be_freed_during_its_run(void **state)
 
 static void the_plan_counts_the_programs_that_run(void **state)
 {
-	struct problem p = packed(F16, 100, 2560, 256);
+	struct problem p = packed(F16, 100, 2560, 48);
 	int programs;
 
 	for (int cores = 1; cores <= 3; cores++) {

@@ -233,10 +233,10 @@ int main(void)
 		LARGE_TEST(int32_overflow_is_an_error),
 		LARGE_TEST(fp16_shapes_with_a_history),
 		LARGE_TEST(fp16_k128_at_every_m),
-		FIXTURE_TEST(fp16_ignores_the_core_count),
+		LARGE_TEST(fp16_ignores_the_core_count),
 		FIXTURE_TEST(fp16_oddities_pass_the_check),
 		FIXTURE_TEST(forced_tiles),
-		FIXTURE_TEST(types_alternate_without_a_reset),
+		LARGE_TEST(types_alternate_without_a_reset),
 		FIXTURE_TEST(a_saved_weight_keeps_its_own_slice),
 	};
 

@@ -180,13 +180,13 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(random_shapes_in_pieces),
-		FIXTURE_TEST(sums_across_chains_survive_faults),
+		LARGE_TEST(sums_across_chains_survive_faults),
 		FIXTURE_TEST(a_late_step_down_starts_over),
-		FIXTURE_TEST(weights_fill_three_spaces),
-		FIXTURE_TEST(a_weight_exceeds_a_space),
+		LARGE_TEST(weights_fill_three_spaces),
+		LARGE_TEST(a_weight_exceeds_a_space),
 		FIXTURE_TEST(contexts_share_a_full_space),
 		FIXTURE_TEST(every_m_runs_in_a_full_space),
-		FIXTURE_TEST(running_out_harms_nothing),
+		LARGE_TEST(running_out_harms_nothing),
 		FIXTURE_TEST(tiny_weights_are_cheap),
 	};
 

@@ -10,9 +10,14 @@ $(LIBORK_KSELFTEST_OBJECTS): ORK_CFLAGS += -Wno-missing-prototypes -Wno-sign-com
 $(LIBORK_KSELFTEST_OBJECTS): ORK_CPPFLAGS += -isystem $(KSELFTEST_INCLUDE)
 $(LIBORK_KSELFTEST_OBJECTS): | $(KSELFTEST_HARNESS)
 
-$(LIBORK_KSELFTESTS): $(O)/selftests/%: $(O)/obj/selftests/kselftest/libork/%.o $(TESTLIB) $(LIBORK)
+# It is built for arm64 with sanitizers too, which is slow enough without the rest of libork.
+LOOPS_TEST := $(O)/selftests/loops_test
+$(LOOPS_TEST): $(call objects,$(wildcard libork/src/kernels/*.c) selftests/lib/random.c)
+$(filter-out $(LOOPS_TEST),$(LIBORK_KSELFTESTS)): $(TESTLIB) $(LIBORK)
+
+$(LIBORK_KSELFTESTS): $(O)/selftests/%: $(O)/obj/selftests/kselftest/libork/%.o
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBORK_LIBS)
 
 SELFTESTS += $(LIBORK_KSELFTESTS)
-ARM64_UNIT_TESTS += $(filter %/loops_test,$(LIBORK_KSELFTESTS))
+ARM64_UNIT_TESTS += $(LOOPS_TEST)
