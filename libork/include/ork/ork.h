@@ -132,7 +132,13 @@ struct ork_weight_info {
 	uint64_t reserved[4];
 };
 
-/* Fails with -ENOSPC, harming nothing, when every address space is full. */
+/* The bytes that more weights may take, by the system's free memory and this process's cgroups. */
+uint64_t ork_memory_room(void);
+
+/*
+ * Fails, harming nothing, with -ENOSPC when every address space is full, and with -ENOMEM beyond
+ * ork_memory_room().
+ */
 int ork_weight_pack(struct ork_context *context, const struct ork_weight_source *source,
 		    struct ork_weight **weight, struct ork_error *err);
 /* New values of the same type and shape, for a weight that no run is using. */

@@ -5,6 +5,8 @@
  */
 #include "exec/weight_pool.h"
 
+#include "base/memory.h"
+
 #define SLAB_SLOTS 64
 #define MIN_SLAB_BYTES (64 * KIB)
 /* At most this much of a larger weight's space goes to its guard. */
@@ -47,7 +49,9 @@ static int fill_slab(struct ork_workspaces *workspaces, struct ork_slab *slab, s
 		if (!count)
 			continue;
 		slab->all = UINT64_MAX >> (SLAB_SLOTS - count);
-		ret = ork_workspaces_reserve(workspaces, space, err);
+		ret = ork_memory_check(count * slab->slot_bytes, err);
+		if (!ret)
+			ret = ork_workspaces_reserve(workspaces, space, err);
 		if (!ret)
 			ret = ork_buffer_create(workspaces->device, count * slab->slot_bytes, space,
 						0, &slab->buffer, err);

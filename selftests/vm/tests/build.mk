@@ -8,6 +8,11 @@ $(O)/selftests/fuzz-ioctls: $(call objects,selftests/vm/tests/ioctls_fuzz.c) $(T
 	@mkdir -p $(@D)
 	$(LINK) $^ -lm
 
+$(O)/selftests/cgroup_test: $(call objects,selftests/vm/tests/cgroup_test.c) $(TESTLIB) $(LIBORK)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(LIBORK_LIBS)
+
+VM_TESTS += $(O)/selftests/cgroup_test
 VM_FUZZ_TESTS += $(O)/selftests/fuzz-ioctls
 
 $(O)/selftests/neighbour: $(call objects,selftests/vm/tests/neighbour.c) $(TESTLIB)
