@@ -26,7 +26,6 @@
 #define ORK_WORD_ACTIVATION	25
 #define ORK_WORD_WEIGHT		34
 #define ORK_WORD_OUTPUT		61
-#define ORK_WORD_NOTCH		65
 
 static inline __u32 ork_operand_word(enum drm_ork_operand operand)
 {
@@ -157,12 +156,6 @@ static inline __u64 *ork_emit_core_dpu(const struct ork_program *p, __u64 *w)
 static inline void ork_form_emit(const struct ork_program *p, __u64 *words)
 {
 	ork_emit_core_dpu(p, ork_emit_cna(p, words));
-}
-
-/* Its name in version 1.0. */
-static inline void ork_program_emit(const struct ork_program *p, __u64 *words)
-{
-	ork_form_emit(p, words);
 }
 
 /* Words from one linked program to the next. */

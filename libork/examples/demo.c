@@ -147,7 +147,7 @@ static void raw_create(struct raw *raw, struct ork_device *device)
 	}
 	need(ork_chain_create(device, tasks, task_count, &raw->chain, &err));
 	for (int i = 0; i < DRM_ORK_OPERANDS; i++) {
-		need(ork_buffer_create(device, ork_program_extent(&whole, i), 0,
+		need(ork_buffer_create(device, ork_form_extent(&whole, i), 0,
 				       i == DRM_ORK_OUTPUT ? DRM_ORK_BUFFER_OUTPUT : 0,
 				       &raw->buffers[i], &err));
 		raw->bindings[i].handle = ork_buffer_handle(raw->buffers[i]);

@@ -114,7 +114,7 @@ static void words_list(const struct list *list)
 
 		for (int operand = 0; operand < DRM_ORK_OPERANDS; operand++)
 			p.offset[operand] += SLOT_ADDRESS(list->tasks[i].slots[operand]);
-		ork_program_emit(&p, words);
+		ork_form_emit(&p, words);
 		ork_program_link(p.form, words, reuse, i + 1 < list->count ? at + bytes : 0);
 		printf("# program=%u core=%u at=%#x rows=%u K=%u N=%u A=%#x B=%#x C=%#x weight_reuse=%d\n",
 		       list->first + i, list->core, at, p.rows, p.k, p.n, p.offset[0], p.offset[1],

@@ -96,7 +96,7 @@ static int reset_npu(struct ork_device *device, struct ork_error *err)
 {
 	const struct ork_task task = { { .form = ORK_FORM_I8, .rows = 4, .k = 32, .n = 32 },
 				       { 0, 0, 1 } };
-	const size_t bytes = ork_program_extent(&task.program, DRM_ORK_WEIGHT);
+	const size_t bytes = ork_form_extent(&task.program, DRM_ORK_WEIGHT);
 	const uint32_t task_count[DRM_ORK_MAX_CORES] = { 1 };
 	struct ork_buffer *input = NULL, *output = NULL;
 	struct ork_chain *chain = NULL;
