@@ -19,6 +19,6 @@ $(SPACE_TEST_OBJECT): ORK_CPPFLAGS += -Imodule -I$(O)/emulator
 $(SPACE_TEST_OBJECT): | $(EMPTY_HEADERS)
 
 $(PROGRAM_UNIT_TESTS): $(O)/selftests/host/module/%: $(O)/obj/selftests/host/module/%.o \
-		$(ORACLE) $(TESTLIB)
+		$(ORACLE) $(TESTLIB) $(LIBORK)
 	@mkdir -p $(@D)
-	$(LINK) $^ -lcmocka -lm
+	$(LINK) $^ $(LIBORK_LIBS) -lcmocka

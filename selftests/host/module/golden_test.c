@@ -4,6 +4,7 @@
  * pass both. These compare the words with those of projects that have run on boards.
  */
 #include <glob.h>
+#include <ork/chain.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -13,8 +14,6 @@
 #include <string.h>
 
 #include <cmocka.h>
-
-#include "ork_npu_program.h"
 
 #define MAX_PROGRAMS 4
 
@@ -87,10 +86,8 @@ static void compare_file(const char *path, const struct family *family)
 		const struct ork_program *program = &chain[i].program;
 		int reuse = i && ork_program_reuses(program, &chain[i - 1].program);
 		__u64 words[ORK_MAX_STRIDE_WORDS];
-		struct drm_ork_refusal why;
 
-		assert_true(ork_form_admits(program, &why));
-		ork_form_emit(program, words);
+		assert_int_equal(ork_program_build(program, words, NULL), 0);
 		ork_program_link(program->form, words, reuse, chain[i + 1].address);
 		assert_true(family->lacking + chain[i].count >= ORK_LINKED_WORDS);
 		/* What follows the trailer is never fetched. */
