@@ -40,9 +40,25 @@ enum sim_fault_kind {
 
 #define SIM_FAULT(kind) (1U << SIM_FAULT_##kind)
 
+enum sim_how {
+	SIM_HOW_VALUE,
+	SIM_HOW_TOPBIT,
+	SIM_HOW_SWAP,
+	SIM_HOW_HALVE,
+	SIM_HOW_ZERO,
+	SIM_HOW_STALE,
+	SIM_HOWS
+};
+
+struct sim_corruption {
+	enum sim_how how;
+	u32 columns[2]; /* random, if they are equal */
+};
+
 struct sim_fault {
 	u32 kinds; /* several only if it is random */
 	u32 core, task, atom;
+	struct sim_corruption corruption;
 	u64 times, fired;
 	bool random;
 	u32 rate;
@@ -62,6 +78,7 @@ struct sim_task {
 	struct sim_range range[SIM_WORDS + 1];
 	u32 faults; /* SIM_FAULT() bits, from the board as well as injected */
 	u32 atom; /* of a hole */
+	struct sim_corruption corruption;
 	bool wrong;
 	u64 end;
 };
@@ -74,6 +91,8 @@ struct sim_core {
 	u64 interrupt; /* when it comes, or SIM_NEVER */
 	bool keeps_weights; /* some task reuses them */
 	u8 *weights; /* on chip */
+	u8 *stale; /* the last sound output of a job's first task */
+	u64 stale_bytes, stale_room;
 };
 
 /* What the vendor driver writes to one core's registers. */
@@ -175,6 +194,11 @@ static inline bool sim_ranges_overlap(const struct sim_range *a, const struct si
 	return a->object == b->object && a->offset < b->offset + b->bytes &&
 	       b->offset < a->offset + a->bytes;
 }
+
+/* corrupt.c */
+void sim_corrupt(struct sim *sim, const struct sim_core *core, const struct sim_task *task,
+		 u8 *output);
+void sim_keep_stale(struct sim_core *core, const u8 *output, u64 bytes);
 
 /* recall.c */
 void sim_recall_or_compute(struct sim *sim, const struct sim_program *p, const u8 *activation,

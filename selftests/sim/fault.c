@@ -10,6 +10,11 @@ static const char *const names[SIM_FAULT_KINDS] = {
 	[SIM_FAULT_STUCK] = "stuck",
 };
 
+static const char *const hows[SIM_HOWS] = {
+	[SIM_HOW_VALUE] = "value", [SIM_HOW_TOPBIT] = "topbit", [SIM_HOW_SWAP] = "swap",
+	[SIM_HOW_HALVE] = "halve", [SIM_HOW_ZERO] = "zero",	[SIM_HOW_STALE] = "stale",
+};
+
 /* 0 for an unknown name. */
 static u32 kind_bit(const char *name)
 {
@@ -30,6 +35,20 @@ static bool parse_u32(const char *text, u32 most, u32 *value)
 		return false;
 	*value = wide;
 	return true;
+}
+
+static bool parse_corruption(struct sim_corruption *corruption, const char *key, char *value)
+{
+	u32 *columns = corruption->columns;
+
+	if (!strcmp(key, "columns"))
+		return parse_u32(strsep(&value, ","), ~0U, &columns[0]) && value &&
+		       parse_u32(value, ~0U, &columns[1]) && columns[0] != columns[1];
+	for (corruption->how = 0; corruption->how < SIM_HOWS; corruption->how++) {
+		if (!strcmp(value, hows[corruption->how]))
+			return true;
+	}
+	return false;
 }
 
 static bool parse_random_option(struct sim_fault *fault, const char *key, char *value)
@@ -69,6 +88,7 @@ int sim_fault_arm(struct sim *sim, char *spec)
 {
 	struct sim_fault fault = { .times = 1, .atom = SIM_ANY_ATOM };
 	const char *kind = strsep(&spec, " ");
+	bool corrupts = false, valid;
 
 	fault.kinds = kind_bit(kind);
 	if (!strcmp(kind, "random")) {
@@ -86,11 +106,20 @@ int sim_fault_arm(struct sim *sim, char *spec)
 
 		if (!*key && !value)
 			continue;
-		if (!value || !(fault.random ? parse_random_option(&fault, key, value)
-					     : parse_option(&fault, key, value)))
+		if (!value)
+			return -EINVAL;
+		if (!strcmp(key, "how") || !strcmp(key, "columns")) {
+			corrupts = true;
+			valid = parse_corruption(&fault.corruption, key, value);
+		} else if (fault.random) {
+			valid = parse_random_option(&fault, key, value);
+		} else {
+			valid = parse_option(&fault, key, value);
+		}
+		if (!valid)
 			return -EINVAL;
 	}
-	if (fault.random && !fault.rate)
+	if ((fault.random && !fault.rate) || (corrupts && !(fault.kinds & SIM_FAULT(CORRUPT))))
 		return -EINVAL;
 	if (sim->fault_count == SIM_MAX_FAULTS)
 		return -ENOSPC;
@@ -137,6 +166,8 @@ void sim_faults_fire(struct sim *sim)
 			core->tasks[fault->task].faults |= kind;
 			if (kind == SIM_FAULT(HOLE))
 				core->tasks[fault->task].atom = fault->atom;
+			if (kind == SIM_FAULT(CORRUPT))
+				core->tasks[fault->task].corruption = fault->corruption;
 			if (kind == SIM_FAULT(RESET))
 				sim->waiter_misses_reset = fault->fired % 2;
 			sim->slot_stuck |= kind == SIM_FAULT(STUCK);

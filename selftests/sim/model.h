@@ -72,11 +72,6 @@ void sim_compute(const struct sim_program *p, const u8 *activation, const u8 *we
 
 /* Makes the cell at @cell clearly wrong. */
 void sim_falsify(const struct sim_program *p, u8 *cell, u64 chance);
-/*
- * Moves one fp16 result by a power of two, from the leading bit of its row's largest value down to
- * 1/128 of that. False, with nothing changed, if it is not finite or the row has only zeros.
- */
-bool sim_nudge(const struct sim_program *p, u8 *output, u32 row, u32 column, u64 chance);
 
 /*
  * The inner loops, in sums.c for user space and in standin/sums.c for the kernel. Each widens

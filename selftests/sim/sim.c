@@ -48,6 +48,7 @@ void sim_destroy(struct sim *sim)
 	for (i = 0; i < SIM_CORES; i++) {
 		sim_host_free(sim->cores[i].tasks);
 		sim_host_free(sim->cores[i].weights);
+		sim_host_free(sim->cores[i].stale);
 	}
 	sim_host_free(sim->scratch);
 	sim_host_free(sim);

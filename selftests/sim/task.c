@@ -114,22 +114,6 @@ static void falsify(const struct sim_program *p, u8 *output, u32 first_row, u32 
 	}
 }
 
-/* Most wrong fp16 results are small, since those are the ones that a check can overlook. */
-static void corrupt(struct sim *sim, const struct sim_program *p, u8 *output)
-{
-	u64 byte;
-
-	if (p->type == SIM_FP16 && sim_random(&sim->chance, 4)) {
-		u32 cell = sim_random(&sim->chance, p->rows * p->n);
-
-		if (sim_nudge(p, output, cell / p->n, cell % p->n, sim_random(&sim->chance, 16)))
-			return;
-	}
-	byte = (u64)useful_atom(sim, p, SIM_ANY_ATOM) * SIM_ATOM;
-	byte += sim_random(&sim->chance, SIM_ATOM);
-	sim_falsify(p, output + byte - byte % p->output_bytes, sim_random(&sim->chance, 32));
-}
-
 static void produce(struct sim *sim, struct sim_core *core, const struct sim_task *task, u8 *output)
 {
 	const struct sim_program *p = &task->program;
@@ -150,7 +134,9 @@ static void produce(struct sim *sim, struct sim_core *core, const struct sim_tas
 	else
 		falsify(p, output, sim_rows_that_fit(p), p->n);
 	if (task->faults & SIM_FAULT(CORRUPT))
-		corrupt(sim, p, output);
+		sim_corrupt(sim, core, task, output);
+	else if (task == core->tasks)
+		sim_keep_stale(core, output, p->extent[SIM_OUTPUT]);
 }
 
 /* NULL if the task's writes land as it ends. */

@@ -179,6 +179,76 @@ static void corrupt_fp16_is_off_by_little_or_by_much(void **state)
 	assert_in_range(gross, 30, 70);
 }
 
+static double cell(const struct task *task, const u8 *output, u32 index)
+{
+	u32 base = ork_form_get(task->program.form)->base;
+
+	if (base == ORK_FORM_F16)
+		return ((const float *)output)[index];
+	return base == ORK_FORM_I8 ? ((const s32 *)output)[index] : ((const s16 *)output)[index];
+}
+
+static void structured_corruption_spoils_what_it_says_in_every_form(void **state)
+{
+	u8 clean[4 * 8 * 64 * 4];
+	u32 form, i;
+
+	(void)state;
+	for (form = 0; ork_form_get(form); form++) {
+		struct job *job = job_single(form, 8, 96, 64), *other = job_single(form, 8, 96, 64);
+		const struct task *task = &job->tasks[0][0];
+		const struct buffer *c = &task->buffers[DRM_ORK_OUTPUT];
+		u32 bytes = ork_form_get(form)->output_bytes, flipped = 0;
+
+		assert_int_equal(job_run(job), 0);
+		memcpy(clean, c->cpu, c->args.size);
+
+		command("fault corrupt how=topbit");
+		assert_int_equal(job_run(job), 2);
+		for (i = bytes - 1; i < c->args.size; i += bytes)
+			flipped += (c->cpu[i] ^ clean[i]) == 0x80;
+		assert_int_equal(flipped, 2);
+
+		command("fault corrupt how=swap");
+		assert_in_range(job_run(job), 14, 16);
+
+		command("fault corrupt how=halve");
+		assert_int_not_equal(job_run(job), 0);
+		for (i = 0; i < c->args.size / bytes; i++)
+			assert_true(fabs(2 * cell(task, c->cpu, i) - cell(task, clean, i)) <=
+				    (ork_form_get(form)->base != ORK_FORM_F16));
+
+		command("fault corrupt how=zero");
+		assert_int_not_equal(job_run(job), 0);
+		for (i = 0; i < c->args.size; i++)
+			assert_int_equal(c->cpu[i], 0);
+
+		command("fault corrupt how=stale");
+		assert_int_not_equal(job_run(other), 0);
+		assert_memory_equal(other->tasks[0][0].buffers[DRM_ORK_OUTPUT].cpu, clean,
+				    c->args.size);
+		reset();
+	}
+}
+
+static void named_columns_are_swapped_in_every_row(void **state)
+{
+	struct job *job = job_single(ORK_FORM_I8, 3, 64, 64);
+	const s32 *c = (s32 *)job->tasks[0][0].buffers[DRM_ORK_OUTPUT].cpu;
+	s32 clean[3 * 64];
+	u32 row;
+
+	(void)state;
+	assert_int_equal(job_run(job), 0);
+	memcpy(clean, c, sizeof(clean));
+	command("fault random rate=100 how=swap columns=5,40 kinds=corrupt");
+	assert_int_equal(job_run(job), 6);
+	for (row = 0; row < 3; row++) {
+		assert_int_equal(c[64 * row + 5], clean[64 * row + 40]);
+		assert_int_equal(c[64 * row + 40], clean[64 * row + 5]);
+	}
+}
+
 static void another_clients_reset_has_both_outcomes(void **state)
 {
 	struct job *job = int8_job();
@@ -280,6 +350,11 @@ static void bad_commands_change_nothing(void **state)
 		"fault drop times=99999999999999999999",
 		"fault drop atom=1",
 		"fault drop rate=5",
+		"fault drop how=zero",
+		"fault corrupt how=badly",
+		"fault corrupt columns=3",
+		"fault corrupt columns=3,3",
+		"fault random rate=5 how=swap",
 		"fault random seed=1",
 		"fault random rate=101",
 		"fault random rate=5 kinds=",
@@ -314,6 +389,8 @@ int main(void)
 		SIM_TEST(noirq_times_out_with_everything_written),
 		SIM_TEST(corrupt_spoils_one_useful_value_in_every_form),
 		SIM_TEST(corrupt_fp16_is_off_by_little_or_by_much),
+		SIM_TEST(structured_corruption_spoils_what_it_says_in_every_form),
+		SIM_TEST(named_columns_are_swapped_in_every_row),
 		SIM_TEST(another_clients_reset_has_both_outcomes),
 		SIM_TEST(a_power_hold_outlasts_the_deadline),
 		SIM_TEST(later_calls_do_not_push_the_power_deadline_back),
