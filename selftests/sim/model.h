@@ -86,7 +86,10 @@ bool sim_widen(enum sim_type type, void *to, const u8 *from, u32 count, u32 atom
 void sim_sums(const struct sim_program *p, u32 *sums, const void *row, const void *columns,
 	      bool finite);
 
-/* fp16 without floating point. The sums are the bits of an fp32, rounded once. */
+/* The silicon sums this many products exactly, and adds such runs in fp32, in K's order. */
+#define SIM_FP16_RUN 32
+
+/* fp16 without floating point. The sums are the bits of an fp32. */
 s64 sim_fp16_to_fixed(u16 half);
 u32 sim_fp16_dot_finite(const s64 *a, const s64 *b, u32 k);
 /* The sum if it is infinite or not a number, else 0. */

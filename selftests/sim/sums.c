@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The inner loops for user space, in shapes that compilers vectorise. fp16 is summed in double. */
+/* The inner loops for user space, in shapes that compilers vectorise. */
 #include "model.h"
 #include "sim.h"
 
@@ -80,27 +80,51 @@ bool sim_widen(enum sim_type type, void *to, const u8 *from, u32 count, u32 atom
 	return type != SIM_FP16;
 }
 
+/* The exact @high + @low, rounded once. Rounding to odd first keeps a tie from being invented. */
+static inline float round_pair(double high, double low)
+{
+	double sum = high + low, lost = high - sum + low;
+	u64 bits;
+
+	if (lost == 0)
+		return (float)sum;
+	if (!__builtin_isfinite(high))
+		return (float)high;
+	memcpy(&bits, &sum, sizeof(bits));
+	bits = (bits - ((lost < 0) != (sum < 0))) | 1;
+	memcpy(&sum, &bits, sizeof(sum));
+	return (float)sum;
+}
+
+/*
+ * A run's sum has up to 85 bits, which takes two doubles. The bias holds the last bit of the first
+ * at 2^-8, and the second collects all that the first rounds away.
+ */
 HOT static void sums_fp16(u32 *sums, const double *a, const double *b, size_t k, u32 columns)
 {
+	const VECTOR(double, 4) bias = { 0x1.8p44, 0x1.8p44, 0x1.8p44, 0x1.8p44 };
 	VECTOR(double, 4) x, y;
-	size_t i, j;
+	size_t run, i;
 	u32 c;
 
-	for (c = 0; c < columns; c += 8, b += 8 * k) {
-		VECTOR(double, 4) sum[8] = { 0 };
+	for (c = 0; c < columns; c++, b += k) {
+		float total = 0;
 
-		for (i = 0; i < k; i += 4) {
-			memcpy(&x, a + i, sizeof(x));
-			for (j = 0; j < 8; j++) {
-				memcpy(&y, b + j * k + i, sizeof(y));
-				sum[j] += x * y;
+		for (run = 0; run < k; run += SIM_FP16_RUN) {
+			VECTOR(double, 4) high = bias, low = { 0 }, next;
+
+			for (i = 0; i < SIM_FP16_RUN; i += 4) {
+				memcpy(&x, a + run + i, sizeof(x));
+				memcpy(&y, b + run + i, sizeof(y));
+				next = high + x * y;
+				low += x * y - (next - high);
+				high = next;
 			}
+			high -= bias;
+			total += round_pair(high[0] + high[2] + (high[1] + high[3]),
+					    low[0] + low[2] + (low[1] + low[3]));
 		}
-		for (j = 0; j < 8; j++) {
-			float rounded = (float)(sum[j][0] + sum[j][1] + sum[j][2] + sum[j][3]);
-
-			memcpy(&sums[c + j], &rounded, sizeof(rounded));
-		}
+		memcpy(&sums[c], &total, sizeof(total));
 	}
 }
 

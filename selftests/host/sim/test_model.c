@@ -136,6 +136,8 @@ static void each_padding_row_starts_one_atom_further_on(void **state)
 				 1024 - 32 * row);
 }
 
+#define DOT_K 128
+
 static u32 float_bits(float value)
 {
 	u32 bits;
@@ -146,7 +148,7 @@ static u32 float_bits(float value)
 
 static float kernel_dot(const u16 *a, const u16 *b, u32 k)
 {
-	s64 x[32], y[32];
+	s64 x[DOT_K], y[DOT_K];
 	float sum;
 	u32 bits, i;
 
@@ -159,25 +161,67 @@ static float kernel_dot(const u16 *a, const u16 *b, u32 k)
 	return sum;
 }
 
-/* With exponents this close, a sum in double is exact. */
-static void the_kernels_fp16_rounds_the_exact_sum_once(void **state)
+/* Through the loops of user space, as the first of a group of columns. */
+static float user_dot(const u16 *a, const u16 *b, u32 k)
+{
+	const struct sim_program p = { .type = SIM_FP16, .k = k, .group = 1 };
+	double x[DOT_K], y[DOT_K];
+	float sum;
+	u32 bits;
+
+	sim_widen(SIM_FP16, x, (const u8 *)a, 1, k / 8, 0);
+	sim_widen(SIM_FP16, y, (const u8 *)b, 1, k / 8, 0);
+	sim_sums(&p, &bits, x, y, false);
+	memcpy(&sum, &bits, sizeof(sum));
+	return sum;
+}
+
+static float silicon_dot(const u16 *a, const u16 *b, u32 k)
+{
+	__int128 run = 0;
+	float total = 0;
+	u32 i;
+
+	for (i = 0; i < k; i++) {
+		run += (__int128)(0x1p48 * ref_f16_to_float(a[i]) * ref_f16_to_float(b[i]));
+		if (i % 32 == 31) {
+			total += (float)run * 0x1p-48F;
+			run = 0;
+		}
+	}
+	return total;
+}
+
+static void both_fp16_sums_add_exact_runs_of_32_in_fp32(void **state)
 {
 	struct rng rng = { 3 };
-	u16 a[32], b[32];
+	u16 a[DOT_K], b[DOT_K];
 	u32 round, i;
 
 	(void)state;
 	for (round = 0; round < 20000; round++) {
-		u32 exponent = rng_range(&rng, 0, 23);
-		double sum = 0;
+		u32 least = rng_range(&rng, 0, 30), most = rng_range(&rng, least, 30), wanted;
+		/* Short significands make ties, which only the smallest products then break. */
+		u16 mask = round % 2 ? 0x83ff : 0x8200;
 
-		for (i = 0; i < 32; i++) {
-			a[i] = (rng_next(&rng) & 0x83ff) | (exponent + rng_range(&rng, 0, 7)) << 10;
-			b[i] = (rng_next(&rng) & 0x83ff) | (exponent + round % 8) << 10;
-			sum += (double)ref_f16_to_float(a[i]) * ref_f16_to_float(b[i]);
+		for (i = 0; i < DOT_K; i++) {
+			a[i] = (rng_next(&rng) & mask) | rng_range(&rng, least, most) << 10;
+			b[i] = (rng_next(&rng) & mask) | rng_range(&rng, least, most) << 10;
 		}
-		assert_int_equal(float_bits(kernel_dot(a, b, 32)), float_bits((float)sum));
+		wanted = float_bits(silicon_dot(a, b, DOT_K));
+		assert_int_equal(float_bits(kernel_dot(a, b, DOT_K)), wanted);
+		assert_int_equal(float_bits(user_dot(a, b, DOT_K)), wanted);
 	}
+}
+
+/* 2^30 + 2^6 lies midway between two floats, and 2^-48 more is beyond a double's reach. */
+static void the_smallest_product_breaks_a_tie(void **state)
+{
+	const u16 a[32] = { 0x7800, 0x4800, 1 }, b[32] = { 0x7800, 0x4800, 1 };
+
+	(void)state;
+	assert_true(kernel_dot(a, b, 32) == 0x1p30F + 0x1p7F);
+	assert_true(user_dot(a, b, 32) == 0x1p30F + 0x1p7F);
 }
 
 static void assert_same_float(float got, float wanted)
@@ -275,7 +319,8 @@ int main(void)
 		SIM_TEST(the_planar_form_is_exact),
 		SIM_TEST(int4_sums_saturate),
 		SIM_TEST(each_padding_row_starts_one_atom_further_on),
-		SIM_TEST(the_kernels_fp16_rounds_the_exact_sum_once),
+		SIM_TEST(both_fp16_sums_add_exact_runs_of_32_in_fp32),
+		SIM_TEST(the_smallest_product_breaks_a_tie),
 		SIM_TEST(both_fp16_sums_follow_ieee_at_the_edges),
 		SIM_TEST(reused_weights_come_from_the_chip),
 		SIM_TEST(reuse_of_more_than_the_window_spares_only_the_last_columns),
