@@ -154,8 +154,8 @@ static inline void ork_setup_schedule(struct ork_form_setup *s, const struct ork
 static inline void ork_setup_i8(struct ork_form_setup *s, const struct ork_program *p, __u32 bytes)
 {
 	ork_setup_schedule(s, p, bytes, 114688);
-	/* With one weight bank, int8 miscomputes above K = 512. */
-	s->min_weight_banks = p->k > 512 ? 2 : 1;
+	/* Weights that stream through too few banks hang. 32 columns are computed together. */
+	s->min_weight_banks = p->k > 1024 ? ork_setup_banks(32 * bytes) : 2;
 }
 
 static inline void ork_setup_f16(struct ork_form_setup *s, const struct ork_program *p, __u32 bytes)

@@ -139,6 +139,24 @@ static bool leaves_native_bounds(const struct sim_program *p)
 	return p->grains != sim_min(p->height + 1, two_banks);
 }
 
+/*
+ * Weights that stream through too few banks never finish. Where a group of columns does not divide
+ * the banks, one has hung fp16 and two have hung int8, though the group fitted.
+ */
+static bool starves_weights(const struct sim_program *p)
+{
+	u64 group = (u64)p->group * p->k * p->input_bits / 8;
+	u64 window = p->weight_banks * SIM_BANK_BYTES;
+
+	if (p->type == SIM_INT4)
+		return false;
+	if (group > window || (p->type == SIM_INT8 && p->weight_banks == 1))
+		return true;
+	if (p->type == SIM_INT8)
+		return p->weight_banks == 2 && group > SIM_BANK_BYTES && window % group;
+	return p->weight_banks == 1 && window % group;
+}
+
 const char *sim_board_judge(struct sim *sim, struct sim_task *task)
 {
 	const struct sim_program *p = &task->program;
@@ -148,10 +166,11 @@ const char *sim_board_judge(struct sim *sim, struct sim_task *task)
 		return "gives one operand no bank";
 	if (p->type == SIM_FP16 && p->weight_banks == 1 && banks_needed <= 4)
 		return "gives narrow fp16 weights a single bank";
+	if (starves_weights(p))
+		return "gives the weights too few banks";
 
 	/* The weights wrap onto the activation. */
 	task->wrong = p->data_banks + sim_min(p->weight_banks, banks_needed) > SIM_BANKS;
-	task->wrong |= p->type == SIM_INT8 && p->weight_banks == 1 && p->k > 512;
 	task->wrong |= p->batched && p->grains != p->rows + 1;
 	task->wrong |= p->native_output && leaves_native_bounds(p);
 	judge_residue(sim, task);

@@ -9,6 +9,10 @@
 #define I4_FEW_ROWS 16
 #define I4_COLUMNS 1024
 #define ROUTED_STEP 32
+/* The kernel lets wide fp16 have one, as boards have run that. But shapes beside it hang. */
+#define MIN_WEIGHT_BANKS 2
+/* With more rows, boards have run ORK_FORM_I4_PANEL only with its weights on the chip. */
+#define PANEL_STREAMED_ROWS 256
 
 #define BATCH_NARROW 64
 #define BATCH_WIDE 320
@@ -58,21 +62,27 @@ uint32_t ork_padded_rows(const struct ork_gemm *gemm, uint32_t rows)
 	return roundup(rows, padded);
 }
 
-/* Narrow tiles admit the fewest rows. */
+/* Whether the kernel admits the widest tile, and it keeps clear of the splits that have hung. */
 static bool admitted(const struct ork_geometry *g, uint32_t rows, uint32_t k)
 {
 	struct ork_program program = {
 		.form = g->tiling.form,
 		.rows = rows,
 		.k = k,
-		.n = (g->region.columns.count - 1) % g->tiling.step + 1,
+		.n = MIN(g->region.columns.count, g->tiling.nc),
 	};
 	struct drm_ork_refusal why;
+	uint32_t banks;
 
-	return ork_form_admits(&program, &why);
+	if (!ork_form_admits(&program, &why))
+		return false;
+	banks = ORK_CBUF_BANKS - ork_form_set_up(&program).data_banks;
+	if (program.form == ORK_FORM_I4_PANEL && rows > PANEL_STREAMED_ROWS)
+		return ork_form_extent(&program, DRM_ORK_WEIGHT) <= banks * ORK_CBUF_BANK_BYTES;
+	return banks >= MIN_WEIGHT_BANKS;
 }
 
-/* The most rows that the kernel admits at @k, up to @most, in multiples of @unit. */
+/* The most rows that are admitted at @k, up to @most, in multiples of @unit. */
 static uint32_t row_cap(const struct ork_geometry *g, uint32_t k, uint32_t most, uint32_t unit)
 {
 	uint32_t good = 1, bad = most / unit;

@@ -48,6 +48,13 @@ static uint64_t locate(const struct ork_block *block, const struct ork_program *
 
 static void assert_proven_geometry(const struct ork_program *p)
 {
+	const struct ork_form_desc *form = ork_form_get(p->form);
+	uint32_t room = (ORK_CBUF_BANKS - ork_form_set_up(p).data_banks) * ORK_CBUF_BANK_BYTES;
+
+	assert_true(room >= 2 * ORK_CBUF_BANK_BYTES);
+	assert_true(room >= form->n_align * ork_program_row_bytes(p));
+	if (p->form == ORK_FORM_I4_PANEL && p->rows > 256)
+		assert_true(room >= ork_form_extent(p, DRM_ORK_WEIGHT));
 	assert_in_range(p->n, 1, p->form == ORK_FORM_I4 && p->rows > 16 ? 1024 : 4096);
 	if (p->form == ORK_FORM_I4_BATCH && p->n > 64)
 		assert_true(p->rows > 1 && p->k <= 1024);
@@ -174,8 +181,8 @@ static void rows_are_those_of_boards(void **state)
 	static const struct {
 		uint32_t type, k, n, rows;
 	} cases[] = {
-		{ ORK_I8, 512, 256, 704 },   { ORK_I8, 1024, 256, 320 },
-		{ ORK_I8, 1536, 256, 192 },  { ORK_I8, 2560, 256, 128 },
+		{ ORK_I8, 512, 256, 640 },   { ORK_I8, 1024, 256, 320 },
+		{ ORK_I8, 1536, 256, 192 },  { ORK_I8, 2560, 256, 64 },
 		{ ORK_I8, 4096, 4096, 64 },  { ORK_I8, 96, 256, 256 },
 		{ ORK_F16, 1024, 64, 128 },  { ORK_F16, 512, 16, 320 },
 		{ ORK_F16, 128, 1024, 128 }, { ORK_I4, 2048, 1024, 128 },

@@ -73,16 +73,16 @@ static void reuse_needs_the_same_weights_still_on_chip(void **state)
 				 cases[i].reuses);
 }
 
-/* The most rows that gave right sums on a board. One more gave wrong ones, or a hang. */
+/* The most rows that gave right sums on a board. One more gave wrong ones, or may hang. */
 static void row_limits_are_the_measured_ones(void **state)
 {
 	static const struct ork_program limits[] = {
 		{ ORK_FORM_I8, 128, 256, 64, { 0 } },
-		{ ORK_FORM_I8, 704, 512, 64, { 0 } },
+		{ ORK_FORM_I8, 640, 512, 64, { 0 } },
 		{ ORK_FORM_I8, 320, 1024, 64, { 0 } },
 		{ ORK_FORM_I8, 192, 1536, 64, { 0 } },
 		{ ORK_FORM_I8, 128, 2048, 64, { 0 } },
-		{ ORK_FORM_I8, 128, 2560, 64, { 0 } },
+		{ ORK_FORM_I8, 64, 2560, 64, { 0 } },
 		{ ORK_FORM_I8, 64, 3072, 64, { 0 } },
 		{ ORK_FORM_I8, 64, 4096, 64, { 0 } },
 		{ ORK_FORM_F16, 704, 256, 1024, { 0 } },

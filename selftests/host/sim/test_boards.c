@@ -29,7 +29,6 @@ static void bad_splits_and_grains_are_silently_wrong(void **state)
 	(void)state;
 	assert_int_equal(wrong_with(job_single(ORK_FORM_F16, 1, 128, 512), 0x1040, 0xb8), 0);
 	assert_int_equal(wrong_with(job_single(ORK_FORM_F16, 1, 128, 528), 0x1040, 0xb8), 528);
-	assert_int_equal(wrong_with(job_single(ORK_FORM_I8, 1, 1024, 32), 0x1040, 0x1b), 32);
 	assert_int_equal(wrong_with(job_single(ORK_FORM_I8, 1, 32, 32), 0x1010, 0x90), 0);
 	assert_int_equal(wrong_with(job_single(ORK_FORM_I4_BATCH, 1, 32, 64), 0x1010, 0x90), 64);
 }

@@ -30,7 +30,7 @@ static void every_form_is_exact_in_random_shapes(void **state)
 static void the_fullest_programs_are_exact(void **state)
 {
 	(void)state;
-	assert_int_equal(job_run(job_single(ORK_FORM_I8, 704, 512, 32)), 0);
+	assert_int_equal(job_run(job_single(ORK_FORM_I8, 640, 512, 32)), 0);
 	assert_int_equal(job_run(job_single(ORK_FORM_I8, 3, 10752, 64)), 0);
 	assert_int_equal(job_run(job_single(ORK_FORM_F16, 176, 1024, 80)), 0);
 	assert_int_equal(job_run(job_single(ORK_FORM_I4, 128, 2048, 64)), 0);
@@ -48,8 +48,8 @@ static void native_layouts_go_wrong_beyond_what_boards_have_run(void **state)
 {
 	static const struct ork_program beyond[] = {
 		{ ORK_FORM_I8_NATIVE, 5, 3840, 32, { 0 } },
-		{ ORK_FORM_I8_NATIVE, 17, 8192, 32, { 0 } },
-		{ ORK_FORM_I8_NATIVE, 65, 4096, 32, { 0 } },
+		{ ORK_FORM_I8_NATIVE, 17, 6176, 32, { 0 } },
+		{ ORK_FORM_I8_NATIVE, 96, 3072, 32, { 0 } },
 		{ ORK_FORM_F16_NATIVE, 68, 2048, 16, { 0 } },
 		{ ORK_FORM_I4_PANEL, 264, 2048, 64, { 0 } },
 	};

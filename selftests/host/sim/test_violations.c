@@ -122,6 +122,35 @@ static void hanging_bank_splits(void **state)
 	expect_hang(job_single(ORK_FORM_F16, 176, 1024, 16), "a single bank");
 }
 
+/* What boards have done with these splits, and the two beside them that the kernel refuses. */
+static void weights_that_stream_through_too_few_banks(void **state)
+{
+	static const struct {
+		u32 form, k, banks;
+		bool hangs;
+	} cases[] = {
+		{ ORK_FORM_F16, 384, 1, true },	 { ORK_FORM_F16, 896, 1, true },
+		{ ORK_FORM_F16, 1152, 1, true }, { ORK_FORM_F16, 512, 1, false },
+		{ ORK_FORM_I8, 1120, 2, true },	 { ORK_FORM_I8, 1376, 2, true },
+		{ ORK_FORM_I8, 1120, 3, false }, { ORK_FORM_I8, 1376, 3, false },
+		{ ORK_FORM_I8, 2080, 3, false }, { ORK_FORM_I8, 3072, 3, false },
+		{ ORK_FORM_I8, 2048, 2, false }, { ORK_FORM_I8, 512, 1, true },
+		{ ORK_FORM_I8, 2560, 2, true },
+	};
+	u32 i;
+
+	(void)state;
+	for (i = 0; i < SIM_COUNT(cases); i++) {
+		struct job *job = job_single(cases[i].form, 4, cases[i].k, 256);
+
+		task_set(&job->tasks[0][0], 0x1040, cases[i].banks << 4 | (12 - cases[i].banks));
+		if (cases[i].hangs)
+			expect_hang(job, "too few banks");
+		else
+			assert_int_equal(job_run(job), 0);
+	}
+}
+
 static void six_overfull_batched_jobs(void **state)
 {
 	struct job *job = job_single(ORK_FORM_I4_BATCH, 9, 2048, 64);
@@ -405,6 +434,7 @@ int main(void)
 		SIM_TEST(any_changed_word_is_unsafe_or_understood),
 		SIM_TEST(programs_that_no_board_has_run),
 		SIM_TEST(hanging_bank_splits),
+		SIM_TEST(weights_that_stream_through_too_few_banks),
 		SIM_TEST(six_overfull_batched_jobs),
 		SIM_TEST(fp16_again_on_several_cores_after_a_miss),
 		SIM_TEST(fp16_on_several_cores_with_weights_in_two_buffers),
