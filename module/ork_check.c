@@ -46,8 +46,8 @@ bool ork_check(const u64 *words, struct ork_program *program, struct drm_ork_ref
 	u32 form, fewest = ORK_PROGRAM_WORDS + 1;
 
 	/* No two forms give the same words. A refusal speaks of the form that comes nearest. */
-	*program = (struct ork_program) { .form = ORK_FORM_TOTAL };
-	for (form = 0; form < ORK_FORM_TOTAL && fewest; form++) {
+	*program = (struct ork_program) { .form = ORK_FORM_COUNT };
+	for (form = 0; form < ORK_FORM_COUNT && fewest; form++) {
 		struct drm_ork_refusal ignored;
 		struct ork_program candidate;
 		u32 differences;

@@ -17,7 +17,7 @@
 #include "ork_space.h"
 
 /* As @last_form: the NPU has run nothing of ours since its last reset. */
-#define ORK_FORM_NONE	ORK_FORM_TOTAL
+#define ORK_FORM_NONE	ORK_FORM_COUNT
 
 struct ork_stats {
 	u64 jobs;

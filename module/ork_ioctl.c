@@ -59,7 +59,7 @@ static int ork_query_ioctl(struct drm_device *drm, void *data, struct drm_file *
 	};
 	for (space = 0; space < DRM_ORK_MAX_SPACES; space++)
 		args->base.space_used[space] = ork_space_used(&odev->spaces[space]);
-	args->forms = (1U << ORK_FORM_TOTAL) - 1;
+	args->forms = (1U << ORK_FORM_COUNT) - 1;
 	args->flags = ork_rknpu_shared(odev) ? DRM_ORK_QUERY_SHARED : 0;
 	args->cores_out = ork_health_cores_out(odev);
 	args->submit_flags = ORK_SUBMIT_FLAGS;

@@ -22,10 +22,8 @@ enum ork_form {
 	ORK_FORM_I4_PANEL = 6,	/* int4 to int16, panels in and native out */
 };
 
-/* The base forms, which every module runs. DRM_IOCTL_ORK_QUERY2 lists the others. */
-#define ORK_FORM_COUNT		4
 /* The forms of this header. A later one may have more. */
-#define ORK_FORM_TOTAL		7
+#define ORK_FORM_COUNT		7
 
 #define ORK_K_ALIGN		32
 #define ORK_LINE_BYTES		64
@@ -234,7 +232,7 @@ static inline void ork_setup_i4_panel(struct ork_form_setup *s, const struct ork
 static inline const struct ork_form_desc *ork_form_get(__u32 form)
 {
 	/* Every field is named, in order, for the sake of C++. */
-	__extension__ static const struct ork_form_desc forms[ORK_FORM_TOTAL] = {
+	__extension__ static const struct ork_form_desc forms[ORK_FORM_COUNT] = {
 		{
 			.name = "int8", .base = ORK_FORM_I8,
 			.input_bits = 8, .output_bytes = 4,
@@ -301,7 +299,7 @@ static inline const struct ork_form_desc *ork_form_get(__u32 form)
 		},
 	};
 
-	return form < ORK_FORM_TOTAL ? &forms[form] : (const struct ork_form_desc *)0;
+	return form < ORK_FORM_COUNT ? &forms[form] : (const struct ork_form_desc *)0;
 }
 
 /* Bytes in one activation row, and in one weight column. */

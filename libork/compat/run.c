@@ -390,7 +390,6 @@ int ork_f16_mm_plan(const ork_npu *ctx, int M, int K, int N, int *programs)
 		     ork_compat_check_size(__func__, "M", M) ?:
 		     ork_compat_check_size(__func__, "K", K) ?:
 		     ork_compat_check_size(__func__, "N", N);
-	options.flags |= ORK_OPTION_ALL_FORMS;
 	if (!rc &&
 	    (ork_plan_create(&shape, &options, &plan, &err) || count_programs(plan, &total, &err)))
 		rc = ork_compat_fail_native(__func__, &err);

@@ -56,7 +56,7 @@ static void print_header(const struct drm_ork_dump *header, FILE *out)
 	};
 
 	fprintf(out, "form:   %s\n",
-		header->form < ORK_FORM_TOTAL ? ork_form_get(header->form)->name : "unknown");
+		header->form < ORK_FORM_COUNT ? ork_form_get(header->form)->name : "unknown");
 	fprintf(out, "reruns: %u\n", header->attempt);
 	fprintf(out, "miss:   %s\n",
 		header->miss <= DRM_ORK_MISS_VENDOR ? misses[header->miss] : "unknown");

@@ -59,13 +59,14 @@ static bool report_run(struct climb *climb, struct trial *trial, const struct st
 	struct ork_options recovering = climb->options;
 	struct ork_error err, again;
 	unsigned long programs = 0;
-	bool optional = step->form >= ORK_FORM_COUNT;
+	bool optional = step->form != ork_form_get(step->form)->base;
 	struct ork_report run;
 	int cores = 0;
 
 	if (!trial_run(trial, step->m, &climb->options, &run, &err)) {
-		if (optional && run.form != step->form)
-			return report_end(climb->report, SKIPPED, "the module lacks this form");
+		if (run.form != step->form)
+			return report_end(climb->report, FAILED, "it ran as %s",
+					  ork_form_get(run.form)->name);
 		for (; cores < ORK_MAX_CORES && run.programs[cores]; cores++)
 			programs += run.landed[cores];
 		return report_end(climb->report, FINE, "%lu program%s on %d core%s", programs,
@@ -100,7 +101,7 @@ static bool run_step(struct climb *climb, const struct step *step)
 
 	climb->options.flags = ORK_OPTION_NO_RECOVERY |
 			       (step->form == BATCH ? ORK_OPTION_BATCH_FORM : 0) |
-			       (step->form != base ? ORK_OPTION_ALL_FORMS : 0);
+			       (step->form == base ? ORK_OPTION_BASIC_FORMS : 0);
 	report_begin(climb->report, "%s %ux%ux%u", ork_form_get(step->form)->name, step->m, step->k,
 		     step->n);
 	if (ork_form_get(step->form)->needs_reset && neighbours_present(climb->context))

@@ -25,7 +25,7 @@ static const char *core_limit(const struct drm_ork_query2 *query)
 /* The form that has failed. */
 static const struct ork_form_desc *avoided(const struct ork_memo_entry *entry)
 {
-	for (uint32_t form = 0; form < ORK_FORM_TOTAL; form++)
+	for (uint32_t form = 0; form < ORK_FORM_COUNT; form++)
 		if (entry->flags & ORK_MEMO_AVOIDS(form))
 			return ork_form_get(form);
 	return ork_form_get(ORK_FORM_I4_BATCH);
@@ -118,9 +118,8 @@ static void print_json(const struct info *info)
 		const struct ork_memo_entry *e = &info->memo[i];
 
 		printf("%s\n    {\"k\": %u, \"n\": %u, \"min_rows\": %u, \"max_rows\": %u, "
-		       "\"rung\": %u, \"misses\": %u, \"form\": \"%s\", \"batch_option\": false, "
-		       "\"avoids\": \"%s\"}",
-		       i ? "," : "", e->k, e->n, e->min_rows, e->max_rows, e->rung, e->misses,
+		       "\"rung\": %u, \"form\": \"%s\", \"avoids\": \"%s\"}",
+		       i ? "," : "", e->k, e->n, e->min_rows, e->max_rows, e->rung,
 		       ork_form_get(e->rung ? ORK_FORM_I4_BATCH : avoided(e)->base)->name,
 		       e->k ? "" : avoided(e)->name);
 	}

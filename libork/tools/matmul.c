@@ -307,7 +307,7 @@ int matmul_main(int argc, char **argv)
 		       "and int8 gives int32.",
 		.children = cli_run_options,
 	};
-	struct matmul job = { .options.flags = ORK_OPTION_ALL_FORMS, .thread_count = 1 };
+	struct matmul job = { .thread_count = 1 };
 	bool failed;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &job);

@@ -294,7 +294,7 @@ int plan_main(int argc, char **argv)
 		.doc = "Show the chains and programs that a matmul would run as. Needs no device.",
 		.children = cli_run_options,
 	};
-	struct request request = { .options.flags = ORK_OPTION_ALL_FORMS, .style = &text_style };
+	struct request request = { .style = &text_style };
 	struct ork_error err;
 	struct ork_plan *plan;
 	int ret;

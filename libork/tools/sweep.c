@@ -336,7 +336,8 @@ int sweep_main(int argc, char **argv)
 		.children = cli_run_options,
 	};
 	static struct sweep sweep = {
-		.options = { .flags = ORK_OPTION_NO_RECOVERY, .check = ORK_CHECK_NEVER },
+		.options = { .flags = ORK_OPTION_NO_RECOVERY | ORK_OPTION_BASIC_FORMS,
+			     .check = ORK_CHECK_NEVER },
 		.shape = { .type = ORK_I4 },
 		.max_rows = MAX_ROWS,
 	};

@@ -37,7 +37,7 @@ TEST_F(npu, query_has_a_longer_answer)
 	memset(&query, 0xff, sizeof(query));
 	ASSERT_EQ(0, npu_ioctl(dut.fd, DRM_IOCTL_ORK_QUERY2, &query));
 	EXPECT_EQ(0, memcmp(&query, &dut.limits, offsetof(struct drm_ork_query, space_used)));
-	EXPECT_EQ((1U << ORK_FORM_TOTAL) - 1, query.forms);
+	EXPECT_EQ((1U << ORK_FORM_COUNT) - 1, query.forms);
 	EXPECT_EQ(0, query.flags & ~DRM_ORK_QUERY_SHARED);
 	EXPECT_EQ(0, query.cores_out);
 	EXPECT_EQ(DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_RESET | DRM_ORK_SUBMIT_SERIAL |

@@ -10,7 +10,7 @@
 
 struct dut dut;
 
-const struct ork_program small[ORK_FORM_TOTAL] = {
+const struct ork_program small[ORK_FORM_COUNT] = {
 	{ .form = ORK_FORM_I8, .rows = 5, .k = 96, .n = 64 },
 	{ .form = ORK_FORM_F16, .rows = 3, .k = 64, .n = 48 },
 	{ .form = ORK_FORM_I4, .rows = 6, .k = 96, .n = 128 },

@@ -27,7 +27,7 @@ struct dut {
 extern struct dut dut;
 
 /* A small program of each form, with no two dimensions alike. */
-extern const struct ork_program small[ORK_FORM_TOTAL];
+extern const struct ork_program small[ORK_FORM_COUNT];
 
 void dut_open(void);
 /* Closes the file, as a client that dies would: with its chains, buffers and jobs in place. */

@@ -30,7 +30,7 @@ TEST_F(npu, a_foreign_reset_is_survived)
 	for (uint32_t form = 0; form < ORK_FORM_COUNT; form++) {
 		struct rig *rig = dut_rig(small[form], dut.cores, 4);
 
-		sim_command("fault reset core=%u task=%u", form % dut.cores, form);
+		sim_command("fault reset core=%u task=%u", form % dut.cores, form % 4);
 		EXPECT_RUNS(rig);
 		/* Our first reset returns undone. Taking it for done would cost another rerun. */
 		EXPECT_EQ(1, rig->submit.drain.attempt);

@@ -143,7 +143,7 @@ TEST_F(form, mixed_forms)
 {
 	struct rig *rig = dut_plan(self->shape, 1, 2);
 
-	rig_add(rig, 1, small[(variant->form + 1) % ORK_FORM_TOTAL], false);
+	rig_add(rig, 1, small[(variant->form + 1) % ORK_FORM_COUNT], false);
 	EXPECT_EQ(-EINVAL, rig_create_chain(rig));
 	EXPECT_EQ(DRM_ORK_REFUSED_MIXED_FORMS, rig->create.refusal.reason);
 	EXPECT_PLACE(rig->create.refusal, 1, 0);

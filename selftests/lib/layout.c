@@ -23,7 +23,7 @@ static bool is_i8(const struct ork_program *p)
 size_t layout_size(const struct ork_program *p, enum drm_ork_operand operand)
 {
 	size_t r = p->rows, k = p->k, n = p->n;
-	const size_t sizes[ORK_FORM_TOTAL][DRM_ORK_OPERANDS] = {
+	const size_t sizes[ORK_FORM_COUNT][DRM_ORK_OPERANDS] = {
 		[ORK_FORM_I8] = { r * k, k * n, 4 * r * n },
 		[ORK_FORM_F16] = { 2 * r * k, 2 * k * n, 4 * r * n },
 		[ORK_FORM_I4] = { r * k / 2, k * n / 2, 2 * r * n },

@@ -49,12 +49,7 @@ enum ork_check {
 #define ORK_OPTION_NO_RECOVERY (1U << 0)
 /* int4 starts at the batched form, not at the unpadded one. */
 #define ORK_OPTION_BATCH_FORM (1U << 1)
-/*
- * Reports and plans name the forms that really run, also those from ORK_FORM_COUNT on. With
- * ORK_OPTION_NO_RECOVERY or forced tiles, those run only if this is set.
- */
-#define ORK_OPTION_ALL_FORMS (1U << 2)
-/* Only the forms below ORK_FORM_COUNT run. */
+/* No native or panel form runs. */
 #define ORK_OPTION_BASIC_FORMS (1U << 3)
 
 struct ork_options {
@@ -96,7 +91,7 @@ struct ork_memo_entry {
 	uint32_t min_rows; /* the entry holds for this range of M, or of 2M in w4a8 */
 	uint32_t max_rows;
 	uint32_t rung; /* where runs start: 0 is unpadded, 1 to 4 batched from wide to safe */
-	uint32_t misses; /* always 0 */
+	uint32_t pad;
 	uint32_t flags; /* ORK_MEMO_AVOIDS(), or 0 */
 	uint32_t reserved;
 };

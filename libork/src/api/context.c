@@ -10,10 +10,9 @@ const char *ork_version(void)
 	return ORK_VERSION;
 }
 
-static void set_up(struct ork_context *context, const struct drm_ork_query2 *query)
+static void set_up(struct ork_context *context, const struct drm_ork_query *query)
 {
 	context->limits = ork_limits_of(query);
-	context->submit_flags = query->submit_flags;
 	context->workspaces.device = context->device;
 	context->workspaces.room =
 		STAGED_FLIGHTS * (2 * context->limits.staging_bytes + DRM_ORK_INPUT_GUARD);
@@ -31,7 +30,7 @@ int ork_context_create(const struct ork_options *options, struct ork_context **c
 		       struct ork_error *err)
 {
 	struct ork_context *new = calloc(1, sizeof(*new));
-	struct drm_ork_query2 query;
+	struct drm_ork_query query;
 	int ret;
 
 	*context = NULL;
@@ -41,7 +40,7 @@ int ork_context_create(const struct ork_options *options, struct ork_context **c
 	if (!ret)
 		ret = ork_device_open(&new->device, err);
 	if (!ret)
-		ret = ork_device_query(new->device, &query.base, sizeof(query), err);
+		ret = ork_device_query(new->device, &query, sizeof(query), err);
 	if (ret) {
 		ork_device_close(new->device);
 		free(new);

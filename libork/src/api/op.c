@@ -6,9 +6,7 @@
 #define MAX_STRIDE ((size_t)1 << 30)
 
 #define OP_FLAGS (ORK_OP_W4A8 | ORK_OP_SCALED)
-#define OPTION_FLAGS                                                             \
-	(ORK_OPTION_NO_RECOVERY | ORK_OPTION_BATCH_FORM | ORK_OPTION_ALL_FORMS | \
-	 ORK_OPTION_BASIC_FORMS)
+#define OPTION_FLAGS (ORK_OPTION_NO_RECOVERY | ORK_OPTION_BATCH_FORM | ORK_OPTION_BASIC_FORMS)
 
 int ork_options_check(const struct ork_options *options, struct ork_error *err)
 {

@@ -62,8 +62,6 @@ static int plan_init(struct ork_plan *plan, uint32_t m, uint32_t flags,
 	if (!plan->b.parts || !plan->tasks)
 		return ork_out_of_memory(err);
 
-	if (!(chosen.flags & ORK_OPTION_ALL_FORMS))
-		chosen.flags |= ORK_OPTION_BASIC_FORMS;
 	ork_planner_init(&plan->planner, &plan->gemm, 1, &limits, &chosen);
 	while (!ret &&
 	       (plan->round.chained < plan->round.count || !ork_planner_done(&plan->planner)))

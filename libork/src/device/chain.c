@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Chains: programs that the kernel has checked, and the jobs that run them. */
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-
+#include "base/util.h"
 #include "device/device.h"
 #include "device/refusal.h"
 
@@ -152,8 +149,12 @@ static int submit(struct ork_chain *chain, struct ork_job *job, uint32_t flags,
 		.reruns = job->reruns,
 		.drain = drain_args(job, 0, 0, DRM_ORK_FOREVER),
 	};
-	int ret = ork_device_ioctl(chain->device, DRM_IOCTL_ORK_CHAIN_SUBMIT, &args);
+	int ret;
 
+	job->id = 0;
+	if (RESERVED_USED(job))
+		return ork_fail(err, -EINVAL, "the job's reserved fields are not zero");
+	ret = ork_device_ioctl(chain->device, DRM_IOCTL_ORK_CHAIN_SUBMIT, &args);
 	copy_outputs(job, &args.drain);
 	if (!ret)
 		return 0;

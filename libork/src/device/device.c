@@ -18,6 +18,7 @@
 #define FIRST_MINOR 128
 #define MINORS 64
 #define NODE DRM_DIR_NAME "/" DRM_RENDER_MINOR_NAME "%d"
+#define ONE_RELEASE "install both from one release, and reload the module"
 #define NO_BOARD "Without a board, run the program under `ork-emulate`"
 
 int ork_device_ioctl(const struct ork_device *device, unsigned long request, void *args)
@@ -93,20 +94,24 @@ static int find_node(struct ork_error *err)
 
 static int check_module(struct ork_device *device, struct ork_error *err)
 {
-	struct drm_ork_query query;
-	int ret = ork_device_query(device, &query, sizeof(query), err);
+	struct drm_ork_query2 query;
+	int ret = ork_device_query(device, &query.base, sizeof(query), err);
 
 	if (ret)
 		return ret;
-	if (query.abi_version != DRM_ORK_ABI_VERSION)
+	if (query.base.abi_version != DRM_ORK_ABI_VERSION)
 		return ork_fail(
 			err, -EPROTO,
 			"the ork_npu module has interface version %u, but this libork needs "
-			"%u: install both from one release, and reload the module",
-			query.abi_version, DRM_ORK_ABI_VERSION);
-	if (query.health != DRM_ORK_HEALTHY)
+			"%u: " ONE_RELEASE,
+			query.base.abi_version, DRM_ORK_ABI_VERSION);
+	if (~query.forms & ((1U << ORK_FORM_COUNT) - 1) ||
+	    !(query.submit_flags & DRM_ORK_SUBMIT_TENTATIVE))
+		return ork_fail(err, -EPROTO,
+				"the ork_npu module is older than this libork: " ONE_RELEASE);
+	if (query.base.health != DRM_ORK_HEALTHY)
 		return ork_fail_errno(err, -ENOTRECOVERABLE, "use the device");
-	device->max_tasks = query.max_tasks;
+	device->max_tasks = query.base.max_tasks;
 	return 0;
 }
 

@@ -19,7 +19,6 @@ struct ork_successor {
 struct ork_context {
 	struct ork_device *device;
 	struct ork_limits limits;
-	uint32_t submit_flags; /* that the module knows */
 	atomic_bool reset_due; /* a result was wrong, and the NPU has not been reset since */
 	atomic_size_t stages_open; /* of all runs */
 	struct ork_workspaces workspaces;

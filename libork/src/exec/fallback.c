@@ -176,7 +176,7 @@ static bool sound(union entry e)
 {
 	if (e.form == ORK_FORM_I4_BATCH)
 		return e.k && e.level > ORK_LEVEL_WIDE && e.level <= ORK_LEVEL_SAFE;
-	return e.form >= ORK_FORM_I4 && e.form < ORK_FORM_TOTAL &&
+	return e.form >= ORK_FORM_I4 && e.form < ORK_FORM_COUNT &&
 	       e.word == form_entry(e.form).word;
 }
 

@@ -19,7 +19,7 @@ struct ork_fallbacks {
 	/* Entries are only ever added, each in one store, so readers need no lock. */
 	_Atomic uint64_t entries[ORK_FALLBACK_ENTRIES];
 	_Atomic time_t earned[ORK_FALLBACK_ENTRIES];
-	atomic_uint wobble[ORK_FORM_TOTAL];
+	atomic_uint wobble[ORK_FORM_COUNT];
 };
 
 /* Loads this board's entries into a zeroed table. */

@@ -33,12 +33,7 @@ static void set_levels(const struct ork_run *run, struct ork_gemm *gemms, size_t
 void ork_start_planner(const struct ork_run *run, struct ork_planner *planner,
 		       struct ork_gemm *gemms, size_t count)
 {
-	struct ork_options options = run->options;
-
-	/* With no way back from a newer form, the caller has to ask for it. */
-	if (!learns(run) && !(options.flags & ORK_OPTION_ALL_FORMS))
-		options.flags |= ORK_OPTION_BASIC_FORMS;
-	ork_planner_init(planner, gemms, count, &run->context->limits, &options);
+	ork_planner_init(planner, gemms, count, &run->context->limits, &run->options);
 	if (learns(run))
 		set_levels(run, gemms, count);
 }
@@ -85,7 +80,7 @@ void ork_job_terms(struct ork_run *run, struct ork_flight *flight)
 	if (run->recovery.shaken && ork_b_type(block->g.layout.type)->delicate)
 		job->flags |= DRM_ORK_SUBMIT_SERIAL;
 	if (level_below(run, block))
-		job->flags |= context->submit_flags & DRM_ORK_SUBMIT_TENTATIVE;
+		job->flags |= DRM_ORK_SUBMIT_TENTATIVE;
 	job->reruns = recovers(run) && !second_try(run, flight) ? ORK_RERUNS_MAX : 0;
 }
 
@@ -102,10 +97,9 @@ static void count_chain(struct ork_run *run, const struct ork_flight *flight)
 	const struct ork_block *block = flight->plan.blocks;
 	const struct drm_ork_count *count = flight->job.counts;
 	struct ork_report *report = &run->report;
-	uint32_t form = block->g.tiling.form;
 
 	count_job(report, &flight->job);
-	report->form = run->options.flags & ORK_OPTION_ALL_FORMS ? form : ork_form_get(form)->base;
+	report->form = block->g.tiling.form;
 	report->stepped_down += block->gemm->level != block->gemm->first_level;
 	for (size_t core = 0; core < ORK_MAX_CORES; core++) {
 		uint32_t tasks = flight->cached->schedule.task_count[core];

@@ -8,27 +8,25 @@
 /* Bounds the chains that routed rows can need: one for each count and each padded height. */
 #define ROUTED_BLOCKS 32
 
-struct ork_limits ork_limits_of(const struct drm_ork_query2 *query)
+struct ork_limits ork_limits_of(const struct drm_ork_query *query)
 {
-	static const struct drm_ork_query2 usual = {
-		.base.core_count = ORK_MAX_CORES,
-		.base.max_tasks = 4095,
-		.base.max_buffer_size = 2048 * MIB,
-		.base.space_size = 4096 * MIB,
-		.forms = (1U << ORK_FORM_TOTAL) - 1,
+	static const struct drm_ork_query usual = {
+		.core_count = ORK_MAX_CORES,
+		.max_tasks = 4095,
+		.max_buffer_size = 2048 * MIB,
+		.space_size = 4096 * MIB,
 	};
-	const struct drm_ork_query2 *q = query ? query : &usual;
-	size_t staging = 16 * MIB, part = MIN(1024 * MIB, q->base.max_buffer_size);
+	const struct drm_ork_query *q = query ? query : &usual;
+	size_t staging = 16 * MIB, part = MIN(1024 * MIB, q->max_buffer_size);
 
 	/* In powers of two, so that the room that the kernel keeps does not alter plans. */
-	while (staging > ORK_MIN_STAGING_BYTES && staging > q->base.space_size / 48)
+	while (staging > ORK_MIN_STAGING_BYTES && staging > q->space_size / 48)
 		staging /= 2;
-	while (part > q->base.space_size / 3)
+	while (part > q->space_size / 3)
 		part /= 2;
 	return (struct ork_limits){
-		.cores = MIN(q->base.core_count, ORK_MAX_CORES),
-		.forms = q->forms,
-		.programs = q->base.max_tasks,
+		.cores = MIN(q->core_count, ORK_MAX_CORES),
+		.programs = q->max_tasks,
 		.staging_bytes = staging,
 		.part_bytes = part,
 	};
@@ -37,8 +35,6 @@ struct ork_limits ork_limits_of(const struct drm_ork_query2 *query)
 void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_t count,
 		      const struct ork_limits *limits, const struct ork_options *options)
 {
-	uint32_t forms = options->flags & ORK_OPTION_BASIC_FORMS ? 0 : limits->forms;
-
 	*planner = (struct ork_planner){
 		.gemms = gemms,
 		.count = count,
@@ -53,11 +49,11 @@ void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_
 
 		if (type == ORK_I4 && options->flags & ORK_OPTION_BATCH_FORM)
 			gemm->level = ORK_LEVEL_WIDE;
-		else if (forms >> ork_b_type(type)->fast_form & 1 && !gemm->a_buffer &&
-			 !gemm->c_buffer)
-			gemm->level = ORK_LEVEL_FAST;
-		else
+		else if (options->flags & ORK_OPTION_BASIC_FORMS || gemm->a_buffer ||
+			 gemm->c_buffer)
 			gemm->level = ORK_LEVEL_BASIC;
+		else
+			gemm->level = ORK_LEVEL_FAST;
 		gemm->first_level = gemm->level;
 		planner->goal.tallest = MAX(planner->goal.tallest, gemm->m);
 		planner->goal.results += (uint64_t)gemm->m * gemm->b->layout.n;

@@ -15,14 +15,13 @@
 
 struct ork_limits {
 	uint32_t cores;
-	uint32_t forms; /* a bit for each */
 	uint32_t programs; /* in a chain */
 	size_t staging_bytes; /* for a round's A, and for a chain's C */
 	size_t part_bytes;
 };
 
 /* @query may be NULL, for an RK3588 with the module's defaults. */
-struct ork_limits ork_limits_of(const struct drm_ork_query2 *query);
+struct ork_limits ork_limits_of(const struct drm_ork_query *query);
 
 /* Where a block starts. The fields count in this order. */
 struct ork_position {

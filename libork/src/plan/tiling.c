@@ -285,16 +285,21 @@ int ork_tile(struct ork_block *block, const struct ork_tiling_goal *goal, struct
 	struct ork_geometry *g = &block->g;
 	uint32_t forced;
 
-	tile_at(block, block->gemm->level, goal);
-	forced = MIN(goal->tile_rows, g->rows);
-	if (!forced)
-		return 0;
-	set_band(g, forced, false);
-	if (g->tiling.mc < forced - forced % g->split)
-		return ork_fail(err, -EINVAL, "%u rows do not fit an %s program at K = %u; %u do",
-				forced, ork_form_get(g->tiling.form)->name, g->layout.k_slice,
-				g->tiling.mc);
-	return 0;
+	/* Forced rows that do not suit the fast form may suit the basic one. */
+	for (uint32_t level = block->gemm->level;; level = ORK_LEVEL_BASIC) {
+		tile_at(block, level, goal);
+		forced = MIN(goal->tile_rows, g->rows);
+		if (!forced)
+			return 0;
+		set_band(g, forced, false);
+		if (g->tiling.mc == MAX(forced - forced % g->split, g->split))
+			return 0;
+		if (level != ORK_LEVEL_FAST)
+			return ork_fail(err, -EINVAL,
+					"%u rows do not fit an %s program at K = %u; %u do", forced,
+					ork_form_get(g->tiling.form)->name, g->layout.k_slice,
+					g->tiling.mc);
+	}
 }
 
 uint32_t ork_level_below(const struct ork_block *block, const struct ork_tiling_goal *goal)

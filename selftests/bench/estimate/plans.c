@@ -56,13 +56,12 @@ static void add_chain(struct totals *totals, const struct ork_plan_chain *chain)
 
 static struct totals add_up(uint32_t precision, uint32_t m, uint32_t k)
 {
-	const struct ork_options options = { .flags = ORK_OPTION_ALL_FORMS };
 	struct totals totals = { 0 };
 	struct ork_plan_chain chain;
 	struct ork_error error;
 	struct ork_plan *plan;
 
-	if (ork_linear_plan(precision, m, k, N, &options, &plan, &error))
+	if (ork_linear_plan(precision, m, k, N, NULL, &plan, &error))
 		errx(EXIT_FAILURE, "%s", error.message);
 	for (size_t i = 0; i < ork_plan_chain_count(plan); i++) {
 		MUST(!ork_plan_get_chain(plan, i, &chain, &error));

@@ -98,13 +98,22 @@ static struct trial random_trial(struct rng *rng)
 void run_random(uint64_t seed, int count)
 {
 	struct rng rng = { seed };
+	uint32_t forms = 0;
 
-	while (count--) {
-		uint32_t form = rng_range(&rng, 0, 2) ? 0 : ORK_OPTION_BATCH_FORM;
+	for (int i = 0; i < count || (forms != EVERY_FORM && i < count + 100); i++) {
+		static const uint32_t flags[] = { 0, 0, ORK_OPTION_BASIC_FORMS,
+						  ORK_OPTION_BATCH_FORM };
+		struct trial t = random_trial(&rng);
 
-		configure(STRICT | form, .cores = rng_range(&rng, 0, 3));
-		assert_true(trial_passes(random_trial(&rng), context));
+		configure(STRICT | flags[rng_range(&rng, 0, 3)], .cores = rng_range(&rng, 0, 3));
+		trial_pack(&t, context);
+		if (trial_run(&t, context) || trial_wrong(&t))
+			fail_msg("type %u, flags %u, group %u, %ux%ux%u is wrong. %s", t.type,
+				 t.flags, t.group, t.m, t.k, t.n, t.error.message);
+		forms |= 1U << t.report.form;
+		trial_free(&t);
 	}
+	assert_int_equal(forms, EVERY_FORM);
 }
 
 void assert_exact_again(struct trial *t, void **graded)

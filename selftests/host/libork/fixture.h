@@ -43,7 +43,8 @@ uint32_t space_of(const struct ork_weight *weight);
 
 /* 1 to 2^@bits, small ones as often as large ones. */
 uint32_t log_uniform(struct rng *rng, uint32_t bits);
-/* Trials of every kind, shape and form. */
+#define EVERY_FORM ((1U << ORK_FORM_COUNT) - 1)
+/* Trials of every kind and shape. It fails unless every form has run. */
 void run_random(uint64_t seed, int count);
 /* An int4 trial, @runs times in each form. With @soft, its slices are as long as can be. */
 void run_on_every_board(struct trial t, bool soft, int runs);

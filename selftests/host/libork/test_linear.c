@@ -36,6 +36,7 @@ static struct ork_linear *pack(struct ork_linear_source source)
 static void random_shapes_are_within_tolerance(void **state)
 {
 	struct rng rng = { 8 };
+	uint32_t forms = 0;
 
 	for (uint32_t i = 0; i < 150; i++) {
 		struct layer l = LAYER(i % PRECISIONS, 0, 0, 0, .seed = i);
@@ -49,8 +50,12 @@ static void random_shapes_are_within_tolerance(void **state)
 		if (l.precision == ORK_PRECISION_INT4 && i % 2)
 			l.group = 32 * log_uniform(&rng, 6);
 		configure(STRICT | (i % 5 ? 0 : ORK_OPTION_BASIC_FORMS), .cores = i % 4);
-		assert_true(layer_passes(l, context));
+		layer_pack(&l, 1, context);
+		assert_close(&l);
+		forms |= 1U << l.report.form;
+		layer_free(&l);
 	}
+	assert_int_equal(forms, EVERY_FORM & ~(1U << ORK_FORM_I4_BATCH));
 }
 
 static void the_longest_k_runs(void **state)
@@ -531,9 +536,7 @@ static void the_plan_is_what_runs(void **state)
 	static const uint32_t shapes[][3] = { { 1, 896, 1000 },
 					      { 130, 896, 500 },
 					      { 40, 4864, 200 } };
-	const struct ork_options options = { .flags = ORK_OPTION_ALL_FORMS };
 
-	configure(.flags = options.flags);
 	for (uint32_t i = 0; i < PRECISIONS * COUNT(shapes); i++) {
 		const uint32_t *shape = shapes[i / PRECISIONS];
 		struct layer l = LAYER(i % PRECISIONS, shape[0], shape[1], shape[2]);
@@ -544,8 +547,7 @@ static void the_plan_is_what_runs(void **state)
 		if (l.precision == ORK_PRECISION_INT4 && l.k > 1024)
 			continue;
 		free(first_result(&l));
-		assert_int_equal(ork_linear_plan(l.precision, l.m, l.k, l.n, &options, &plan, NULL),
-				 0);
+		assert_int_equal(ork_linear_plan(l.precision, l.m, l.k, l.n, NULL, &plan, NULL), 0);
 		assert_int_equal(ork_plan_chain_count(plan), l.report.submits);
 		for (size_t c = 0; c < l.report.submits; c++) {
 			assert_int_equal(ork_plan_get_chain(plan, c, &chain, NULL), 0);

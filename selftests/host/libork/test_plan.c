@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The planner. Only the kernel's checker is needed of the device: nothing runs. */
 #include "fixture.h"
-#include "lib/npu.h"
 #include "plan/schedule.h"
 
 static uint64_t scramble(uint64_t axis, uint64_t place)
@@ -46,6 +45,8 @@ static uint64_t locate(const struct ork_block *block, const struct ork_program *
 		(struct ork_span){ part.columns.first + b / row_bytes, p->n });
 }
 
+static uint32_t forms_planned;
+
 static void assert_proven_geometry(const struct ork_program *p)
 {
 	const struct ork_form_desc *form = ork_form_get(p->form);
@@ -55,6 +56,7 @@ static void assert_proven_geometry(const struct ork_program *p)
 	assert_true(room >= form->n_align * ork_program_row_bytes(p));
 	if (p->form == ORK_FORM_I4_PANEL && p->rows > 256)
 		assert_true(room >= ork_form_extent(p, DRM_ORK_WEIGHT));
+	forms_planned |= 1U << p->form;
 	assert_in_range(p->n, 1, p->form == ORK_FORM_I4 && p->rows > 16 ? 1024 : 4096);
 	if (p->form == ORK_FORM_I4_BATCH && p->n > 64)
 		assert_true(p->rows > 1 && p->k <= 1024);
@@ -106,7 +108,7 @@ static void check_random_plan(struct rng *rng)
 	struct ork_options options = { .cores = rng_range(rng, 1, 3) };
 	struct ork_packed_b b = { .layout.type = rng_range(rng, 0, 2) };
 	struct ork_layout *layout = &b.layout;
-	struct drm_ork_query2 device = npu_query2(ork_device_fd(ork_context_device(context)));
+	struct drm_ork_query device = query();
 	struct ork_gemm gemm = { .b = &b };
 	struct ork_planner planner;
 	struct ork_limits limits;
@@ -125,7 +127,7 @@ static void check_random_plan(struct rng *rng)
 	gemm.type = ork_gemm_type(layout->type, layout->floats,
 				  layout->type == ORK_I4 ? rng_range(rng, 0, ORK_OP_W4A8) : 0);
 	gemm.a.index = rng_range(rng, 0, 5) ? NULL : routed_rows;
-	device.base.space_size >>= rng_range(rng, 0, 1) * rng_range(rng, 8, 10);
+	device.space_size >>= rng_range(rng, 0, 1) * rng_range(rng, 8, 10);
 	limits = ork_limits_of(&device);
 	ork_layout_cut(layout, limits.part_bytes);
 	b.parts = must_alloc(ork_part_count(layout), sizeof(*b.parts));
@@ -155,6 +157,7 @@ static void random_plans_cover_each_output_once(void **state)
 
 	for (int i = 0; i < 5000; i++)
 		check_random_plan(&rng);
+	assert_int_equal(forms_planned, EVERY_FORM);
 }
 
 /* The first program of a plan's first chain, and how many its busiest core has. */
@@ -187,7 +190,7 @@ static void rows_are_those_of_boards(void **state)
 		{ ORK_F16, 1024, 64, 128 },  { ORK_F16, 512, 16, 320 },
 		{ ORK_F16, 128, 1024, 128 }, { ORK_I4, 2048, 1024, 128 },
 	};
-	const struct ork_options one_core = { .cores = 1 };
+	const struct ork_options one_core = { .flags = ORK_OPTION_BASIC_FORMS, .cores = 1 };
 	uint32_t busiest;
 
 	for (size_t i = 0; i < COUNT(cases); i++) {
@@ -234,29 +237,43 @@ static void batched_tiles_are_those_of_boards(void **state)
 	}
 }
 
-/* Programs built for the first release index a table with the form. */
-static void newer_forms_are_named_only_on_request(void **state)
+static void plans_and_reports_name_the_form_that_runs(void **state)
 {
-	for (uint32_t type = ORK_I8; type <= ORK_I4; type++) {
-		struct ork_shape shape = { .type = type, .m = 256, .k = 1024, .n = 1024 };
-		struct trial t = TRIAL(type, 256, 256, 64);
+	static const uint32_t fast[] = { ORK_FORM_I8_NATIVE, ORK_FORM_F16_NATIVE,
+					 ORK_FORM_I4_PANEL };
+	static const struct {
+		struct ork_options options;
+		bool fast;
+	} cases[] = {
+		{ { 0 }, true },
+		{ { .flags = ORK_OPTION_NO_RECOVERY }, true },
+		{ { .tile_rows = 16, .tile_columns = 64 }, true },
+		{ { .flags = ORK_OPTION_BASIC_FORMS }, false },
+	};
+
+	for (uint32_t i = 0; i < 3 * COUNT(cases); i++) {
+		struct ork_shape shape = { .type = i % 3, .m = 256, .k = 256, .n = 128 };
+		struct trial t = TRIAL(shape.type, shape.m, shape.k, shape.n);
+		uint32_t form = cases[i / 3].fast ? fast[t.type] : ork_form_get(fast[t.type])->base;
 		uint32_t busiest;
 
-		assert_int_equal(first_program(shape, (struct ork_options){ 0 }, &busiest).form,
-				 type);
-		assert_int_equal(
-			first_program(shape, (struct ork_options){ .flags = ORK_OPTION_ALL_FORMS },
-				      &busiest)
-				.form,
-			ORK_FORM_COUNT + type);
+		assert_int_equal(first_program(shape, cases[i / 3].options, &busiest).form, form);
+		MUST(!ork_context_configure(context, &cases[i / 3].options, NULL));
 		trial_pack(&t, context);
-		configure(0);
 		assert_exact(&t);
-		assert_int_equal(t.report.form, type);
-		configure(.flags = ORK_OPTION_ALL_FORMS);
-		assert_exact(&t);
-		assert_int_equal(t.report.form, ORK_FORM_COUNT + type);
+		assert_int_equal(t.report.form, form);
 		trial_free(&t);
+	}
+}
+
+static void forced_rows_take_a_form_that_fits_them(void **state)
+{
+	for (uint32_t i = 0; i < 3 * 128; i++) {
+		struct ork_shape shape = { .type = i % 3, .m = 512, .k = 256, .n = 256 };
+		struct ork_options options = { .tile_rows = i / 3 + 1 };
+		uint32_t busiest;
+
+		assert_int_equal(first_program(shape, options, &busiest).rows, options.tile_rows);
 	}
 }
 
@@ -291,7 +308,8 @@ int main(void)
 		FIXTURE_TEST(random_plans_cover_each_output_once),
 		cmocka_unit_test(rows_are_those_of_boards),
 		cmocka_unit_test(batched_tiles_are_those_of_boards),
-		FIXTURE_TEST(newer_forms_are_named_only_on_request),
+		FIXTURE_TEST(plans_and_reports_name_the_form_that_runs),
+		cmocka_unit_test(forced_rows_take_a_form_that_fits_them),
 		cmocka_unit_test(unpadded_int4_needs_a_tenth_of_the_programs),
 		cmocka_unit_test(absurd_shapes_are_refused),
 	};

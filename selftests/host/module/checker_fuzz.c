@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	memcpy(&shape, data, size < sizeof(shape) ? size : sizeof(shape));
 	program = (struct ork_program){
-		.form = shape.form % ORK_FORM_TOTAL,
+		.form = shape.form % ORK_FORM_COUNT,
 		.rows = shape.rows,
 		.k = shape.k ? shape.k : 1U << 16,
 		.n = shape.n,

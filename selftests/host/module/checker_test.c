@@ -48,8 +48,8 @@ static void every_flipped_bit_is_refused_or_harmless(void **state)
 	struct rng rng = { 1 };
 
 	(void)state;
-	for (uint32_t i = 0; i < PROGRAMS_A_FORM * ORK_FORM_TOTAL; i++) {
-		struct ork_program program = any_valid_program(&rng, i % ORK_FORM_TOTAL);
+	for (uint32_t i = 0; i < PROGRAMS_A_FORM * ORK_FORM_COUNT; i++) {
+		struct ork_program program = any_valid_program(&rng, i % ORK_FORM_COUNT);
 
 		ork_form_emit(&program, words);
 		assert_true(oracle_accepts(words, UINT64_MAX));
@@ -86,7 +86,7 @@ static void walk_rows(struct ork_program program)
 static void every_k_and_row_count_is_safe(void **state)
 {
 	(void)state;
-	for (uint32_t form = 0; form < ORK_FORM_TOTAL; form++) {
+	for (uint32_t form = 0; form < ORK_FORM_COUNT; form++) {
 		const struct ork_form_desc *rules = ork_form_get(form);
 		const uint32_t widths[] = { rules->n_align, 128, 320, rules->max_n,
 					    rules->max_n + rules->n_align };

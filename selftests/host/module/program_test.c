@@ -16,7 +16,7 @@ static void a_link_names_the_next_program_and_its_length(void **state)
 	__u64 words[ORK_MAX_STRIDE_WORDS];
 
 	(void)state;
-	for (uint32_t form = 0; form < ORK_FORM_TOTAL; form++) {
+	for (uint32_t form = 0; form < ORK_FORM_COUNT; form++) {
 		ork_form_emit(&(struct ork_program){ form, 4, 64, 64, { 0 } }, words);
 		ork_program_link(form, words, 0, 0x40000380);
 		assert_memory_equal(words + 108, trailer, sizeof(trailer));

@@ -142,7 +142,7 @@ static void corrupt_spoils_one_useful_value_in_every_form(void **state)
 
 	(void)state;
 	command("fault corrupt times=always");
-	for (form = 0; form < ORK_FORM_TOTAL; form++) {
+	for (form = 0; form < ORK_FORM_COUNT; form++) {
 		struct job *job = job_single(form, 3 * ork_form_get(form)->row_align, 96, 64);
 
 		for (i = 0; i < 20; i++)

@@ -13,8 +13,8 @@ static void every_form_is_exact_in_random_shapes(void **state)
 	u32 done = 0;
 
 	(void)state;
-	while (done < 20 * ORK_FORM_TOTAL) {
-		struct ork_program p = { .form = done % ORK_FORM_TOTAL };
+	while (done < 20 * ORK_FORM_COUNT) {
+		struct ork_program p = { .form = done % ORK_FORM_COUNT };
 
 		p.rows = rng_range(&rng, 1, 24);
 		p.k = 32 * rng_range(&rng, 1, 15);

@@ -32,7 +32,7 @@ static void one_atom_beyond_any_buffer(void **state)
 	u32 form, operand;
 
 	(void)state;
-	for (form = 0; form < ORK_FORM_TOTAL; form++) {
+	for (form = 0; form < ORK_FORM_COUNT; form++) {
 		for (operand = 0; operand < DRM_ORK_OPERANDS; operand++) {
 			/* Whole pages, so that the overrun is into a neighbour. */
 			struct job *job = job_single(form, 32, 256, 64);
@@ -74,7 +74,7 @@ static void any_changed_word_is_unsafe_or_understood(void **state)
 	u32 form, word, bit;
 
 	(void)state;
-	for (form = 0; form < ORK_FORM_TOTAL; form++) {
+	for (form = 0; form < ORK_FORM_COUNT; form++) {
 		u64 *words = job_single(form, 24, 256, 128)->tasks[0][0].words;
 		struct sim_program before, after;
 
@@ -183,7 +183,7 @@ static void fp16_on_several_cores_with_weights_in_two_buffers(void **state)
 	u32 form, cores;
 
 	(void)state;
-	for (form = 0; form < ORK_FORM_TOTAL; form++) {
+	for (form = 0; form < ORK_FORM_COUNT; form++) {
 		for (cores = 1; cores <= 3; cores++) {
 			struct job *job = job_create((struct ork_program){ form, 8, 32, 64, { 0 } },
 						     cores, 2, false);
@@ -228,7 +228,7 @@ static void nothing_trails_once_the_last_atom_has_landed(void **state)
 	(void)state;
 	command("fault late times=always");
 	for (i = 0; i < 40; i++) {
-		u32 form = i % ORK_FORM_TOTAL;
+		u32 form = i % ORK_FORM_COUNT;
 		struct job *job = job_single(form, ork_form_get(form)->row_align, 32, 64);
 
 		assert_int_equal(job_submit(job), 0);

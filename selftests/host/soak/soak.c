@@ -43,7 +43,7 @@ static struct ork_program any_shape(struct rng *rng, uint32_t form)
 
 static struct rig *any_chain(int fd, struct rng *rng)
 {
-	uint32_t form = rng_range(rng, 0, ORK_FORM_TOTAL - 1);
+	uint32_t form = rng_range(rng, 0, ORK_FORM_COUNT - 1);
 	uint32_t cores = rng_range(rng, 1, npu_query(fd).core_count);
 	struct rig *rig = rig_new(fd, rng_next(rng));
 

@@ -35,6 +35,8 @@ static int8_t b[K * N];
 
 static unsigned int ioctls;
 static bool newer_module;
+/* What an older module does not know. */
+static uint32_t unknown_forms, unknown_flags;
 
 int __real_drmIoctl(int fd, unsigned long request, void *args);
 int __wrap_drmIoctl(int fd, unsigned long request, void *args);
@@ -44,8 +46,13 @@ int __wrap_drmIoctl(int fd, unsigned long request, void *args)
 	int ret = __real_drmIoctl(fd, request, args);
 
 	ioctls++;
-	if (newer_module && request == DRM_IOCTL_ORK_QUERY2)
-		((struct drm_ork_query *)args)->abi_version++;
+	if (request == DRM_IOCTL_ORK_QUERY2) {
+		struct drm_ork_query2 *query = args;
+
+		query->base.abi_version += newer_module;
+		query->forms &= ~unknown_forms;
+		query->submit_flags &= ~unknown_flags;
+	}
 	return ret;
 }
 
@@ -270,6 +277,25 @@ static void an_incompatible_module_is_refused(void **state)
 	assert_fails(ork_device_open(&refused, &err), EPROTO, "version 2, but this libork needs 1");
 	newer_module = false;
 	assert_null(refused);
+	for (uint32_t form = 0; form <= ORK_FORM_COUNT; form++) {
+		unknown_forms = 1U << form;
+		unknown_flags = form < ORK_FORM_COUNT ? 0 : DRM_ORK_SUBMIT_TENTATIVE;
+		assert_fails(ork_device_open(&refused, &err), EPROTO,
+			     "older than this libork: install both");
+	}
+	unknown_forms = unknown_flags = 0;
+}
+
+static void a_jobs_reserved_fields_must_be_zero(void **state)
+{
+	(void)state;
+	for (size_t i = 0; i < sizeof(job.reserved) / sizeof(job.reserved[0]); i++) {
+		job.reserved[i] = 1;
+		assert_fails(ork_chain_run(chain, &job, &err), EINVAL, "reserved");
+		assert_fails(ork_chain_submit(chain, &job, &err), EINVAL, "reserved");
+		job.reserved[i] = 0;
+	}
+	assert_int_equal(ork_chain_run(chain, &job, &err), 0);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -287,6 +313,7 @@ int main(void)
 		TEST(every_reason_has_words),
 		TEST(a_query_fills_the_size_given),
 		TEST(an_incompatible_module_is_refused),
+		TEST(a_jobs_reserved_fields_must_be_zero),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -203,7 +203,7 @@ static void *rewrite(void *rng)
 
 static void fuzz_one_file(struct rng *rng)
 {
-	struct ork_program shape = { .form = rng_range(rng, 0, ORK_FORM_TOTAL - 1),
+	struct ork_program shape = { .form = rng_range(rng, 0, ORK_FORM_COUNT - 1),
 				     .rows = rng_range(rng, 1, 4),
 				     .k = 64,
 				     .n = 64 };
