@@ -2,7 +2,7 @@
 #
 # Each directory's build.mk adds its own rules, and its targets to the lists below.
 
-VERSION := 1.1.0
+VERSION := 1.2.0
 
 # Where everything built goes.
 O ?= build

@@ -47,3 +47,14 @@ use_library() (
 
 	"$1/ork-emulate" "$1/ork" info
 )
+
+# stored write|read weights|layers DIR TREE BUILD runs that program on the samples in DIR, with the
+# libraries and the emulator that TREE was built into.
+stored() (
+	local sources=(selftests/release/{"stored-$2",sample}.c selftests/lib/{random,reference}.c)
+
+	[ "$2" != layers ] || sources+=(selftests/lib/layer.c)
+	cc -O1 -D_GNU_SOURCE -I"$4"/{libork/include,libork/compat,uapi} -I/usr/include/libdrm \
+		-iquote selftests -o "$tmp/stored" "${sources[@]}" -L"$5" -lork -lork_npu -lm || exit
+	cd "$3" && LD_LIBRARY_PATH=$5 XDG_CACHE_HOME=$tmp "$5/ork-emulate" "$tmp/stored" "$1"
+)

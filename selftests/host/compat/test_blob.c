@@ -143,7 +143,7 @@ static uint8_t *read_sample(const char *path, size_t *size)
 
 /*
  * Applications keep packs, so these must never change. The samples span two
- * blocks each way. selftests/release/test-upgrade has weights of several slices.
+ * blocks each way. selftests/release/test-stored has weights of several slices.
  */
 static void stored_packs_still_load(void **state)
 {
