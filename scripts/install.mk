@@ -2,15 +2,15 @@
 
 BINDIR ?= $(PREFIX)/bin
 DATADIR ?= $(PREFIX)/share
-# Where ork-emulate looks for its library.
-EMULATORDIR = $(BINDIR)/../lib/ork
+# Where ork and ork-emulate look for the libraries that they load into a program.
+PRIVATEDIR = $(BINDIR)/../lib/ork
 CMAKEDIR = $(LIBDIR)/cmake/ork
 KSELFTESTDIR ?= $(PREFIX)/libexec/ork/kselftest
 
 # $(call each,FUNCTION) calls it with the mode, files and directory of all that gets installed.
 define each
 $(call $(1),755,$(O)/ork $(O)/ork-emulate,$(BINDIR))
-$(call $(1),644,$(O)/libork-emulate.so,$(EMULATORDIR))
+$(call $(1),644,$(O)/libork-emulate.so $(GGML_FILES),$(PRIVATEDIR))
 $(call $(1),644,$(addprefix $(O)/,$(LIBRARIES:=.so.1) $(LIBRARIES:=.a) libork_npu_core.a),$(LIBDIR))
 $(call $(1),644,$(PUBLIC_HEADERS),$(INCLUDEDIR)/ork)
 $(call $(1),644,libork/compat/ork_npu.h,$(INCLUDEDIR))
@@ -47,13 +47,13 @@ install-selftests: $(SELFTESTS) $(KSELFTEST_HARNESS)
 	printf 'ork_npu:%s\n' $(notdir $(SELFTESTS)) > "$(DESTDIR)$(KSELFTESTDIR)/kselftest-list.txt"
 	echo timeout=900 > "$(DESTDIR)$(KSELFTESTDIR)/ork_npu/settings"
 
-uninstall: uninstall-ggml
+uninstall:
 	$(call each,remove_files)
 	$(call each_template,remove_files)
 	$(call remove_files,,$(LIBRARIES:=.so),$(LIBDIR))
 	cd "$(DESTDIR)$(KSELFTESTDIR)" 2>/dev/null || exit 0; \
 		rm -rf ork_npu kselftest run_kselftest.sh kselftest-list.txt
-	for dir in "$(KSELFTESTDIR)" "$(PREFIX)/libexec/ork" "$(EMULATORDIR)" "$(INCLUDEDIR)/ork" \
+	for dir in "$(KSELFTESTDIR)" "$(PREFIX)/libexec/ork" "$(PRIVATEDIR)" "$(INCLUDEDIR)/ork" \
 		"$(CMAKEDIR)" "$(DATADIR)/ork"; do [ ! -d "$(DESTDIR)$$dir" ] || \
 		rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$dir" || exit; done
 	$(UPDATE_LOADER)

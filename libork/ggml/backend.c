@@ -1,176 +1,174 @@
 // SPDX-License-Identifier: MIT
-/* The plug-in as ggml sees it: its entry point, its device and its backend instances. */
-#include "buffer.h"
-#include "claim.h"
-#include "npu.h"
-#include "stream.h"
-#include "tally.h"
-
-#define NAME "ORK"
-#define DESCRIPTION "RK3588 NPU"
-#define UNUSED __attribute__((unused))
+/*
+ * The plug-in as ggml sees it: a GPU that has the CPU's memory and the CPU's operations. So a
+ * program's own switches for GPUs choose what we get, and its weights stay as on the CPU.
+ */
+#include "backend.h"
 
 ggml_backend_reg_t ggml_backend_init(void);
 
-static struct ggml_backend_reg reg;
-/*
- * ggml takes weights' buffers from the registered device, and activations' buffers from an
- * instance's device. So instances get a twin that names host memory, and no result is copied.
- */
-static struct ggml_backend_device device, twin;
-static struct ggml_backend_buffer_type buffer_type;
+static struct ggml_backend_device device;
+static void *type_words[ABI_WORDS];
+#define BUFFER_TYPE ((ggml_backend_buffer_type_t)type_words)
 
-static const char *backend_name(UNUSED ggml_backend_t backend)
+static const char *name_of(void *object)
 {
-	return NAME;
+	return "ORK";
 }
 
-static void backend_free(ggml_backend_t backend)
+static void instance_free(struct cpu *cpu)
 {
-	stream_destroy(backend->context);
-	free(backend);
-	tally_close();
+	cpu_destroy(cpu);
+	LOCKED(report_close());
 }
 
-static enum ggml_status backend_compute(ggml_backend_t backend, struct ggml_cgraph *graph)
+static ggml_backend_t device_init(ggml_backend_dev_t self, const char *params)
 {
-	struct ork_error err;
+	static uint8_t guid[16] = { 0x6f, 0x72, 0x6b, 0x5e, 0x91, 0x3c, 0x47, 0xd2,
+				    0xa8, 0x0b, 0x35, 0x88, 0xe4, 0x1f, 0x7a, 0xc6 };
+	struct cpu *cpu = cpu_create();
 
-	if (!stream_compute(backend->context, graph, &err))
-		return GGML_STATUS_SUCCESS;
-	say_error("%s", err.message);
-	return GGML_STATUS_FAILED;
+	WORD(cpu, BACKEND_GUID) = guid;
+	WORD(cpu, BACKEND_NAME) = name_of;
+	WORD(cpu, BACKEND_FREE) = instance_free;
+	WORD(cpu, ggml.layout.backend_compute) = graph_compute;
+	WORD(cpu, ggml.layout.backend_device) = self;
+	LOCKED(report_open());
+	return (ggml_backend_t)cpu;
 }
 
-static void backend_set_threads(ggml_backend_t backend, int count)
+static void buffer_free(ggml_backend_buffer_t buffer)
 {
-	stream_set_threads(backend->context, count);
+	struct home *home;
+
+	LOCKED(home = home_remove(buffer), weights_free(home));
+	if (home->free_buffer)
+		home->free_buffer(buffer);
+	free(home);
 }
 
-static ggml_backend_t device_init(UNUSED ggml_backend_dev_t self, UNUSED const char *params)
+/* Our buffers are the CPU's, with our type, and our destructor: the only notice of their end. */
+static ggml_backend_buffer_t adopt(ggml_backend_buffer_t buffer)
 {
-	static ggml_guid guid = { 0x6f, 0x72, 0x6b, 0x5e, 0x91, 0x3c, 0x47, 0xd2,
-				  0xa8, 0x0b, 0x35, 0x88, 0xe4, 0x1f, 0x7a, 0xc6 };
-	ggml_backend_t backend = malloc(sizeof(*backend));
-
-	if (!backend)
+	if (!buffer)
 		return NULL;
-	*backend = (struct ggml_backend){
-		.guid = &guid,
-		.iface = { .get_name = backend_name,
-			   .free = backend_free,
-			   .graph_compute = backend_compute },
-		.device = &twin,
-		.context = stream_create(),
-	};
-	if (!backend->context) {
-		free(backend);
-		return NULL;
-	}
-	claim_precedence(&device);
-	tally_open();
-	return backend;
+	LOCKED(home_add(buffer));
+	WORD(buffer, BUFFER_FREE) = buffer_free;
+	WORD(buffer, ggml.layout.buffer_type) = BUFFER_TYPE;
+	return buffer;
 }
 
-static const char *device_name(UNUSED ggml_backend_dev_t self)
+static ggml_backend_buffer_t type_alloc(ggml_backend_buffer_type_t self, size_t size)
 {
-	return NAME;
+	return adopt(ggml.backend_buft_alloc_buffer(ggml.backend_cpu_buffer_type(), size));
 }
 
-static const char *device_description(UNUSED ggml_backend_dev_t self)
+static ggml_backend_buffer_t device_wrap(ggml_backend_dev_t self, void *memory, size_t size,
+					 size_t largest)
 {
-	return DESCRIPTION;
+	return adopt(ggml.backend_cpu_buffer_from_ptr(memory, size));
 }
 
-/* It has none of its own. */
-static void device_memory(UNUSED ggml_backend_dev_t self, size_t *available, size_t *total)
+static const char *device_description(ggml_backend_dev_t self)
 {
-	*available = 0;
-	*total = 0;
+	return "RK3588 NPU";
 }
 
-/* As a GPU it would be given the KV cache too. */
-static enum ggml_backend_dev_type device_type(UNUSED ggml_backend_dev_t self)
+static enum ggml_backend_dev_type device_type(ggml_backend_dev_t self)
 {
-	return GGML_BACKEND_DEVICE_TYPE_ACCEL;
+	return GGML_BACKEND_DEVICE_TYPE_GPU;
 }
 
-static void device_properties(ggml_backend_dev_t self, struct ggml_backend_dev_props *properties)
+static void device_properties(ggml_backend_dev_t self, struct ggml_backend_dev_props *props)
 {
-	*properties = (struct ggml_backend_dev_props){ .name = NAME,
-						       .description = DESCRIPTION,
-						       .type = device_type(self) };
+	ggml.cpu->iface.get_props(ggml.cpu, props);
+	props->name = name_of(self);
+	props->description = device_description(self);
+	props->type = device_type(self);
 }
 
 static ggml_backend_buffer_type_t device_buffer_type(ggml_backend_dev_t self)
 {
-	return self == &twin ? ggml_backend_cpu_buffer_type() : &buffer_type;
+	return BUFFER_TYPE;
 }
 
-static const char *reg_name(UNUSED ggml_backend_reg_t self)
+static bool device_supports_type(ggml_backend_dev_t self, ggml_backend_buffer_type_t type)
 {
-	return NAME;
+	return type == BUFFER_TYPE;
 }
 
-static size_t reg_device_count(UNUSED ggml_backend_reg_t self)
+/* We take no weight that the program put elsewhere, but this shows if it put them all there. */
+static bool device_offloads(ggml_backend_dev_t self, const struct ggml_tensor *op)
 {
-	return 1;
+	npu_lock();
+	if (op->src[0] && op->src[0]->data && !homes_hold_weights())
+		report_no_npu("the program gave it no layer; set -ngl all, or n_gpu_layers=-1");
+	npu_unlock();
+	return false;
 }
 
-static ggml_backend_dev_t reg_device(UNUSED ggml_backend_reg_t self, UNUSED size_t index)
+static size_t reg_device_count(ggml_backend_reg_t self)
+{
+	return self == device.reg;
+}
+
+static ggml_backend_dev_t reg_device(ggml_backend_reg_t self, size_t index)
 {
 	return &device;
 }
 
-static void *reg_function(UNUSED ggml_backend_reg_t self, const char *name)
+static void *reg_function(ggml_backend_reg_t self, const char *name)
 {
-	return strcmp(name, "ggml_backend_set_n_threads") ? NULL : backend_set_threads;
+	if (!strcmp(name, "ggml_backend_set_n_threads"))
+		return cpu_set_threads;
+	return strcmp(name, "ggml_backend_set_abort_callback") ? NULL : cpu_set_abort;
 }
 
-/* ggml changes its structures without changing its API version. It may append "-dirty". */
-static bool is_our_ggml(void)
+static void describe(struct ggml_backend_reg *reg)
 {
-	const char *version = ggml_version();
-
-	return strcspn(version, "-") == strlen(BUILT_FOR_GGML) &&
-	       !strncmp(version, BUILT_FOR_GGML, strlen(BUILT_FOR_GGML));
-}
-
-ggml_backend_reg_t ggml_backend_init(void)
-{
-	struct ork_error err;
-
-	if (!is_our_ggml()) {
-		say_error("not using the NPU: this backend was built for ggml %s, and the program "
-			  "has ggml %s; run 'make ggml' with the program's own source",
-			  BUILT_FOR_GGML, ggml_version());
-		return NULL;
-	}
-	if (npu_open(&err)) {
-		say_error("not using the NPU: %s", err.message);
-		return NULL;
-	}
-	reg = (struct ggml_backend_reg){
-		.api_version = GGML_BACKEND_API_VERSION,
-		.iface = { .get_name = reg_name,
+	*reg = (struct ggml_backend_reg){
+		.api_version = ggml.layout.api_version,
+		.iface = { .get_name = (void *)name_of,
 			   .get_device_count = reg_device_count,
 			   .get_device = reg_device,
 			   .get_proc_address = reg_function },
 	};
-	device = (struct ggml_backend_device){
-		.iface = { .get_name = device_name,
-			   .get_description = device_description,
-			   .get_memory = device_memory,
-			   .get_type = device_type,
-			   .get_props = device_properties,
-			   .init_backend = device_init,
-			   .get_buffer_type = device_buffer_type,
-			   .supports_op = claim_op,
-			   .supports_buft = claim_buffer_type },
-		.reg = &reg,
-	};
-	twin = device;
-	buffer_type = (struct ggml_backend_buffer_type){ .iface = buffer_type_interface,
-							 .device = &device };
-	return &reg;
+	device = *ggml.cpu;
+	device.reg = reg;
+	device.iface.get_name = (void *)name_of;
+	device.iface.get_description = device_description;
+	device.iface.get_type = device_type;
+	device.iface.get_props = device_properties;
+	device.iface.init_backend = device_init;
+	device.iface.get_buffer_type = device_buffer_type;
+	device.iface.buffer_from_host_ptr = device_wrap;
+	device.iface.supports_buft = device_supports_type;
+	device.iface.offload_op = device_offloads;
+
+	memcpy(type_words, ggml.backend_cpu_buffer_type(),
+	       ggml.layout.type_device * sizeof(void *));
+	type_words[TYPE_NAME] = name_of;
+	type_words[TYPE_ALLOC] = type_alloc;
+	/* llama.cpp fits the context to the memory only by what is not the host's. */
+	type_words[ggml.layout.type_is_host] = NULL;
+	type_words[ggml.layout.type_device] = &device;
+}
+
+ggml_backend_reg_t ggml_backend_init(void)
+{
+	static struct ggml_backend_reg reg, again;
+	struct ork_error err;
+
+	if (abi_bind(__builtin_return_address(0), &err) && (npu.weight_bytes || npu_open(&err))) {
+		/* A second load has no device, which older versions would list twice. */
+		if (again.api_version)
+			return &again;
+		describe(&reg);
+		if (selftest(&device, &err)) {
+			again = reg;
+			return &reg;
+		}
+	}
+	report_no_npu(err.message);
+	return NULL;
 }

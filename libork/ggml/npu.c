@@ -1,58 +1,74 @@
 // SPDX-License-Identifier: MIT
-#include "npu.h"
+/* The settings, and the one context, which is opened anew some time after it has failed. */
+#include <pthread.h>
 
-#include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "backend.h"
+
+/* A try on a dead NPU holds a request up for seconds, so the pauses double. */
+#define FIRST_PAUSE_US (5 * SECOND_US)
+#define LAST_PAUSE_US (640 * SECOND_US)
 
 struct npu npu;
 
-int npu_fail(struct ork_error *err, int code, const char *format, ...)
-{
-	va_list args;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int64_t pause_us, retry_us;
 
-	va_start(args, format);
-	vsnprintf(err->message, sizeof(err->message), format, args);
-	va_end(args);
-	err->code = code;
-	return code;
+void npu_lock(void)
+{
+	pthread_mutex_lock(&lock);
 }
 
-static int read_setting(const char *name, const char *usual, const char *other, bool *is_other,
-			struct ork_error *err)
+void npu_unlock(void)
+{
+	pthread_mutex_unlock(&lock);
+}
+
+/* 0 if it is not set, 1 or 2 for those values, and -1 for another. */
+static int setting(const char *name, const char *one, const char *two, struct ork_error *err)
 {
 	const char *value = getenv(name) ?: "";
+	int choice = !strcmp(value, one) + 2 * !strcmp(value, two);
 
-	*is_other = !strcmp(value, other);
-	if (*is_other || !*value || !strcmp(value, usual))
-		return 0;
-	return npu_fail(err, -EINVAL, "%s is '%s'; set it to %s or %s", name, value, usual, other);
+	if (choice || !*value || fail(err, "%s is '%s'; set it to %s or %s", name, value, one, two))
+		return choice;
+	return -1;
 }
 
-int npu_open(struct ork_error *err)
+bool npu_open(struct ork_error *err)
 {
-	bool fp16;
+	int precision = setting("GGML_ORK_PRECISION", "int8", "fp16", err);
+	int decode = setting("GGML_ORK_DECODE", "npu", "cpu", err);
 
-	if (npu.context)
-		return 0;
-	if (read_setting("GGML_ORK_PRECISION", "int8", "fp16", &fp16, err) ||
-	    read_setting("GGML_ORK_DECODE", "npu", "cpu", &npu.cpu_decodes, err))
-		return err->code;
-	npu.precision = fp16 ? ORK_PRECISION_FP16 : ORK_PRECISION_INT8;
-	return ork_context_create(NULL, &npu.context, err);
+	if (precision < 0 || decode < 0 || ork_context_create(NULL, &npu.context, err))
+		return false;
+	npu.precision = precision == 2 ? ORK_PRECISION_FP16 : ORK_PRECISION_INT8;
+	npu.weight_bytes = MAX(precision, 1);
+	npu.decode = decode;
+	pthread_atfork(npu_lock, npu_unlock, npu_unlock);
+	return true;
 }
 
-/* OpenMP, because ggml's CPU backend has its threads there: two pools would spin in turn. */
-static void parallel_for(void *pool, size_t count, void (*work)(void *arg, size_t i), void *arg)
+static void pause_longer(void)
 {
-#pragma omp parallel for schedule(dynamic) num_threads(*(int *)pool) if (count > 1)
-	for (size_t i = 0; i < count; i++)
-		work(arg, i);
+	int64_t now = ggml.time_us();
+	bool again = pause_us && now < retry_us + LAST_PAUSE_US;
+
+	pause_us = again ? MIN(2 * pause_us, LAST_PAUSE_US) : FIRST_PAUSE_US;
+	retry_us = now + pause_us;
 }
 
-struct ork_threads npu_threads(int *count)
+bool npu_ready(void)
 {
-	return (struct ork_threads){ .parallel_for = parallel_for, .pool = count };
+	if (!npu.context && ggml.time_us() >= retry_us &&
+	    ork_context_create(NULL, &npu.context, NULL))
+		pause_longer();
+	return npu.context;
+}
+
+void npu_lose(const char *reason)
+{
+	report_failure(reason);
+	ork_context_destroy(npu.context);
+	npu.context = NULL;
+	pause_longer();
 }

@@ -1,416 +1,288 @@
 // SPDX-License-Identifier: MIT
-#include "weight.h"
-
-#include <errno.h>
-#include <pthread.h>
+/*
+ * The program's bytes are the truth. A copy is made at first use, and holds for one version of
+ * them: the time of a mapped file, or else their hash, which is taken at every use.
+ */
+#define XXH_INLINE_ALL
 #include <search.h>
-#include <stdio.h>
-#include <sys/sysinfo.h>
+#include <xxhash.h>
 
-#include "floats.h"
-#include "npu.h"
-#include "tally.h"
+#include "backend.h"
 
-/* The part of all memory that weights leave alone, for the KV cache and the rest of the system. */
-#define HEADROOM_DIVISOR 8
+#define HASH_CHUNK ((size_t)256 << 10)
+/* A refusal lasts this long, since memory may be freed, and an infinity mended. */
+#define REFUSAL_US (60 * SECOND_US)
 
-/* A ggml buffer that weights came in. */
-struct home {
-	ggml_backend_buffer_t buffer;
-	void (*free_buffer)(ggml_backend_buffer_t buffer);
-	struct weight *weights;
-	struct home *next;
+struct weight {
+	struct ggml_tensor tensor; /* a copy, since ggml's may be gone before its buffer is */
+	struct home *home;
+	struct ork_linear **layers;
+	uint64_t version, repacked_version;
+	uint64_t replaced; /* what the layers took off the home's need */
+	int64_t retry_us, repack_retry_us;
+	struct ggml_tensor repacked; /* it has a buffer once it is made */
 };
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct home *homes;
-/* Every home's weights, by address and layout. */
-static void *tree;
-static uint64_t last_serial;
-/* Counts the homes freed, so that a trail can tell that its weight is still there. */
-static uint64_t era;
-
-bool weight_suits(const struct ggml_tensor *tensor)
-{
-	return floats_readable(tensor) && !ggml_is_empty(tensor) &&
-	       tensor->ne[0] <= ORK_LINEAR_MAX_K && tensor->ne[1] <= INT32_MAX;
-}
-
-uint64_t weight_bytes(const struct ggml_tensor *tensor)
-{
-	return ggml_nelements(tensor) * (npu.precision == ORK_PRECISION_FP16 ? 2 : 1);
-}
 
 static int compare(const void *left, const void *right)
 {
 	const struct ggml_tensor *a = left, *b = right;
 
 	if (a->data != b->data)
-		return (uintptr_t)a->data < (uintptr_t)b->data ? -1 : 1;
-	if (a->type != b->type)
-		return a->type < b->type ? -1 : 1;
-	return memcmp(a->ne, b->ne, sizeof(a->ne)) ?: memcmp(a->nb, b->nb, sizeof(a->nb));
+		return a->data < b->data ? -1 : 1;
+	return (int)(a->type - b->type) ?: memcmp(a->ne, b->ne, sizeof(a->ne)) ?: memcmp(a->nb, b->nb, sizeof(a->nb));
 }
 
-static struct weight *find(const struct ggml_tensor *tensor)
+static int64_t matrices_of(const struct weight *weight)
 {
-	struct weight **found = tfind(tensor, &tree, compare);
-
-	return found ? *found : NULL;
+	return weight->tensor.ne[2] * weight->tensor.ne[3];
 }
 
-struct weight *weight_find(const struct ggml_tensor *tensor)
+static void drop_layers(struct weight *weight)
 {
-	struct weight *weight;
-
-	pthread_mutex_lock(&lock);
-	weight = find(tensor);
-	pthread_mutex_unlock(&lock);
-	return weight;
-}
-
-/* ggml aborts when a small allocation fails, and its callbacks have no way to do otherwise. */
-static void *checked(void *allocation)
-{
-	GGML_ASSERT(allocation && "out of memory");
-	return allocation;
-}
-
-static struct weight *create(const struct ggml_tensor *tensor)
-{
-	struct weight *weight = checked(calloc(1, sizeof(*weight)));
-
-	weight->tensor = *tensor;
-	return weight;
-}
-
-static void destroy_layers(struct weight *weight)
-{
-	for (int64_t i = 0; weight->layers && i < weight_matrices(&weight->tensor); i++)
+	for (int64_t i = 0; weight->layers && i < matrices_of(weight); i++)
 		ork_linear_destroy(weight->layers[i]);
 	free(weight->layers);
 	weight->layers = NULL;
-	weight->serial = 0;
+	weight->home->needed += weight->replaced;
+	weight->replaced = 0;
 }
 
-static struct home **link_to_home(ggml_backend_buffer_t buffer)
+static void destroy(void *weight)
 {
-	struct home **link = &homes;
-
-	while (*link && (*link)->buffer != buffer)
-		link = &(*link)->next;
-	return link;
+	drop_layers(weight);
+	ggml.backend_buffer_free(((struct weight *)weight)->repacked.buffer);
+	free(weight);
 }
 
-static void free_home(ggml_backend_buffer_t buffer)
+void weights_free(struct home *home)
 {
-	struct home **link, *home;
+	tdestroy(home->weights, destroy);
+}
 
-	pthread_mutex_lock(&lock);
-	link = link_to_home(buffer);
-	home = *link;
-	*link = home->next;
-	for (struct weight *weight = home->weights, *next; weight; weight = next) {
-		next = weight->next;
-		tdelete(weight, &tree, compare);
-		destroy_layers(weight);
-		free(weight);
+/* Drops the layers of a weight that shares bytes with @other, or of any if that is NULL. */
+static void drop_under(const void *link, VISIT visit, void *other)
+{
+	struct weight *weight = *(struct weight *const *)link;
+
+	if ((visit == postorder || visit == leaf) && (!other || overlap(&weight->tensor, other)))
+		drop_layers(weight);
+}
+
+void weights_lose_npu(const char *reason)
+{
+	for (struct home *home = homes; home; home = home->next)
+		twalk_r(home->weights, drop_under, NULL);
+	npu_lose(reason);
+}
+
+bool weight_is_new(const struct ggml_tensor *tensor)
+{
+	return !tfind(tensor, &home_of(tensor)->weights, compare);
+}
+
+static struct weight *weight_of(const struct ggml_tensor *tensor)
+{
+	struct home *home = home_of(tensor);
+	struct weight **found = tfind(tensor, &home->weights, compare), *weight;
+
+	if (found)
+		return *found;
+	weight = checked(calloc(1, sizeof(*weight)));
+	*weight = (struct weight){ .tensor = *tensor, .home = home };
+	/* It may have taken the place of others. Any that live on are packed again. */
+	if (home->file < 0)
+		twalk_r(home->weights, drop_under, &weight->tensor);
+	checked(tsearch(weight, &home->weights, compare));
+	return weight;
+}
+
+struct hash {
+	const char *data;
+	size_t size;
+	_Atomic uint64_t sum;
+};
+
+static void hash_chunk(void *arg, size_t i)
+{
+	struct hash *hash = arg;
+	size_t at = i * HASH_CHUNK;
+
+	hash->sum += XXH3_64bits_withSeed(hash->data + at, MIN(HASH_CHUNK, hash->size - at), i);
+}
+
+static uint64_t version_of(const struct weight *weight, struct cpu *cpu)
+{
+	struct hash hash = { weight->tensor.data, ggml.nbytes(&weight->tensor), 0 };
+
+	if (weight->home->file < 0)
+		cpu_for(cpu, howmany(hash.size, HASH_CHUNK), hash_chunk, &hash);
+	return hash.sum + weight->home->version;
+}
+
+static int read_rows(void *user, uint32_t first, uint32_t count, float *rows)
+{
+	const struct ggml_tensor *matrix = user;
+	const struct ggml_type_traits *type = ggml.get_type_traits(matrix->type);
+
+	for (size_t i = first; i < first + count; i++, rows += matrix->ne[0])
+		type->to_float((char *)matrix->data + i * matrix->nb[1], rows, matrix->ne[0]);
+	return 0;
+}
+
+/* Narrows @tensor to its @i-th matrix. */
+static void describe(struct ork_linear_source *source, struct ggml_tensor *tensor, int64_t i)
+{
+	tensor->data = slice_of(tensor, i % tensor->ne[2], i / tensor->ne[2]);
+	source->precision = npu.precision;
+	source->k = tensor->ne[0];
+	source->n = tensor->ne[1];
+	if (tensor->type == GGML_TYPE_F32 || tensor->type == GGML_TYPE_F16) {
+		source->format = tensor->type == GGML_TYPE_F32 ? ORK_FLOAT32 : ORK_FLOAT16;
+		source->data = tensor->data;
+		source->k_stride = 1;
+		source->n_stride = tensor->nb[1] / tensor->nb[0];
+	} else {
+		source->read = read_rows;
+		source->user = tensor;
 	}
-	era++;
-	pthread_mutex_unlock(&lock);
-
-	if (home->free_buffer)
-		home->free_buffer(buffer);
-	free(home);
 }
 
-/* ggml tells nobody when another backend's buffer goes, so this steps into its destructor. */
-static struct home *home_of(ggml_backend_buffer_t buffer)
+/* In one call, since layers must be packed together to share a job. */
+static int make_layers(struct weight **weights, size_t count, struct cpu *cpu,
+		       struct ork_error *err)
 {
-	struct home **link = link_to_home(buffer);
-
-	if (!*link) {
-		*link = checked(calloc(1, sizeof(**link)));
-		(*link)->buffer = buffer;
-		(*link)->free_buffer = buffer->iface.free_buffer;
-		buffer->iface.free_buffer = free_home;
-	}
-	return *link;
-}
-
-static struct ork_linear_source source_of(const struct ggml_tensor *tensor)
-{
-	return (struct ork_linear_source){ .precision = npu.precision,
-					   .k = tensor->ne[0],
-					   .n = tensor->ne[1] };
-}
-
-/* In one call, since layers must share a buffer to share a submit. */
-static int create_layers(struct weight **weights, size_t count, struct ork_error *err)
-{
-	struct ork_linear_source *sources;
-	struct ork_linear **layers;
-	size_t total = 0;
+	size_t each = matrices_of(weights[0]), total = count * each, size = each * sizeof(void *);
+	struct ork_linear_source *sources = checked(calloc(total, sizeof(*sources)));
+	struct ggml_tensor *matrices = checked(calloc(total, sizeof(*matrices)));
+	struct ork_linear **layers = checked(calloc(count, size));
+	const struct ork_threads threads = { cpu_for, cpu };
 	int ret;
 
-	for (size_t i = 0; i < count; i++)
-		total += weight_matrices(&weights[i]->tensor);
-	sources = checked(calloc(total, sizeof(*sources)));
-	layers = checked(calloc(total, sizeof(struct ork_linear *)));
-	for (size_t i = 0, at = 0; i < count; i++) {
-		for (int64_t j = 0; j < weight_matrices(&weights[i]->tensor); j++)
-			sources[at++] = source_of(&weights[i]->tensor);
+	for (size_t i = 0; i < total; i++) {
+		matrices[i] = weights[i / each]->tensor;
+		describe(&sources[i], &matrices[i], i % each);
 	}
-	ret = ork_linear_pack(npu.context, sources, total, NULL, layers, err);
-	for (size_t i = 0, at = 0; !ret && i < count; i++) {
-		size_t matrices = weight_matrices(&weights[i]->tensor);
-		size_t bytes = matrices * sizeof(struct ork_linear *);
-
-		weights[i]->layers = memcpy(checked(malloc(bytes)), layers + at, bytes);
-		at += matrices;
-	}
+	ret = ork_linear_pack(npu.context, sources, total, &threads, layers, err);
+	for (size_t i = 0; !ret && i < count; i++)
+		weights[i]->layers = memcpy(checked(malloc(size)), layers + i * each, size);
 	free(layers);
+	free(matrices);
 	free(sources);
 	return ret;
 }
 
-/* The NPU's memory is pinned, so the kernel would sooner kill the program than refuse it. */
-static int check_memory(uint64_t bytes, struct ork_error *err)
+static uint64_t replace(struct weight *weight)
 {
-	FILE *file = fopen("/proc/meminfo", "re");
-	uint64_t total = 0, available = 0;
-	char line[128];
+	uint64_t bytes = MIN(weight->home->needed, ggml.nbytes(&weight->tensor));
 
-	if (!file)
-		return npu_fail(err, -errno, "cannot read /proc/meminfo: %s", strerror(errno));
-	while (fgets(line, sizeof(line), file)) {
-		if (!strncmp(line, "MemTotal:", 9))
-			total = strtoull(line + 9, NULL, 10) << 10;
-		if (!strncmp(line, "MemAvailable:", 13))
-			available = strtoull(line + 13, NULL, 10) << 10;
+	weight->home->needed -= bytes;
+	return bytes;
+}
+
+/* False if one of several has an infinity, so that each must be tried alone. */
+static bool pack(struct weight **weights, size_t count, bool decodes, struct cpu *cpu)
+{
+	int64_t start = ggml.time_us();
+	struct ork_error err;
+	uint64_t bytes = 0;
+	int ret = -ENOMEM;
+
+	for (size_t i = 0; i < count; i++)
+		bytes += ggml.nelements(&weights[i]->tensor) * npu.weight_bytes;
+	if (homes_have_room(bytes, decodes, &err))
+		ret = make_layers(weights, count, cpu, &err);
+	if (ret == -EDOM && count > 1)
+		return false;
+	if (!ret)
+		report_taken(count, bytes, ggml.time_us() - start);
+	else if (!is_refusal(ret) && ret != -ENOMEM && ret != -ENOSPC)
+		weights_lose_npu(err.message);
+	for (size_t i = 0; i < count && npu.context; i++) {
+		if (ret && !weights[i]->retry_us)
+			report_left(&weights[i]->tensor, err.message);
+		weights[i]->retry_us = ret ? ggml.time_us() + REFUSAL_US : 0;
+		weights[i]->replaced = !ret && decodes ? replace(weights[i]) : 0;
 	}
-	fclose(file);
-	bytes += total / HEADROOM_DIVISOR;
-	if (bytes > available)
-		return npu_fail(err, -ENOMEM,
-				"too little free memory: %zu MiB, and with the rest of the model "
-				"and a margin it takes %zu",
-				(size_t)(available >> 20), (size_t)(bytes >> 20));
-	return 0;
+	return true;
 }
 
-static int check_readable(ggml_backend_buffer_t buffer, struct ork_error *err)
+void weights_pack(struct batch *batch, bool decodes, struct cpu *cpu)
 {
-	ggml_backend_dev_t device = buffer->buft->device;
+	struct weight *weights[MAX_BATCH], *stale[MAX_BATCH];
+	size_t count = batch->count, stale_count = 0;
 
-	if (ggml_backend_buffer_is_host(buffer) || !device ||
-	    ggml_backend_dev_type(device) != GGML_BACKEND_DEVICE_TYPE_CPU)
-		return 0;
-	return npu_fail(err, -ENOTSUP,
-			"the program has rearranged it for the CPU, in %s; use an F16 model",
-			ggml_backend_buffer_name(buffer));
+	for (size_t i = 0; i < count; i++)
+		weights[i] = weight_of(batch->nodes[i]->src[0]);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t old = weights[i]->version;
+
+		if (weights[i]->retry_us > ggml.time_us())
+			continue;
+		weights[i]->version = version_of(weights[i], cpu);
+		if (weights[i]->version != old)
+			drop_layers(weights[i]);
+		if (!weights[i]->layers)
+			stale[stale_count++] = weights[i];
+	}
+	if (stale_count && !pack(stale, stale_count, decodes, cpu))
+		for (size_t i = 0; i < stale_count && npu.context; i++)
+			pack(&stale[i], 1, decodes, cpu);
+	for (size_t i = 0; i < count; i++)
+		batch->layers[i] = weights[i]->layers;
 }
 
-static ggml_backend_buffer_t buffer_of(const struct ggml_tensor *tensor)
+/* The CPU takes its own layouts only beside an input that it knows to be in its memory. */
+static bool cpu_multiplies(const struct ggml_tensor *node, struct ggml_tensor *weight)
 {
-	return (tensor->view_src ?: tensor)->buffer;
+	struct ggml_tensor trial = *node, input = *node->src[1];
+
+	input.buffer = NULL;
+	trial.src[0] = weight;
+	trial.src[1] = &input;
+	return ggml.cpu->iface.supports_op(ggml.cpu, &trial);
 }
 
-static struct weight *reserve(const struct ggml_tensor *const *tensors, size_t count,
-			      uint64_t spare)
+static void make_repacked(struct weight *weight, const struct ggml_tensor *node)
 {
-	struct weight **weights = checked(calloc(count, sizeof(struct weight *))), *first;
-	struct home *home = home_of(buffer_of(tensors[0]));
+	ggml_backend_buffer_type_t *(*get_types)(ggml_backend_dev_t) =
+		cpu_function("ggml_backend_dev_get_extra_bufts");
+	ggml_backend_buffer_type_t *type = get_types ? get_types(ggml.cpu) : NULL;
+	struct ggml_tensor *copy = &weight->repacked;
+	ggml_backend_buffer_t buffer = NULL;
 	struct ork_error err;
 
-	for (size_t i = 0; i < count; i++) {
-		weights[i] = create(tensors[i]);
-		weights[i]->home = home;
-		weights[i]->next = home->weights;
-		home->weights = weights[i];
-		checked(tsearch(weights[i], &tree, compare));
-		spare += weight_bytes(tensors[i]);
+	weight->repack_retry_us = ggml.time_us() + REFUSAL_US;
+	*copy = weight->tensor;
+	copy->data = NULL;
+	for (; !buffer && type && *type; type++) {
+		copy->buffer = ggml.backend_buft_alloc_buffer(*type, 0);
+		/* The copy takes the place of the file's pages, if those all fit. */
+		if (cpu_multiplies(node, copy) && homes_have_room(0, false, &err))
+			buffer = ggml.backend_buft_alloc_buffer(
+				*type, ggml.backend_buft_get_alloc_size(*type, copy));
+		ggml.backend_buffer_free(copy->buffer);
 	}
-	if (check_readable(home->buffer, &err) || check_memory(spare, &err) ||
-	    create_layers(weights, count, &err)) {
-		for (size_t i = 0; i < count; i++)
-			tally_left(tensors[i], err.message);
-	}
-	first = weights[0];
-	free(weights);
-	return first;
+	copy->buffer = NULL;
+	if (buffer &&
+	    !ggml.backend_tensor_alloc(buffer, copy, ggml.backend_buffer_get_base(buffer)))
+		replace(weight);
 }
 
-struct weight *weight_reserve(const struct ggml_tensor *const *tensors, size_t count,
-			      uint64_t spare)
+/* Only Q4_0 decodes much faster so. A hash at each use would cost more than that gains. */
+struct ggml_tensor *weight_repacked(const struct ggml_tensor *node)
 {
+	const struct ggml_tensor *tensor = node->src[0];
 	struct weight *weight;
 
-	pthread_mutex_lock(&lock);
-	weight = find(tensors[0]) ?: reserve(tensors, count, spare);
-	pthread_mutex_unlock(&lock);
-	return weight;
-}
-
-struct matrix {
-	const struct ggml_tensor *tensor;
-	const void *data;
-	int64_t first_row;
-};
-
-static int read_rows(void *user, uint32_t first, uint32_t count, float *rows)
-{
-	const struct matrix *matrix = user;
-
-	floats_read(matrix->tensor, matrix->data, matrix->first_row + first, count, rows);
-	return 0;
-}
-
-/* On every core: a model is loaded before the program says how many threads it wants. */
-static int fill(struct weight *weight, const void *data, struct ork_error *err)
-{
-	struct matrix matrix = { .tensor = &weight->tensor, .data = data };
-	struct ork_linear_source source = source_of(&weight->tensor);
-	int cores = get_nprocs();
-	struct ork_threads threads = npu_threads(&cores);
-	int64_t start = ggml_time_us();
-	uint64_t bytes = 0;
-
-	source.read = read_rows;
-	source.user = &matrix;
-	for (int64_t i = 0; i < weight_matrices(&weight->tensor); i++) {
-		struct ork_linear_info info;
-
-		matrix.first_row = i * source.n;
-		if (ork_linear_repack(weight->layers[i], &source, &threads, err))
-			return err->code;
-		ork_linear_describe(weight->layers[i], &info);
-		bytes += info.resident_bytes;
-	}
-	weight->serial = ++last_serial;
-	if (weight->home)
-		tally_taken(bytes, ggml_time_us() - start);
-	return 0;
-}
-
-void weight_fill(struct weight *weight, const void *data)
-{
-	struct ork_error err;
-
-	pthread_mutex_lock(&lock);
-	if (weight->layers && fill(weight, data, &err)) {
-		destroy_layers(weight);
-		tally_left(&weight->tensor, err.message);
-	}
-	pthread_mutex_unlock(&lock);
-}
-
-void weight_outdate(struct weight *weight)
-{
-	pthread_mutex_lock(&lock);
-	weight->serial = 0;
-	pthread_mutex_unlock(&lock);
-}
-
-void weight_move(struct weight *weight, void *data)
-{
-	pthread_mutex_lock(&lock);
-	tdelete(weight, &tree, compare);
-	weight->tensor.data = data;
-	checked(tsearch(weight, &tree, compare));
-	pthread_mutex_unlock(&lock);
-}
-
-int weight_restore(const struct weight *weight, void *data, struct ork_error *err)
-{
-	const struct ggml_tensor *tensor = &weight->tensor;
-	int64_t k = tensor->ne[0], n = tensor->ne[1];
-	float *row = checked(calloc(2 * k, sizeof(*row))), *importance = row + k;
-	int ret = 0;
-
-	for (int64_t i = 0; i < k; i++)
-		importance[i] = 1;
-	for (int64_t i = 0; !ret && i < ggml_nrows(tensor); i++) {
-		ret = ork_linear_unpack(weight->layers[i / n], i % n, 1, row, err);
-		if (!ret)
-			ggml_quantize_chunk(
-				tensor->type, row, (char *)data + i * tensor->nb[1], 0, 1, k,
-				ggml_quantize_requires_imatrix(tensor->type) ? importance : NULL);
-	}
-	free(row);
-	return ret;
-}
-
-/* All of a home at once, so that what was taken is said once. */
-static int get_resident(const struct ggml_tensor *tensor, struct weight **weight,
-			struct ork_error *err)
-{
-	*weight = find(tensor) ?: reserve(&tensor, 1, 0);
-	if (!(*weight)->layers)
-		return npu_fail(err, -ENOSPC, "the weight '%s' is not on the NPU", tensor->name);
-	if ((*weight)->serial)
-		return 0;
-	for (struct weight *other = (*weight)->home->weights; other; other = other->next) {
-		if (other->layers && !other->serial && fill(other, other->tensor.data, err))
-			return err->code;
-	}
-	return 0;
-}
-
-static int get_passing(const struct ggml_tensor *tensor, struct weight **weight,
-		       struct ork_error *err)
-{
-	*weight = create(tensor);
-	if (!create_layers(weight, 1, err) && !fill(*weight, tensor->data, err))
-		return 0;
-	weight_put(*weight);
-	return err->code;
-}
-
-int weight_get(const struct ggml_tensor *tensor, struct weight **weight, struct ork_error *err)
-{
-	ggml_backend_buffer_t buffer = buffer_of(tensor);
-	int ret;
-
-	pthread_mutex_lock(&lock);
-	if (buffer && buffer->usage == GGML_BACKEND_BUFFER_USAGE_WEIGHTS)
-		ret = get_resident(tensor, weight, err);
-	else
-		ret = get_passing(tensor, weight, err);
-	pthread_mutex_unlock(&lock);
-	return ret;
-}
-
-void weight_put(struct weight *weight)
-{
-	if (weight->home)
-		return;
-	destroy_layers(weight);
-	free(weight);
-}
-
-void weight_note_use(struct trail *trail, struct weight *weight, const struct ggml_tensor *input)
-{
-	pthread_mutex_lock(&lock);
-	if (trail->weight && trail->era == era) {
-		struct weight *last = trail->weight;
-		bool shared = input == trail->input && weight != last &&
-			      weight->home == last->home &&
-			      weight->tensor.ne[0] == last->tensor.ne[0] &&
-			      weight_matrices(&weight->tensor) == 1;
-
-		last->follower = shared ? weight : NULL;
-	}
-	*trail = (struct trail){ weight->home ? weight : NULL, input, era };
-	pthread_mutex_unlock(&lock);
-}
-
-const struct weight *weight_follower(const struct weight *weight)
-{
-	const struct weight *follower;
-
-	pthread_mutex_lock(&lock);
-	follower = weight->follower && weight->follower->serial ? weight->follower : NULL;
-	pthread_mutex_unlock(&lock);
-	return follower;
+	if (tensor->type != GGML_TYPE_Q4_0 || tensor->view_src || home_of(tensor)->file < 0)
+		return NULL;
+	weight = weight_of(tensor);
+	if (!weight->repacked.buffer && weight->repack_retry_us <= ggml.time_us())
+		make_repacked(weight, node);
+	if (!weight->repacked.buffer || !cpu_multiplies(node, &weight->repacked))
+		return NULL;
+	if (weight->repacked_version != weight->home->version)
+		ggml.backend_tensor_set(&weight->repacked, tensor->data, 0, ggml.nbytes(tensor));
+	weight->repacked_version = weight->home->version;
+	return &weight->repacked;
 }

@@ -4,4 +4,7 @@
 $(O)/ork: $(call objects,$(wildcard libork/tools/*.c)) $(LIBORK)
 	$(LINK) $^ $(LIBORK_LIBS)
 
+$(O)/libork-run.so: $(call objects,libork/tools/preload/preload.c)
+	$(LINK) -shared $^ -ldl
+
 PRODUCT += $(O)/ork

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "cli.h"
+#include "run.h"
 
 #define BACKEND "libggml-ork.so"
 #define LOADER "libork-run.so"
@@ -21,6 +22,8 @@ static error_t parse(int key, __attribute__((unused)) char *arg, struct argp_sta
 {
 	char ***command = state->input;
 
+	if (key == LONG_ONLY)
+		return setenv(RUN_REQUIRE, "1", true) ? errno : 0;
 	if (key == ARGP_KEY_NO_ARGS)
 		argp_error(state, "name the program to run");
 	if (key != ARGP_KEY_ARG)
@@ -38,7 +41,7 @@ static bool resolve(const char *directory, const char *name, char path[PATH_MAX]
 	       realpath(joined, path);
 }
 
-/* A packaged ork is in /usr/bin, while `make install-ggml` installs under /usr/local. */
+/* One that `make install-ggml` has fitted goes before the one that came with ork. */
 static int find_backend(char path[PATH_MAX])
 {
 	const char *chosen = getenv("GGML_BACKEND_PATH"), *directory;
@@ -52,11 +55,12 @@ static int find_backend(char path[PATH_MAX])
 	if (!realpath("/proc/self/exe", self))
 		return cli_fail("/proc/self/exe: %s", strerror(errno));
 	directory = dirname(self);
-	if (resolve(directory, BACKEND, path) || resolve(directory, "../lib/ork/" BACKEND, path) ||
-	    resolve("/usr/local/lib/ork", BACKEND, path))
+	if (resolve(directory, BACKEND, path) ||
+	    (!strcmp(directory, "/usr/bin") && resolve("/usr/local/lib/ork", BACKEND, path)) ||
+	    resolve(directory, "../lib/ork/" BACKEND, path))
 		return 0;
-	return cli_fail("there is no " BACKEND "; in ork_npu's source, run "
-			"'make ggml GGML=DIR && sudo make install-ggml'");
+	return cli_fail("there is no " BACKEND " in %s or in its ../lib/ork; install ork again",
+			directory);
 }
 
 static int append_to(const char *name, const char *item)
@@ -74,13 +78,19 @@ static int append_to(const char *name, const char *item)
 
 int run_main(int argc, char **argv)
 {
+	static const struct argp_option options[] = {
+		{ "require", LONG_ONLY, NULL, 0,
+		  "End the program if it would go on without the NPU", 0 },
+		{ 0 },
+	};
 	static const struct argp argp = {
+		.options = options,
 		.parser = parse,
 		.args_doc = "PROGRAM [ARG...]",
 		.doc = "Runs a llama.cpp or whisper.cpp program with its matmuls on the NPU.\v"
 		       "Settings, in the environment:\n"
 		       "  GGML_ORK_PRECISION=fp16  Closer than int8, at twice the memory\n"
-		       "  GGML_ORK_DECODE=cpu      Give the NPU the prompts alone",
+		       "  GGML_ORK_DECODE=cpu|npu  Where to generate; by default where it is faster",
 	};
 	char backend[PATH_MAX], loader[PATH_MAX], **command = NULL;
 	const char *directory;
@@ -89,11 +99,11 @@ int run_main(int argc, char **argv)
 	argp_parse(&argp, argc, argv, ARGP_IN_ORDER, NULL, &command);
 	if (find_backend(backend))
 		return EXIT_FAILURE;
-	if (setenv("GGML_BACKEND_PATH", backend, true))
+	if (setenv(RUN_BACKEND, backend, true) || unsetenv("GGML_BACKEND_PATH"))
 		return cli_fail("cannot set the environment: %s", strerror(errno));
 	directory = dirname(backend);
 	if (!resolve(directory, LOADER, loader))
-		return cli_fail("%s has no " LOADER ", which 'make ggml' builds", directory);
+		return cli_fail("%s has no " LOADER ", which 'make' builds", directory);
 	if (strpbrk(directory, ":;"))
 		return cli_fail("cannot load from %s: it has a colon or a semicolon", directory);
 	/* By name, since LD_PRELOAD cannot hold a path with a space in it. */

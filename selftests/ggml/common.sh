@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
-# What the ggml tests share. The programs are unmodified binaries from conda-forge.
+# What the ggml tests share. The programs are unmodified, from conda-forge and PyPI.
 
 # shellcheck source=selftests/lib/common.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib/common.sh"
@@ -9,13 +9,16 @@ supply() {
 	"$top/selftests/ggml/supply" "$@"
 }
 
-# [source=DIR] backend SOURCE_VERSION [PROGRAM_VERSION] builds the plug-in for `ork run` to load.
-backend() {
-	local folder=$scratch/backend-$1-${2:-$1}
+# The prefix of llama-cpp-python's ggml 1.0.0, which has no OpenMP, and has the CPU's own layouts.
+built_from_source() {
+	echo "$(supply bindings)"/lib/*/site-packages
+}
 
-	export GGML_BACKEND_PATH=$folder/libggml-ork.so
-	[ -e "$GGML_BACKEND_PATH" ] || make -sC "$top" O="$ORK_BUILD" ggml GGML_OUT="$folder" \
-		GGML="${source:-$(supply source "$1")/ggml}" ${2:+GGML_VERSION="$2"}
+# compile NAME PREFIX [FLAG]... builds NAME.c into ./NAME, for the ggml or llama.cpp in PREFIX.
+compile() {
+	cc -std=gnu11 -O1 -g -D_GNU_SOURCE -pthread -I"$top/selftests" -I"$2/include" -o "$1" \
+		"$top/selftests/ggml/$1.c" "$top"/selftests/lib/{random,sim,text}.c \
+		-L"$2/lib" -Wl,--disable-new-dtags,-rpath,"$2/lib" "${@:3}" -lggml -lggml-base -lcmocka -lm
 }
 
 # emulated [EMULATOR_OPTION]... ork run COMMAND... leaves the output in "out", the rest in "log".
@@ -27,8 +30,23 @@ emulated() {
 	grep -aE 'ork(-emulate)?: ' log
 }
 
+# with_files FOLDER TARGET COMMAND...: the command finds FOLDER's files in place of TARGET's.
+with_files() {
+	# shellcheck disable=SC2016
+	unshare -rm sh -ec 'for file in $(cd "$0" && find . -type f); do
+		mount --bind "$0/$file" "$1/$file"; done; shift; exec "$@"' "$@"
+}
+
 counter() {
 	sed -n "s/^ork-emulate: $1 //p" log
+}
+
+# The jobs beyond those with which the module tests the cores.
+npu_jobs() {
+	local kicks
+
+	kicks=$(counter kicks)
+	echo $((kicks > PROBES ? kicks - PROBES : 0))
 }
 
 # holds EXPRESSION, in awk's arithmetic.
@@ -39,7 +57,7 @@ holds() {
 
 # A program that ignored the NPU would give the right answers too.
 npu_ran() {
-	holds "$(counter kicks) >= $1 && $(counter violations) == 0"
+	holds "$(npu_jobs) >= $1 && $(counter violations) == 0"
 }
 
 # Shows a figure whether or not the test passes.
@@ -49,6 +67,9 @@ figure() {
 }
 
 # shellcheck disable=SC2034 # for the scripts that source this
-models=$(supply models) && PATH=$(supply llama)/bin:$PATH && backend 0.11.1 0.12.0 || exit
-# The model has 30 layers, of four runs each.
-export RUNS=120
+models=$(supply models) && tiny=$(supply tiny) && llama=$(supply llama) || exit
+PATH=$llama/bin:$PATH
+# SmolLM2 has 30 layers, of four jobs each. The last sees only the tokens whose logits are wanted.
+export RUNS=116 PROBES=3
+# Waiting threads would take the core from the simulator.
+export OMP_WAIT_POLICY=passive
