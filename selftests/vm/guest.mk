@@ -3,7 +3,8 @@
 # /ork in $(ROOT), under the names that they have in the build or, for scripts, in the source.
 
 GUEST_FILES := $(patsubst %.so,%.so.1,$(filter-out %.a %.pc %/ork-emulate %/libork-emulate.so, \
-	$(PRODUCT) $(SELFTESTS) $(VM_TESTS) $(VM_SOAK_TESTS) $(VM_FUZZ_TESTS) $(VM_PROGRAMS)))
+	$(filter-out $(GGML_FILES),$(PRODUCT)) $(SELFTESTS) \
+	$(VM_TESTS) $(VM_SOAK_TESTS) $(VM_FUZZ_TESTS) $(VM_PROGRAMS)))
 GUEST_COPIES := $(addprefix $(ROOT)/ork/,$(sort $(GUEST_FILES:$(O)/%=%) $(WITH)))
 SANITIZED := $(addprefix $(O)/,$(filter asan/%,$(WITH)))
 
