@@ -8,8 +8,10 @@ COMPILE = $(TIDY) && { ! grep -q __aarch64__ $< || \
 	$(TIDY) --target=aarch64-linux-gnu $(ARM64_FLAGS); } && \
 	clang $(TIDY_FLAGS) -M -MP -MT $@ -MF $(@:.o=.d) $< && touch $@
 
-GGML = $(shell selftests/ggml/supply source 1.0.0)/ggml
-$(call objects,$(wildcard selftests/ggml/*.c)): ORK_CPPFLAGS += $(GGML_FIT) -isystem $(GGML)/../include
+GGML = $(shell selftests/ggml/supply source 0.11.1)/ggml
+$(call objects,$(wildcard selftests/ggml/*.c)): ORK_CPPFLAGS += $(GGML_FIT) \
+	-isystem $(GGML)/../include
+$(call objects,$(wildcard selftests/ggml/*.c)): ORK_CFLAGS += -Wno-unused-parameter
 $(call objects,libork/src/kernels/neon.c): ARM64_FLAGS := $(NEON_FLAGS)
 $(call objects,selftests/bench/estimate/probe.c): ORK_CPPFLAGS += --target=aarch64-linux-gnu \
 	$(PROBE_FLAGS)

@@ -16,7 +16,7 @@ built_from_source() {
 
 # compile NAME PREFIX [FLAG]... builds NAME.c into ./NAME, for the ggml or llama.cpp in PREFIX.
 compile() {
-	cc -std=gnu11 -O1 -g -D_GNU_SOURCE -pthread -I"$top/selftests" -I"$2/include" -o "$1" \
+	cc -std=gnu11 -O1 -g -Wno-deprecated-declarations -D_GNU_SOURCE -pthread -I"$top/selftests" -I"$2/include" -o "$1" \
 		"$top/selftests/ggml/$1.c" "$top"/selftests/lib/{random,sim,text}.c \
 		-L"$2/lib" -Wl,--disable-new-dtags,-rpath,"$2/lib" "${@:3}" -lggml -lggml-base -lcmocka -lm
 }
