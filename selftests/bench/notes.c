@@ -27,7 +27,7 @@ struct notes {
 	struct vendor_buffer buffers[DRM_ORK_OPERANDS];
 	struct vendor_job job;
 	uint32_t bands;
-	struct ork_span cores[CORES]; /* of tiles, which count down the rows first */
+	struct ork_range cores[CORES]; /* of tiles, which count down the rows first */
 	void **c;
 	_Atomic bool missing;
 };
@@ -70,7 +70,7 @@ static void verify_and_unpack(void *arg, size_t tile)
 		.slices = 1,
 		.row_stride = RUN_STRIDE,
 		.atom_stride = ORK_ATOM_BYTES,
-		.group_stride = ROWS * RUN_STRIDE,
+		.stride_64 = ROWS * RUN_STRIDE,
 		.first = tile / notes->bands * COLUMNS,
 		.c = notes->c + tile % notes->bands * ROWS,
 	};
@@ -99,7 +99,7 @@ static void call(void *state, struct use *use)
 
 		notes->missing = false;
 		ork_spread(&machine_threads, CORES, invalidate, notes);
-		ork_spread(&machine_threads, ork_span_end(notes->cores[CORES - 1]),
+		ork_spread(&machine_threads, ork_range_end(notes->cores[CORES - 1]),
 			   verify_and_unpack, notes);
 		if (notes->missing && last_chance) {
 			rknpu_reset();

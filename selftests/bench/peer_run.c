@@ -20,9 +20,9 @@
 /* What one thread does at a time: rows of a band, and in a tile some of its columns too. */
 struct piece {
 	const struct band *band;
-	struct ork_span rows;
+	struct ork_range rows;
 	const struct tile *tile;
-	struct ork_span columns;
+	struct ork_range columns;
 };
 
 struct peer_batch {
@@ -38,7 +38,7 @@ struct peer_batch {
 	float *b_scales;
 	int32_t *column_sums;
 	/* What the pass or the submit in hand is about. */
-	struct ork_span waves;
+	struct ork_range waves;
 	const struct vendor_job *job;
 	struct use *use;
 };
@@ -98,8 +98,8 @@ static void pack(void *arg, size_t index)
 
 	if (peer->plan.strategy.schedule == ONE_CHAIN && !is_fp16(peer))
 		scan(peer, index);
-	for (uint32_t row = piece->rows.first; row < ork_span_end(piece->rows); row++)
-		for (uint32_t wave = peer->waves.first; wave < ork_span_end(peer->waves); wave++)
+	for (uint32_t row = piece->rows.first; row < ork_range_end(piece->rows); row++)
+		for (uint32_t wave = peer->waves.first; wave < ork_range_end(peer->waves); wave++)
 			pack_row(peer, piece->band, row, wave);
 }
 
@@ -122,7 +122,7 @@ static void add(void *arg, size_t index)
 		.slices = peer->waves.count,
 		.row_stride = row_stride,
 		.atom_stride = (size_t)band->rows * ORK_ATOM_BYTES,
-		.group_stride = 64 * cell * band->rows,
+		.stride_64 = 64 * cell * band->rows,
 		.slice_stride = plan->wave_bytes,
 		.low_at = ORK_ATOM_BYTES,
 		.first = piece->tile->column + piece->columns.first,
@@ -153,14 +153,14 @@ static void pack_waves(struct peer_batch *peer, uint32_t first, uint32_t count)
 	size_t start = peer_offset(plan, first, plan->npu_rows, 0);
 	size_t end = peer_offset(plan, first + count - 1, plan->npu_rows, plan->npu_rows);
 
-	peer->waves = (struct ork_span){ first, count };
+	peer->waves = (struct ork_range){ first, count };
 	spread(peer, peer->input_count, pack);
 	vendor_clean(&peer->buffers[DRM_ORK_ACTIVATION], start, end - start);
 }
 
 static void add_waves(struct peer_batch *peer, uint32_t first, uint32_t count)
 {
-	peer->waves = (struct ork_span){ first, count };
+	peer->waves = (struct ork_range){ first, count };
 	spread(peer, peer->output_count, add);
 }
 
@@ -226,7 +226,7 @@ static void cut_pieces(struct peer_batch *peer)
 	for (const struct band *b = plan->bands; b < plan->bands + plan->band_count; b++)
 		for (uint32_t row = 0; row < b->count; row += step)
 			append(&peer->inputs, &peer->input_count,
-			       (struct piece){ b, .rows = ork_span_until(row, step, b->count) });
+			       (struct piece){ b, .rows = ork_range_until(row, step, b->count) });
 	for (const struct tile *t = plan->tiles; t < plan->tiles + plan->tile_count; t++) {
 		uint32_t rows = t->band->count,
 			 columns = MIN(t->columns, plan->batch->n - t->column);
@@ -235,10 +235,10 @@ static void cut_pieces(struct peer_batch *peer)
 			for (uint32_t row = 0; row < rows; row += ORK_UNPACK_ROWS)
 				append(&peer->outputs, &peer->output_count,
 				       (struct piece){ t->band,
-						       ork_span_until(row, ORK_UNPACK_ROWS, rows),
+						       ork_range_until(row, ORK_UNPACK_ROWS, rows),
 						       t,
-						       ork_span_until(n, ORK_UNPACK_COLUMNS / 2,
-								      columns) });
+						       ork_range_until(n, ORK_UNPACK_COLUMNS / 2,
+								       columns) });
 	}
 }
 

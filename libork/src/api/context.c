@@ -62,7 +62,7 @@ void ork_context_destroy(struct ork_context *context)
 		ork_weight_free(LIST_FIRST(&context->weights));
 	for (uint32_t space = 0; space < DRM_ORK_MAX_SPACES; space++)
 		ork_workspaces_trim(&context->workspaces, space, true);
-	ork_engines_free(context);
+	ork_pipelines_free(context);
 	ork_cache_clear(&context->chains);
 	ork_fallbacks_close(&context->fallbacks);
 	ork_device_close(context->device);

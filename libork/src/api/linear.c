@@ -176,7 +176,7 @@ int ork_linear_unpack(const struct ork_linear *layer, uint32_t first, uint32_t c
 		return ork_fail(err, -EINVAL, "%u outputs from %u on do not lie within N = %u",
 				count, first, n);
 	return ret ? ret
-		   : ork_dequantise_b(&layer->weight.b, (struct ork_span){ first, count }, rows,
+		   : ork_dequantise_b(&layer->weight.b, (struct ork_range){ first, count }, rows,
 				      err);
 }
 

@@ -28,19 +28,19 @@ static int check_call(const struct ork_context *context, const void *ops, size_t
 }
 
 /* NULL if the hint names nothing. What makes no sense in it is ignored. */
-static struct ork_forecast *forecast_of(struct ork_forecast *forecast,
+static struct ork_next_run *next_run_of(struct ork_next_run *hinted,
 					const struct ork_context *context,
 					const struct ork_hint *hint)
 {
 	if (!hint || (!hint->weight && !hint->span))
 		return NULL;
 	if (!hint->weight || hint->weight->context != context ||
-	    ork_gemm_init(&forecast->gemm, (struct ork_packed_b *)&hint->weight->b, hint->m,
+	    ork_gemm_init(&hinted->gemm, (struct ork_packed_b *)&hint->weight->b, hint->m,
 			  hint->flags, NULL))
-		forecast->gemm.b = NULL;
-	forecast->span = hint->span;
-	forecast->span_bytes = hint->span_bytes;
-	return forecast;
+		hinted->gemm.b = NULL;
+	hinted->span = hint->span;
+	hinted->span_bytes = hint->span_bytes;
+	return hinted;
 }
 
 static int init_run(struct ork_run *run, struct ork_gemm *gemms, struct ork_context *context,
@@ -66,7 +66,7 @@ int ork_matmul_with(struct ork_context *context, const struct ork_op *ops, size_
 {
 	struct ork_gemm few[INLINE_GEMMS], *gemms;
 	int ret = check_call(context, ops, count, hint, report, err);
-	struct ork_forecast forecast;
+	struct ork_next_run hinted;
 	struct ork_run run;
 
 	if (!ret)
@@ -79,7 +79,7 @@ int ork_matmul_with(struct ork_context *context, const struct ork_op *ops, size_
 	ret = init_run(&run, gemms, context, ops, count, options, err);
 	if (!ret) {
 		run.threads = threads;
-		ork_run_through(&run, forecast_of(&forecast, context, hint));
+		ork_run_through(&run, next_run_of(&hinted, context, hint));
 		ret = conclude(&run, report, err);
 	}
 	if (gemms != few)
@@ -105,7 +105,7 @@ int ork_run_start(struct ork_context *context, const struct ork_op *ops, size_t 
 		  const struct ork_hint *hint, struct ork_run **run, struct ork_error *err)
 {
 	int ret = check_call(context, ops, count, hint, NULL, err);
-	struct ork_forecast forecast;
+	struct ork_next_run hinted;
 	struct ork_run *new;
 
 	*run = NULL;
@@ -119,7 +119,7 @@ int ork_run_start(struct ork_context *context, const struct ork_op *ops, size_t 
 		free(new);
 		return ret;
 	}
-	ork_run_detach(new, forecast_of(&forecast, context, hint));
+	ork_run_detach(new, next_run_of(&hinted, context, hint));
 	*run = new;
 	return 0;
 }

@@ -16,23 +16,23 @@ struct ork_plan {
 	size_t planned; /* chains so far, of which @chain is the last */
 	struct ork_chain_plan chain;
 	struct ork_task *tasks;
-	struct ork_round round;
+	struct ork_pack pack;
 };
 
 static void restart(struct ork_plan *plan)
 {
 	plan->planner.at = (struct ork_position){ 0 };
-	plan->round.chained = plan->round.count;
+	plan->pack.chained = plan->pack.count;
 	plan->planned = 0;
 }
 
 static int plan_chain(struct ork_plan *plan, struct ork_error *err)
 {
-	struct ork_round *round = &plan->round;
-	int ret = round->chained < round->count ? 0 : ork_plan_round(&plan->planner, round, err);
+	struct ork_pack *pack = &plan->pack;
+	int ret = pack->chained < pack->count ? 0 : ork_plan_pack(&plan->planner, pack, err);
 
 	if (!ret)
-		ork_plan_chain(&plan->planner, round, &plan->chain);
+		ork_plan_chain(&plan->planner, pack, &plan->chain);
 	plan->planned++;
 	return ret;
 }
@@ -63,8 +63,7 @@ static int plan_init(struct ork_plan *plan, uint32_t m, uint32_t flags,
 		return ork_out_of_memory(err);
 
 	ork_planner_init(&plan->planner, &plan->gemm, 1, &limits, &chosen);
-	while (!ret &&
-	       (plan->round.chained < plan->round.count || !ork_planner_done(&plan->planner)))
+	while (!ret && (plan->pack.chained < plan->pack.count || !ork_planner_done(&plan->planner)))
 		ret = plan->planned < MAX_CHAINS ? plan_chain(plan, err) : refuse_size(plan, err);
 	plan->chain_count = plan->planned;
 	return ret;

@@ -22,20 +22,20 @@
 /* Reserved fields must be zero, so that a later release can give them a meaning. */
 #define RESERVED_USED(object) (!ork_all_zero((object)->reserved, sizeof((object)->reserved)))
 
-struct ork_span {
+struct ork_range {
 	uint32_t first;
 	uint32_t count;
 };
 
-static inline uint32_t ork_span_end(struct ork_span span)
+static inline uint32_t ork_range_end(struct ork_range span)
 {
 	return span.first + span.count;
 }
 
 /* From @first on, at most @most, and not past @end. */
-static inline struct ork_span ork_span_until(uint32_t first, uint32_t most, uint32_t end)
+static inline struct ork_range ork_range_until(uint32_t first, uint32_t most, uint32_t end)
 {
-	return (struct ork_span){ first, MIN(most, end - first) };
+	return (struct ork_range){ first, MIN(most, end - first) };
 }
 
 static inline bool ork_all_zero(const void *data, size_t size)
@@ -81,13 +81,13 @@ static inline void ork_spread(const struct ork_threads *threads, size_t count,
 }
 
 /* The @i-th of @count nearly equal shares of @all, each a multiple of @unit but the last. */
-static inline struct ork_span ork_share(uint32_t all, uint32_t unit, size_t i, size_t count)
+static inline struct ork_range ork_share(uint32_t all, uint32_t unit, size_t i, size_t count)
 {
 	uint64_t units = howmany(all, unit);
 	uint32_t first = (uint32_t)(units * i / count) * unit;
 
-	return (struct ork_span){ first,
-				  MIN((uint32_t)(units * (i + 1) / count) * unit, all) - first };
+	return (struct ork_range){ first,
+				   MIN((uint32_t)(units * (i + 1) / count) * unit, all) - first };
 }
 
 #define ORK_HASH_START 0xcbf29ce484222325ULL

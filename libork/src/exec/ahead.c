@@ -5,10 +5,10 @@
 /* A big core's L2. Prefetching more would evict what was fetched first. */
 #define PREFETCH_BYTES (512 * KIB)
 
-static struct ork_successor output_of(const struct ork_round *round,
-				      const struct ork_chain_plan *plan)
+static struct ork_next_output output_of(const struct ork_pack *pack,
+					const struct ork_chain_plan *plan)
 {
-	return (struct ork_successor){ .space = round->space, .bytes = plan->c_bytes };
+	return (struct ork_next_output){ .space = pack->space, .bytes = plan->c_bytes };
 }
 
 /* A model runs its shapes in the same order, layer after layer. */
@@ -16,52 +16,52 @@ void ork_note_chain(struct ork_run *run, const struct ork_flight *flight)
 {
 	struct ork_context *context = run->context;
 	uint64_t hash = flight->cached->hash;
-	struct ork_successor *known = &context->successors[hash % ORK_SUCCESSORS];
+	struct ork_next_output *known = &context->next_outputs[hash % ORK_NEXT_OUTPUTS];
 
 	ork_lock(context->device);
 	if (!run->report.submits) {
-		struct ork_successor *last =
-			&context->successors[context->last_chain % ORK_SUCCESSORS];
+		struct ork_next_output *last =
+			&context->next_outputs[context->last_chain % ORK_NEXT_OUTPUTS];
 
-		*last = output_of(&flight->stage->round, &flight->plan);
+		*last = output_of(&flight->stage->pack, &flight->plan);
 		last->hash = context->last_chain;
 	}
 	context->last_chain = hash;
-	if (!run->foretold)
-		run->next = known->hash == hash ? *known : (struct ork_successor){ 0 };
+	if (!run->next_is_hinted)
+		run->next = known->hash == hash ? *known : (struct ork_next_output){ 0 };
 	ork_unlock(context->device);
 }
 
-/* A forecast that cannot be met is no error: the run that it names will tell. */
-static void ready_chain(struct ork_run *run, struct ork_gemm *gemm, struct ork_round *round)
+/* A hinted that cannot be met is no error: the run that it names will tell. */
+static void ready_chain(struct ork_run *run, struct ork_gemm *gemm, struct ork_pack *pack)
 {
 	struct ork_planner planner;
 	struct ork_chain_plan plan;
 	struct ork_cached *cached;
 
 	ork_start_planner(run, &planner, gemm, 1);
-	if (ork_plan_round(&planner, round, NULL))
+	if (ork_plan_pack(&planner, pack, NULL))
 		return;
-	ork_plan_chain(&planner, round, &plan);
+	ork_plan_chain(&planner, pack, &plan);
 	if (!ork_cache_get(&run->context->chains, &plan, &cached, NULL))
 		ork_cache_put(cached);
 	if (gemm->type->split > 1)
 		ork_b_sum_columns(gemm->b, NULL);
-	run->next = output_of(round, &plan);
-	run->foretold = true;
+	run->next = output_of(pack, &plan);
+	run->next_is_hinted = true;
 }
 
-void ork_follow_forecast(struct ork_run *run, struct ork_forecast *forecast)
+void ork_follow_hint(struct ork_run *run, struct ork_next_run *hinted)
 {
-	struct ork_engine *spare = forecast->gemm.b ? ork_engine_take(run->context) : NULL;
+	struct ork_pipeline *spare = hinted->gemm.b ? ork_pipeline_take(run->context) : NULL;
 
 	if (spare) {
-		ready_chain(run, &forecast->gemm, &spare->stages->round);
-		ork_engine_give(run->context, spare);
+		ready_chain(run, &hinted->gemm, &spare->stages->pack);
+		ork_pipeline_give(run->context, spare);
 	}
-	for (size_t at = 0; forecast->span && at < MIN(forecast->span_bytes, PREFETCH_BYTES);
+	for (size_t at = 0; hinted->span && at < MIN(hinted->span_bytes, PREFETCH_BYTES);
 	     at += ORK_LINE_BYTES)
-		__builtin_prefetch((const char *)forecast->span + at, 0, 2);
+		__builtin_prefetch((const char *)hinted->span + at, 0, 2);
 }
 
 void ork_seed_next(struct ork_run *run)
@@ -69,8 +69,8 @@ void ork_seed_next(struct ork_run *run)
 	struct ork_workspaces *pool = &run->context->workspaces;
 	struct ork_workspace *workspace;
 
-	if (!run->next.bytes || ork_run_has_more(run) || run->engine->flying != 1 ||
-	    ork_flight_at(run->engine, 0)->verdict != -EINPROGRESS)
+	if (!run->next.bytes || ork_run_has_more(run) || run->pipeline->flying != 1 ||
+	    ork_flight_at(run->pipeline, 0)->verdict != -EINPROGRESS)
 		return;
 	if (!ork_workspace_take(pool, run->next.space, DRM_ORK_BUFFER_OUTPUT, run->next.bytes,
 				&workspace, NULL)) {

@@ -93,7 +93,7 @@ int ork_cache_get(struct ork_chain_cache *cache, const struct ork_chain_plan *pl
 	struct ork_cached *entry;
 
 	for (uint32_t i = 0; i < plan->count; i++)
-		hash = ork_hash(hash, &plan->blocks[i].g, sizeof(struct ork_geometry));
+		hash = ork_hash(hash, &plan->blocks[i].g, sizeof(struct ork_block_key));
 	ork_lock(cache->device);
 	entry = TAILQ_FIRST(&cache->entries);
 	while (entry && (entry->hash != hash || !matches(entry, plan)))

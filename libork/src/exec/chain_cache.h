@@ -16,7 +16,7 @@ struct ork_cached {
 	uint32_t cores;
 	uint32_t count;
 	uint64_t hash;
-	struct ork_geometry blocks[];
+	struct ork_block_key blocks[];
 };
 
 struct ork_chain_cache {

@@ -7,10 +7,10 @@
 #include "exec/fallback.h"
 #include "exec/weight_pool.h"
 
-#define ORK_SUCCESSORS 64
+#define ORK_NEXT_OUTPUTS 64
 
 /* The output that followed a run whose last chain had this hash. */
-struct ork_successor {
+struct ork_next_output {
 	uint64_t hash;
 	uint32_t space;
 	size_t bytes;
@@ -28,12 +28,12 @@ struct ork_context {
 
 	struct ork_options options;
 	LIST_HEAD(, ork_weight) weights;
-	SLIST_HEAD(, ork_engine) engines; /* idle */
+	SLIST_HEAD(, ork_pipeline) pipelines; /* idle */
 	/* Runs that were started, and that nobody has waited for yet. */
 	TAILQ_HEAD(ork_run_list, ork_run) deferred, flying, landed;
 	size_t flying_count;
 	uint64_t last_chain;
-	struct ork_successor successors[ORK_SUCCESSORS];
+	struct ork_next_output next_outputs[ORK_NEXT_OUTPUTS];
 };
 
 #endif /* ORK_EXEC_CONTEXT_H */

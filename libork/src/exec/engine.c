@@ -1,38 +1,38 @@
 // SPDX-License-Identifier: MIT
 #include "exec/engine.h"
 
-struct ork_engine *ork_engine_take(struct ork_context *context)
+struct ork_pipeline *ork_pipeline_take(struct ork_context *context)
 {
-	struct ork_engine *engine;
+	struct ork_pipeline *pipeline;
 
 	ork_lock(context->device);
-	engine = SLIST_FIRST(&context->engines);
-	if (engine)
-		SLIST_REMOVE_HEAD(&context->engines, link);
+	pipeline = SLIST_FIRST(&context->pipelines);
+	if (pipeline)
+		SLIST_REMOVE_HEAD(&context->pipelines, link);
 	ork_unlock(context->device);
-	if (engine)
-		return engine;
-	return calloc(1, sizeof(*engine) + context->limits.programs * sizeof(*engine->counts));
+	if (pipeline)
+		return pipeline;
+	return calloc(1, sizeof(*pipeline) + context->limits.programs * sizeof(*pipeline->counts));
 }
 
-void ork_engine_give(struct ork_context *context, struct ork_engine *engine)
+void ork_pipeline_give(struct ork_context *context, struct ork_pipeline *pipeline)
 {
 	ork_lock(context->device);
-	SLIST_INSERT_HEAD(&context->engines, engine, link);
+	SLIST_INSERT_HEAD(&context->pipelines, pipeline, link);
 	ork_unlock(context->device);
 }
 
-void ork_engines_free(struct ork_context *context)
+void ork_pipelines_free(struct ork_context *context)
 {
-	while (!SLIST_EMPTY(&context->engines)) {
-		struct ork_engine *engine = ork_engine_take(context);
+	while (!SLIST_EMPTY(&context->pipelines)) {
+		struct ork_pipeline *pipeline = ork_pipeline_take(context);
 
 		for (size_t i = 0; i < ORK_FLIGHTS; i++)
-			ork_packed_a_free(&engine->stages[i].round.a);
-		free(engine->found.data);
-		free(engine->ready.data);
-		free(engine->carry.data);
-		free(engine);
+			ork_packed_a_free(&pipeline->stages[i].pack.a);
+		free(pipeline->found.data);
+		free(pipeline->ready.data);
+		free(pipeline->carry.data);
+		free(pipeline);
 	}
 }
 

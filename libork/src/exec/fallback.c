@@ -22,8 +22,8 @@
 /* More rows than this only repeat the same programs. */
 #define FULL_ROWS 128
 /* A rerun counts this much, and a clean job -1: a form is tried anew if one job in five has one. */
-#define WOBBLE_STEP 4
-#define WOBBLE_LIMIT 16
+#define RERUN_SCORE_STEP 4
+#define RERUN_SCORE_LIMIT 16
 
 /* For a whole form, all but @form and @level are 0. */
 union entry {
@@ -137,16 +137,16 @@ void ork_fallback_add(struct ork_fallbacks *table, const struct ork_gemm *gemm, 
 		store(table->directory, entry);
 }
 
-bool ork_fallback_wobbles(struct ork_fallbacks *table, uint32_t form, bool rerun)
+bool ork_fallback_note_pass(struct ork_fallbacks *table, uint32_t form, bool rerun)
 {
-	unsigned int wobble = table->wobble[form];
-	bool over = rerun && wobble + WOBBLE_STEP >= WOBBLE_LIMIT;
+	unsigned int rerun_score = table->rerun_score[form];
+	bool over = rerun && rerun_score + RERUN_SCORE_STEP >= RERUN_SCORE_LIMIT;
 
 	/* A count that is lost to another thread's does no harm. */
 	if (rerun)
-		table->wobble[form] = over ? wobble / 2 : wobble + WOBBLE_STEP;
-	else if (wobble)
-		table->wobble[form] = wobble - 1;
+		table->rerun_score[form] = over ? rerun_score / 2 : rerun_score + RERUN_SCORE_STEP;
+	else if (rerun_score)
+		table->rerun_score[form] = rerun_score - 1;
 	return over;
 }
 

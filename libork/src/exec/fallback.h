@@ -19,7 +19,7 @@ struct ork_fallbacks {
 	/* Entries are only ever added, each in one store, so readers need no lock. */
 	_Atomic uint64_t entries[ORK_FALLBACK_ENTRIES];
 	_Atomic time_t earned[ORK_FALLBACK_ENTRIES];
-	atomic_uint wobble[ORK_FORM_COUNT];
+	atomic_uint rerun_score[ORK_FORM_COUNT];
 };
 
 /* Loads this board's entries into a zeroed table. */
@@ -35,6 +35,6 @@ uint32_t ork_fallback_level(const struct ork_fallbacks *table, const struct ork_
 /* @gemm has failed in @form, and passed at the level that it has now. */
 void ork_fallback_add(struct ork_fallbacks *table, const struct ork_gemm *gemm, uint32_t form);
 /* Notes a job that passed. True if @form has needed reruns too often of late. */
-bool ork_fallback_wobbles(struct ork_fallbacks *table, uint32_t form, bool rerun);
+bool ork_fallback_note_pass(struct ork_fallbacks *table, uint32_t form, bool rerun);
 
 #endif /* ORK_EXEC_FALLBACK_H */

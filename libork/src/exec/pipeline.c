@@ -8,26 +8,26 @@
 /* Seeding so much takes as long as handing a job to the kernel's worker and back. */
 #define WORTH_SEEDING_BYTES (64 * KIB)
 
-static const struct ork_threads *threads_for_round(const struct ork_run *run,
-						   const struct ork_round *round)
+static const struct ork_threads *threads_for_pack(const struct ork_run *run,
+						  const struct ork_pack *pack)
 {
-	for (uint32_t i = 0; i < round->a.input_count; i++)
-		if (round->inputs[i]->gemm->m > 1)
+	for (uint32_t i = 0; i < pack->a.input_count; i++)
+		if (pack->inputs[i]->gemm->m > 1)
 			return run->threads;
 	return NULL;
 }
 
-/* Plans the next round, and packs its A. */
+/* Plans the next pack, and packs its A. */
 static int open_stage(struct ork_run *run)
 {
-	struct ork_engine *engine = run->engine;
-	struct ork_stage *stage = &engine->stages[!!engine->stages[0].users];
-	struct ork_round *round = &stage->round;
+	struct ork_pipeline *pipeline = run->pipeline;
+	struct ork_stage *stage = &pipeline->stages[!!pipeline->stages[0].users];
+	struct ork_pack *pack = &stage->pack;
 	struct ork_position start = run->planner.at;
-	int ret = ork_plan_round(&run->planner, round, &run->error);
+	int ret = ork_plan_pack(&run->planner, pack, &run->error);
 
 	if (!ret)
-		ret = ork_workspace_take(&run->context->workspaces, round->space, 0, round->a_bytes,
+		ret = ork_workspace_take(&run->context->workspaces, pack->space, 0, pack->a_bytes,
 					 &stage->a, &run->error);
 	if (ret) {
 		run->planner.at = start;
@@ -35,11 +35,11 @@ static int open_stage(struct ork_run *run)
 	}
 	run->context->stages_open++;
 	stage->users = 1;
-	engine->stage = stage;
-	round->a.images = stage->a ? ork_buffer_data(stage->a->buffer) : NULL;
+	pipeline->stage = stage;
+	pack->a.images = stage->a ? ork_buffer_data(stage->a->buffer) : NULL;
 	if (run->options.check == ORK_CHECK_NEVER)
-		round->a.expected_count = 0;
-	return ork_pack_a(&round->a, threads_for_round(run, round), &run->error);
+		pack->a.expected_count = 0;
+	return ork_pack_a(&pack->a, threads_for_pack(run, pack), &run->error);
 }
 
 /* Each binding is as small as the plan says, so the kernel holds the programs to the plan. */
@@ -61,13 +61,13 @@ static void bind(struct drm_ork_binding *slots, const struct ork_flight *flight)
 	if (plan->a_bytes)
 		slots[DRM_ORK_ACTIVATION] =
 			binding(flight->stage->a->buffer,
-				flight->stage->round.a.images + plan->a_first, plan->a_bytes);
+				flight->stage->pack.a.images + plan->a_first, plan->a_bytes);
 	if (flight->c)
 		slots[DRM_ORK_OUTPUT] = binding(flight->c->buffer,
 						ork_buffer_data(flight->c->buffer), plan->c_bytes);
 	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count;
 	     block++) {
-		const struct ork_geometry *g = &block->g;
+		const struct ork_block_key *g = &block->g;
 		const struct ork_gemm *gemm = block->gemm;
 		size_t part = ork_block_part(g);
 
@@ -84,13 +84,14 @@ static void bind(struct drm_ork_binding *slots, const struct ork_flight *flight)
 	}
 }
 
-static uint64_t staging_held(const struct ork_engine *engine)
+static uint64_t staging_held(const struct ork_pipeline *pipeline)
 {
 	uint64_t bytes = 0;
 
 	for (size_t i = 0; i < ORK_FLIGHTS; i++) {
-		bytes += engine->stages[i].a ? ork_buffer_size(engine->stages[i].a->buffer) : 0;
-		bytes += engine->flights[i].c ? ork_buffer_size(engine->flights[i].c->buffer) : 0;
+		bytes += pipeline->stages[i].a ? ork_buffer_size(pipeline->stages[i].a->buffer) : 0;
+		bytes += pipeline->flights[i].c ? ork_buffer_size(pipeline->flights[i].c->buffer)
+						: 0;
 	}
 	return bytes;
 }
@@ -98,28 +99,28 @@ static uint64_t staging_held(const struct ork_engine *engine)
 /* Whether the CPU has nothing worth doing between the submit and the verdict. */
 static bool runs_at_once(const struct ork_run *run, const struct ork_flight *flight)
 {
-	const struct ork_round *round = &flight->stage->round;
+	const struct ork_pack *pack = &flight->stage->pack;
 
-	return run->blocking && round->chained == round->count && ork_planner_done(&run->planner) &&
-	       !run->engine->flying && !flight->plan.large &&
+	return run->blocking && pack->chained == pack->count && ork_planner_done(&run->planner) &&
+	       !run->pipeline->flying && !flight->plan.large &&
 	       (run->planner.goal.tallest == 1 || run->next.bytes < WORTH_SEEDING_BYTES);
 }
 
 static int launch(struct ork_run *run, struct ork_flight *flight)
 {
-	struct ork_engine *engine = run->engine;
+	struct ork_pipeline *pipeline = run->pipeline;
 	bool at_once;
 	int ret;
 
 	ork_note_chain(run, flight);
 	at_once = runs_at_once(run, flight);
-	if ((engine->flying || run->threads) && flight->c && flight->plan.large)
+	if ((pipeline->flying || run->threads) && flight->c && flight->plan.large)
 		ork_workspace_seed(flight->c, flight->plan.c_bytes, run->threads);
-	bind(engine->bindings, flight);
+	bind(pipeline->bindings, flight);
 	flight->job = (struct ork_job){
-		.bindings = engine->bindings,
+		.bindings = pipeline->bindings,
 		.binding_count = flight->plan.slot_count,
-		.counts = engine->counts,
+		.counts = pipeline->counts,
 		.count_capacity = flight->cached->schedule.programs,
 	};
 	ork_job_terms(run, flight);
@@ -135,24 +136,24 @@ static int launch(struct ork_run *run, struct ork_flight *flight)
 	}
 	flight->verdict = at_once ? ret : -EINPROGRESS;
 	run->report.submits++;
-	run->report.staging_bytes = MAX(run->report.staging_bytes, staging_held(engine));
+	run->report.staging_bytes = MAX(run->report.staging_bytes, staging_held(pipeline));
 	return 0;
 }
 
 /* The open stage's next chain. */
 static int submit(struct ork_run *run)
 {
-	struct ork_engine *engine = run->engine;
-	struct ork_flight *flight = ork_flight_at(engine, engine->flying);
-	struct ork_round *round = &engine->stage->round;
+	struct ork_pipeline *pipeline = run->pipeline;
+	struct ork_flight *flight = ork_flight_at(pipeline, pipeline->flying);
+	struct ork_pack *pack = &pipeline->stage->pack;
 	int ret;
 
-	flight->stage = engine->stage;
+	flight->stage = pipeline->stage;
 	flight->stage->users++;
-	ork_plan_chain(&run->planner, round, &flight->plan);
+	ork_plan_chain(&run->planner, pack, &flight->plan);
 	ret = ork_cache_get(&run->context->chains, &flight->plan, &flight->cached, &run->error);
 	if (!ret)
-		ret = ork_workspace_take(&run->context->workspaces, round->space,
+		ret = ork_workspace_take(&run->context->workspaces, pack->space,
 					 DRM_ORK_BUFFER_OUTPUT, flight->plan.c_bytes, &flight->c,
 					 &run->error);
 	if (!ret)
@@ -161,27 +162,27 @@ static int submit(struct ork_run *run)
 		run->planner.at = ork_position_of(flight, flight->plan.blocks);
 		ork_flight_release(run->context, flight);
 	} else {
-		engine->flying++;
+		pipeline->flying++;
 	}
-	if (ret || round->chained == round->count) {
-		ork_stage_put(run->context, engine->stage);
-		engine->stage = NULL;
+	if (ret || pack->chained == pack->count) {
+		ork_stage_put(run->context, pipeline->stage);
+		pipeline->stage = NULL;
 	}
 	return ret;
 }
 
 void ork_feed(struct ork_run *run)
 {
-	while (!run->hitch && run->engine->flying < run->depth && ork_run_has_more(run)) {
-		if (!run->engine->stage)
-			run->hitch = open_stage(run);
-		if (!run->hitch)
-			run->hitch = submit(run);
+	while (!run->refused && run->pipeline->flying < run->depth && ork_run_has_more(run)) {
+		if (!run->pipeline->stage)
+			run->refused = open_stage(run);
+		if (!run->refused)
+			run->refused = submit(run);
 	}
 }
 
 struct unpacking {
-	struct ork_output out;
+	struct ork_results out;
 	const struct ork_schedule *schedule;
 	const struct ork_threads *threads;
 	struct ork_flight *flight;
@@ -195,32 +196,32 @@ static bool prepare_unpacking(struct ork_run *run, struct ork_flight *flight, st
 	const struct ork_schedule *schedule = &flight->cached->schedule;
 	const struct ork_chain_plan *plan = &flight->plan;
 	const struct ork_threads *threads = plan->large ? run->threads : NULL;
-	struct ork_engine *engine = run->engine;
+	struct ork_pipeline *pipeline = run->pipeline;
 	size_t rows = 0, carried = 0;
 
 	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count;
 	     block++) {
 		rows = MAX(rows, block->rows.count);
 		if (ork_block_carries(block))
-			carried = (size_t)block->rows.count * block->g.region.columns.count;
+			carried = (size_t)block->rows.count * block->g.rect.columns.count;
 		if (block->g.split > 1 && !ork_b_sum_columns(block->gemm->b, threads))
 			return false;
 	}
-	if (!ork_scratch_provide(&engine->found,
+	if (!ork_scratch_provide(&pipeline->found,
 				 (schedule->found_count + rows) * sizeof(union ork_checksum)) ||
-	    !ork_scratch_provide(&engine->ready, schedule->patch_count * sizeof(*u->ready)) ||
-	    !ork_scratch_provide(&engine->carry, carried * sizeof(int64_t)))
+	    !ork_scratch_provide(&pipeline->ready, schedule->patch_count * sizeof(*u->ready)) ||
+	    !ork_scratch_provide(&pipeline->carry, carried * sizeof(int64_t)))
 		return false;
 	*u = (struct unpacking){
-		.out = { .a = &flight->stage->round.a,
+		.out = { .a = &flight->stage->pack.a,
 			 .blocks = plan->blocks,
 			 .staged = flight->c ? ork_buffer_data(flight->c->buffer) : NULL,
-			 .found = engine->found.data,
-			 .carry = engine->carry.data },
+			 .found = pipeline->found.data,
+			 .carry = pipeline->carry.data },
 		.schedule = schedule,
 		.threads = threads,
 		.flight = flight,
-		.ready = engine->ready.data,
+		.ready = pipeline->ready.data,
 	};
 	return true;
 }
@@ -314,8 +315,8 @@ static const struct ork_block *verify(const struct unpacking *u)
 
 void ork_complete(struct ork_run *run)
 {
-	struct ork_engine *engine = run->engine;
-	struct ork_flight *flight = ork_flight_at(engine, 0);
+	struct ork_pipeline *pipeline = run->pipeline;
+	struct ork_flight *flight = ork_flight_at(pipeline, 0);
 	const struct ork_block *wrong = NULL;
 	struct unpacking u;
 
@@ -337,6 +338,6 @@ void ork_complete(struct ork_run *run)
 			&run->error, -ERANGE, "C[%zu][%zu] is %lld, which does not fit in int32",
 			u.out.overflow.row, u.out.overflow.column, (long long)u.out.overflow.sum);
 	ork_flight_release(run->context, flight);
-	engine->oldest++;
-	engine->flying--;
+	pipeline->oldest++;
+	pipeline->flying--;
 }

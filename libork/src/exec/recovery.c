@@ -7,8 +7,8 @@
 #include "exec/run.h"
 
 /* A wrong result is one strike. A job that the kernel has given up on takes them all. */
-#define STRIKES 3
-#define STRIKES_AT_LAST_LEVEL 6
+#define FAILURES 3
+#define FAILURES_AT_LAST_LEVEL 6
 /* After this many, levels only go down, so that a run ends. */
 #define MAX_SECOND_TRIES 8
 
@@ -43,9 +43,9 @@ static uint32_t level_below(const struct ork_run *run, const struct ork_block *b
 	return learns(run) ? ork_level_below(block, &run->planner.goal) : 0;
 }
 
-static bool within(struct ork_span span, uint32_t at)
+static bool within(struct ork_range span, uint32_t at)
 {
-	return at >= span.first && at < ork_span_end(span);
+	return at >= span.first && at < ork_range_end(span);
 }
 
 /* Whether the flight has the place that failed. Other parts of the matmul prove nothing. */
@@ -57,8 +57,8 @@ static bool on_trial(const struct ork_run *run, const struct ork_flight *flight)
 		const struct ork_block *block = &flight->plan.blocks[i];
 
 		if (block->gemm == trial->gemm && within(block->rows, trial->row) &&
-		    within(block->g.region.slices, trial->slice) &&
-		    within(block->g.region.columns, trial->column))
+		    within(block->g.rect.slices, trial->slice) &&
+		    within(block->g.rect.columns, trial->column))
 			return true;
 	}
 	return false;
@@ -77,7 +77,7 @@ void ork_job_terms(struct ork_run *run, struct ork_flight *flight)
 
 	if (context->reset_due && atomic_exchange(&context->reset_due, false))
 		job->flags |= DRM_ORK_SUBMIT_RESET;
-	if (run->recovery.shaken && ork_b_type(block->g.layout.type)->delicate)
+	if (run->recovery.recovering && ork_b_type(block->g.layout.type)->one_buffer)
 		job->flags |= DRM_ORK_SUBMIT_SERIAL;
 	if (level_below(run, block))
 		job->flags |= DRM_ORK_SUBMIT_TENTATIVE;
@@ -112,10 +112,10 @@ static void count_chain(struct ork_run *run, const struct ork_flight *flight)
 
 void ork_rewind(struct ork_run *run, struct ork_position at, bool recut)
 {
-	struct ork_engine *engine = run->engine;
+	struct ork_pipeline *pipeline = run->pipeline;
 
-	for (; engine->flying; engine->flying--, engine->oldest++) {
-		struct ork_flight *flight = ork_flight_at(engine, 0);
+	for (; pipeline->flying; pipeline->flying--, pipeline->oldest++) {
+		struct ork_flight *flight = ork_flight_at(pipeline, 0);
 
 		if (flight->verdict == -EINPROGRESS)
 			ork_chain_drain(flight->cached->chain, &flight->job, 0, DRM_ORK_FOREVER,
@@ -123,20 +123,20 @@ void ork_rewind(struct ork_run *run, struct ork_position at, bool recut)
 		count_job(&run->report, &flight->job);
 		ork_flight_release(run->context, flight);
 	}
-	if (engine->stage)
-		ork_stage_put(run->context, engine->stage);
-	engine->stage = NULL;
+	if (pipeline->stage)
+		ork_stage_put(run->context, pipeline->stage);
+	pipeline->stage = NULL;
 	if (recut)
-		at = (struct ork_position){ .group = at.group, .row = at.row, .gemm = at.group };
+		at = (struct ork_position){ .first = at.first, .row = at.row, .gemm = at.first };
 	run->planner.at = at;
-	run->hitch = 0;
+	run->refused = 0;
 }
 
 static void change_level(struct ork_run *run, struct ork_position at, uint32_t type, uint32_t level)
 {
 	ork_rewind(run, at, true);
 	run->recovery.floors[type] = level;
-	run->recovery.strikes = 0;
+	run->recovery.failures = 0;
 	set_levels(run, run->gemms, run->planner.count);
 }
 
@@ -181,8 +181,8 @@ static bool step_down(struct ork_run *run, const struct ork_flight *flight,
 	if (trial->gemm != block->gemm)
 		*trial = (struct ork_trial){ .gemm = block->gemm };
 	trial->row = block->rows.first;
-	trial->slice = block->g.region.slices.first;
-	trial->column = block->g.region.columns.first;
+	trial->slice = block->g.rect.slices.first;
+	trial->column = block->g.rect.columns.first;
 	/* NOLINTNEXTLINE(*.NullDereference): every block has a matmul */
 	trial->failed |= 1U << block->gemm->level;
 	trial->phase = ORK_TRYING_LOWER;
@@ -214,8 +214,8 @@ static bool advance_trial(struct ork_run *run, const struct ork_flight *flight)
 
 static bool before(struct ork_position x, struct ork_position y)
 {
-	const size_t xs[] = { x.group, x.row, x.gemm, x.panel, x.slice };
-	const size_t ys[] = { y.group, y.row, y.gemm, y.panel, y.slice };
+	const size_t xs[] = { x.first, x.row, x.gemm, x.panel, x.slice };
+	const size_t ys[] = { y.first, y.row, y.gemm, y.panel, y.slice };
 	size_t i = 0;
 
 	while (i + 1 < ARRAY_SIZE(xs) && xs[i] == ys[i])
@@ -230,17 +230,17 @@ static bool judge_pass(struct ork_run *run, const struct ork_flight *flight)
 	/* An error from rknpu teaches nothing, since a neighbour can cause it. */
 	bool rerun = flight->job.attempt && flight->job.miss != DRM_ORK_MISS_VENDOR;
 
-	if (ork_fallback_wobbles(&run->context->fallbacks, block->g.tiling.form, rerun) &&
+	if (ork_fallback_note_pass(&run->context->fallbacks, block->g.tiling.form, rerun) &&
 	    !recovery->trial.gemm && level_below(run, block)) {
-		recovery->shaken = true;
+		recovery->recovering = true;
 		return step_down(run, flight, block);
 	}
 	if (!flight->job.attempt && on_trial(run, flight) && !advance_trial(run, flight))
 		return false;
-	if (recovery->shaken &&
-	    !before(ork_position_of(flight, block + flight->plan.count - 1), recovery->setback)) {
-		recovery->shaken = false;
-		recovery->strikes = 0;
+	if (recovery->recovering &&
+	    !before(ork_position_of(flight, block + flight->plan.count - 1), recovery->failed_at)) {
+		recovery->recovering = false;
+		recovery->failures = 0;
 	}
 	count_chain(run, flight);
 	return true;
@@ -266,8 +266,8 @@ static bool judge_failure(struct ork_run *run, struct ork_flight *flight,
 	struct ork_trial *trial = &recovery->trial;
 	struct ork_position at = start_of(flight);
 
-	recovery->shaken = true;
-	recovery->setback = at;
+	recovery->recovering = true;
+	recovery->failed_at = at;
 	if (second_try(run, flight)) {
 		trial->form = block->g.tiling.form;
 		trial->phase =
@@ -276,10 +276,10 @@ static bool judge_failure(struct ork_run *run, struct ork_flight *flight,
 	}
 	if (!recovers(run) || vendor)
 		return fail(run, flight, -EIO);
-	recovery->strikes += wrong ? 1 : STRIKES_AT_LAST_LEVEL;
-	if (recovery->strikes >= STRIKES && level_below(run, block))
+	recovery->failures += wrong ? 1 : FAILURES_AT_LAST_LEVEL;
+	if (recovery->failures >= FAILURES && level_below(run, block))
 		return step_down(run, flight, block);
-	if (recovery->strikes >= STRIKES_AT_LAST_LEVEL)
+	if (recovery->failures >= FAILURES_AT_LAST_LEVEL)
 		return fail(run, flight, -EIO);
 	/* Wrong sums may have been added to C, which a first slice overwrites. */
 	at.slice = 0;
@@ -304,12 +304,12 @@ bool ork_judge(struct ork_run *run, struct ork_flight *flight, const struct ork_
 	if (!flight->verdict)
 		return judge_pass(run, flight);
 	if (flight->verdict == -EUSERS || flight->verdict == -ENOSPC) {
-		int hitch = flight->verdict;
+		int refused = flight->verdict;
 
 		/* As if the submit had been refused. */
 		run->error = flight->error;
 		ork_rewind(run, start_of(flight), false);
-		run->hitch = hitch;
+		run->refused = refused;
 		return false;
 	}
 	return fail(run, flight, flight->verdict);

@@ -31,31 +31,31 @@ void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_g
 	run->planner.ordered = ordered;
 }
 
-static void begin(struct ork_run *run, struct ork_forecast *forecast)
+static void begin(struct ork_run *run, struct ork_next_run *hinted)
 {
 	if (!run->status)
 		run->status =
 			ork_device_check_owner(run->context->device, "run a matmul", &run->error);
-	if (run->engine || run->status)
+	if (run->pipeline || run->status)
 		return;
-	run->engine = ork_engine_take(run->context);
-	if (!run->engine) {
+	run->pipeline = ork_pipeline_take(run->context);
+	if (!run->pipeline) {
 		run->status = ork_out_of_memory(&run->error);
 		return;
 	}
 	ork_feed(run);
-	if (forecast)
-		ork_follow_forecast(run, forecast);
+	if (hinted)
+		ork_follow_hint(run, hinted);
 	ork_seed_next(run);
 }
 
 /* Gives back all that the run holds. It can be called again. */
 static void end(struct ork_run *run)
 {
-	if (run->engine) {
+	if (run->pipeline) {
 		ork_rewind(run, run->planner.at, false);
-		ork_engine_give(run->context, run->engine);
-		run->engine = NULL;
+		ork_pipeline_give(run->context, run->pipeline);
+		run->pipeline = NULL;
 	}
 	while (run->planner.count)
 		ork_weight_put(ork_weight_of(run->gemms[--run->planner.count].b));
@@ -99,7 +99,7 @@ static void finish(struct ork_run *run);
 
 /* For a run with no flights, that found no room for its staging, its programs or its job. */
 /* NOLINTNEXTLINE(misc-no-recursion): once for each flying run at most */
-static bool make_room(struct ork_run *run, int hitch)
+static bool make_room(struct ork_run *run, int refused)
 {
 	struct ork_context *context = run->context;
 	struct ork_run *other;
@@ -114,12 +114,12 @@ static bool make_room(struct ork_run *run, int hitch)
 		shelve(other, &context->landed);
 		return true;
 	}
-	if (hitch == -ENOSPC && run->planner.limits.staging_bytes > ORK_MIN_STAGING_BYTES) {
+	if (refused == -ENOSPC && run->planner.limits.staging_bytes > ORK_MIN_STAGING_BYTES) {
 		run->planner.limits.staging_bytes /= 2;
 		ork_rewind(run, run->planner.at, true);
 		return true;
 	}
-	for (uint32_t space = 0; hitch == -ENOSPC && space < DRM_ORK_MAX_SPACES; space++)
+	for (uint32_t space = 0; refused == -ENOSPC && space < DRM_ORK_MAX_SPACES; space++)
 		ork_workspaces_trim(&context->workspaces, space, false);
 	if (!context->stages_open && ++run->waits > MAX_IDLE_WAITS)
 		return false;
@@ -128,40 +128,40 @@ static bool make_room(struct ork_run *run, int hitch)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-static bool overcome(struct ork_run *run, int hitch)
+static bool overcome(struct ork_run *run, int refused)
 {
 	ork_rewind(run, run->planner.at, false);
-	if (hitch == -EUSERS)
+	if (refused == -EUSERS)
 		return ork_spare_neighbours(run, run->planner.at);
-	return (hitch == -ENOSPC || hitch == -EBUSY) && make_room(run, hitch);
+	return (refused == -ENOSPC || refused == -EBUSY) && make_room(run, refused);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static void finish(struct ork_run *run)
 {
-	while (!run->status && run->engine) {
-		int hitch = run->hitch;
+	while (!run->status && run->pipeline) {
+		int refused = run->refused;
 
-		if (run->engine->flying)
+		if (run->pipeline->flying)
 			ork_complete(run);
-		else if (!hitch)
+		else if (!refused)
 			break;
-		else if (!overcome(run, hitch))
-			run->status = hitch;
+		else if (!overcome(run, refused))
+			run->status = refused;
 		ork_feed(run);
 		ork_seed_next(run);
 	}
 	end(run);
 }
 
-void ork_run_through(struct ork_run *run, struct ork_forecast *forecast)
+void ork_run_through(struct ork_run *run, struct ork_next_run *hinted)
 {
-	run->blocking = !forecast;
-	begin(run, forecast);
+	run->blocking = !hinted;
+	begin(run, hinted);
 	finish(run);
 }
 
-void ork_run_detach(struct ork_run *run, struct ork_forecast *forecast)
+void ork_run_detach(struct ork_run *run, struct ork_next_run *hinted)
 {
 	struct ork_context *context = run->context;
 	bool its_turn;
@@ -170,7 +170,7 @@ void ork_run_detach(struct ork_run *run, struct ork_forecast *forecast)
 	its_turn = context->flying_count < MAX_FLYING && TAILQ_EMPTY(&context->deferred);
 	ork_unlock(context->device);
 	if (its_turn)
-		begin(run, forecast);
+		begin(run, hinted);
 	shelve(run, its_turn ? &context->flying : &context->deferred);
 }
 

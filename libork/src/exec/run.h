@@ -21,10 +21,10 @@ struct ork_trial {
 
 struct ork_recovery {
 	uint32_t floors[ORK_I4 + 1]; /* the highest level that each type of B may take */
-	uint32_t strikes;
+	uint32_t failures;
 	uint32_t second_tries;
-	bool shaken; /* no chain has yet got as far as @setback again */
-	struct ork_position setback;
+	bool recovering; /* no chain has yet got as far as @failed_at again */
+	struct ork_position failed_at;
 	struct ork_trial trial;
 };
 
@@ -36,21 +36,21 @@ struct ork_run {
 	const struct ork_threads *threads;
 	struct ork_gemm *gemms;
 	struct ork_planner planner;
-	struct ork_engine *engine;
+	struct ork_pipeline *pipeline;
 	struct ork_recovery recovery;
 	uint32_t depth; /* the most flights */
 	uint32_t waits; /* for room, while no other run held any */
 	bool blocking; /* the caller has nothing to do between a submit and its drain */
-	bool foretold; /* @next is from the caller */
-	struct ork_successor next; /* what to seed for the run after this one */
-	int hitch; /* why the next chain could not be submitted */
+	bool next_is_hinted; /* @next is from the caller */
+	struct ork_next_output next; /* what to seed for the run after this one */
+	int refused; /* why the next chain could not be submitted */
 	int status;
 	struct ork_report report;
 	struct ork_error error;
 };
 
 /* What the caller expects to do next. */
-struct ork_forecast {
+struct ork_next_run {
 	struct ork_gemm gemm; /* unless it has no B */
 	const void *span;
 	size_t span_bytes;
@@ -61,10 +61,10 @@ struct ork_forecast {
 /* Takes a reference to each weight. @options may be NULL. See ork_planner for @ordered. */
 void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_gemm *gemms,
 		  size_t count, const struct ork_options *options, bool ordered);
-/* From start to end. @forecast may be NULL, here and below. */
-void ork_run_through(struct ork_run *run, struct ork_forecast *forecast);
+/* From start to end. @hinted may be NULL, here and below. */
+void ork_run_through(struct ork_run *run, struct ork_next_run *hinted);
 /* For a run from malloc(). */
-void ork_run_detach(struct ork_run *run, struct ork_forecast *forecast);
+void ork_run_detach(struct ork_run *run, struct ork_next_run *hinted);
 void ork_run_join(struct ork_run *run);
 /* Frees the runs that nobody has joined, and leaves their Cs alone. */
 void ork_runs_abandon(struct ork_context *context);
@@ -73,10 +73,10 @@ void ork_runs_abandon(struct ork_context *context);
 
 static inline bool ork_run_has_more(const struct ork_run *run)
 {
-	return !run->status && (run->engine->stage || !ork_planner_done(&run->planner));
+	return !run->status && (run->pipeline->stage || !ork_planner_done(&run->planner));
 }
 
-/* Submits chains until the run has as many in flight as it may, or meets a hitch. */
+/* Submits chains until the run has as many in flight as it may, or meets a refused. */
 void ork_feed(struct ork_run *run);
 /* Ends the oldest flight, whatever comes of it. */
 void ork_complete(struct ork_run *run);
@@ -102,7 +102,7 @@ bool ork_spare_neighbours(struct ork_run *run, struct ork_position at);
 /* Learns which run follows which, from each chain as it is submitted. */
 void ork_note_chain(struct ork_run *run, const struct ork_flight *flight);
 /* These two use the time in which the NPU works. */
-void ork_follow_forecast(struct ork_run *run, struct ork_forecast *forecast);
+void ork_follow_hint(struct ork_run *run, struct ork_next_run *hinted);
 void ork_seed_next(struct ork_run *run);
 
 #endif /* ORK_EXEC_RUN_H */

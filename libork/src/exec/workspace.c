@@ -135,7 +135,8 @@ struct seeding {
 static void seed_share(void *arg, size_t i)
 {
 	const struct seeding *seeding = arg;
-	struct ork_span share = ork_share(seeding->bytes, SEED_SHARE_BYTES / 4, i, seeding->shares);
+	struct ork_range share =
+		ork_share(seeding->bytes, SEED_SHARE_BYTES / 4, i, seeding->shares);
 
 	ork_buffer_seed(seeding->buffer, share.first, share.count, NULL);
 }

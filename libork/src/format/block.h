@@ -49,9 +49,9 @@ struct ork_tiling {
 };
 
 /* All that a block's programs depend on, and so the key of a cached chain. It has no padding. */
-struct ork_geometry {
+struct ork_block_key {
 	struct ork_layout layout;
-	struct ork_region region;
+	struct ork_rect rect;
 	uint32_t rows; /* as the NPU sees them, with padding */
 	uint32_t split;
 	struct ork_tiling tiling;
@@ -61,9 +61,9 @@ struct ork_geometry {
 };
 
 struct ork_block {
-	struct ork_geometry g;
+	struct ork_block_key g;
 	const struct ork_gemm *gemm;
-	struct ork_span rows; /* of A */
+	struct ork_range rows; /* of A */
 	uint32_t programs; /* at most */
 	bool a_in_place;
 	/* Its share of a packed A. */
@@ -80,9 +80,9 @@ struct ork_patch {
 	uint32_t core;
 	uint32_t end; /* the core's count of landed programs once it is ready */
 	uint32_t first_found; /* it has a checksum of its own for each row of A */
-	struct ork_span rows; /* whole bands */
-	struct ork_span tile;
-	struct ork_span columns; /* without padding */
+	struct ork_range rows; /* whole bands */
+	struct ork_range tile;
+	struct ork_range columns; /* without padding */
 };
 
 static inline uint8_t *ork_row(const struct ork_rows *rows, size_t row)
@@ -90,17 +90,17 @@ static inline uint8_t *ork_row(const struct ork_rows *rows, size_t row)
 	return rows->data + (rows->index ? rows->index[row] : row) * rows->stride;
 }
 
-static inline size_t ork_block_part(const struct ork_geometry *g)
+static inline size_t ork_block_part(const struct ork_block_key *g)
 {
-	return ork_part_of(&g->layout, g->region.slices.first, g->region.columns.first);
+	return ork_part_of(&g->layout, g->rect.slices.first, g->rect.columns.first);
 }
 
-static inline struct ork_span ork_band_of(const struct ork_geometry *g, uint32_t row)
+static inline struct ork_range ork_tile_rows(const struct ork_block_key *g, uint32_t row)
 {
-	return ork_span_until(row - row % g->tiling.mc, g->tiling.mc, g->rows);
+	return ork_range_until(row - row % g->tiling.mc, g->tiling.mc, g->rows);
 }
 
-static inline uint32_t ork_program_rows(const struct ork_geometry *g, uint32_t slice)
+static inline uint32_t ork_program_rows(const struct ork_block_key *g, uint32_t slice)
 {
 	bool whole = ork_slice_k(&g->layout, slice) == g->layout.k_slice;
 
@@ -112,24 +112,23 @@ struct ork_atoms {
 	size_t first;
 	size_t atom_stride;
 	size_t row_stride; /* within a band, or a panel of eight */
-	size_t group_stride; /* C only: from 64 columns to the next 64 */
+	size_t stride_64; /* C only: from 64 columns to the next 64 */
 };
 
 /* A's image is [slice][band]. This and the next count from the block's own start. */
-static inline struct ork_atoms ork_a_atoms(const struct ork_geometry *g, uint32_t slice,
+static inline struct ork_atoms ork_a_atoms(const struct ork_block_key *g, uint32_t slice,
 					   uint32_t row)
 {
 	const struct ork_layout *layout = &g->layout;
 	size_t bytes = ork_layout_bytes(layout, ork_slice_k(layout, slice), 1);
-	struct ork_span mixed = { row, 1 };
+	struct ork_range mixed = { row, 1 };
 
 	if (g->tiling.a_order == ORK_ORDER_NATIVE)
-		mixed = ork_band_of(g, row);
+		mixed = ork_tile_rows(g, row);
 	else if (g->tiling.a_order == ORK_ORDER_PANELS)
-		mixed = (struct ork_span){ row - row % ORK_PANEL_ROWS, ORK_PANEL_ROWS };
+		mixed = (struct ork_range){ row - row % ORK_PANEL_ROWS, ORK_PANEL_ROWS };
 	return (struct ork_atoms){
-		.first = ork_layout_bytes(layout,
-					  ork_slices_k(layout, g->region.slices.first, slice),
+		.first = ork_layout_bytes(layout, ork_slices_k(layout, g->rect.slices.first, slice),
 					  g->rows) +
 			 bytes * mixed.first + (size_t)ORK_ATOM_BYTES * (row - mixed.first),
 		.atom_stride = (size_t)ORK_ATOM_BYTES * mixed.count,
@@ -137,28 +136,28 @@ static inline struct ork_atoms ork_a_atoms(const struct ork_geometry *g, uint32_
 	};
 }
 
-static inline size_t ork_sum_bytes(const struct ork_geometry *g)
+static inline size_t ork_sum_bytes(const struct ork_block_key *g)
 {
 	const struct ork_form_desc *form = ork_form_get(g->tiling.form);
 
 	return (size_t)form->output_bytes * form->row_factor;
 }
 
-static inline size_t ork_c_slice_bytes(const struct ork_geometry *g)
+static inline size_t ork_c_slice_bytes(const struct ork_block_key *g)
 {
-	return ork_sum_bytes(g) * g->rows * g->region.columns.count;
+	return ork_sum_bytes(g) * g->rows * g->rect.columns.count;
 }
 
 /* The output is [slice][band][tile]. @column starts a column group of @tile. */
-static inline struct ork_atoms ork_c_atoms(const struct ork_geometry *g, uint32_t slice,
-					   uint32_t row, struct ork_span tile, uint32_t column)
+static inline struct ork_atoms ork_c_atoms(const struct ork_block_key *g, uint32_t slice,
+					   uint32_t row, struct ork_range tile, uint32_t column)
 {
-	struct ork_span band = ork_band_of(g, row);
+	struct ork_range band = ork_tile_rows(g, row);
 	size_t unit = ork_sum_bytes(g), column_stride = unit * band.count;
 	struct ork_atoms at = {
-		.first = (slice - g->region.slices.first) * ork_c_slice_bytes(g) +
-			 unit * band.first * g->region.columns.count +
-			 column_stride * (tile.first - g->region.columns.first),
+		.first = (slice - g->rect.slices.first) * ork_c_slice_bytes(g) +
+			 unit * band.first * g->rect.columns.count +
+			 column_stride * (tile.first - g->rect.columns.first),
 		.atom_stride = ORK_ATOM_BYTES,
 		.row_stride = unit * 64,
 	};
@@ -171,40 +170,40 @@ static inline struct ork_atoms ork_c_atoms(const struct ork_geometry *g, uint32_
 		at.atom_stride *= band.count;
 	}
 	at.first += (row - band.first) * at.row_stride + (column - tile.first) * column_stride;
-	at.group_stride = 64 * column_stride;
+	at.stride_64 = 64 * column_stride;
 	return at;
 }
 
-static inline size_t ork_a_bytes(const struct ork_geometry *g)
+static inline size_t ork_a_bytes(const struct ork_block_key *g)
 {
 	struct ork_program empty = { .form = g->tiling.form };
 
-	return ork_a_atoms(g, ork_span_end(g->region.slices), 0).first +
+	return ork_a_atoms(g, ork_range_end(g->rect.slices), 0).first +
 	       ork_form_extent(&empty, DRM_ORK_ACTIVATION);
 }
 
-static inline size_t ork_c_bytes(const struct ork_geometry *g)
+static inline size_t ork_c_bytes(const struct ork_block_key *g)
 {
-	return g->region.slices.count * ork_c_slice_bytes(g);
+	return g->rect.slices.count * ork_c_slice_bytes(g);
 }
 
 /* Whether the block's sums go through 64 bits: they could overflow, or it has part of a group. */
 static inline bool ork_block_carries(const struct ork_block *block)
 {
 	const struct ork_layout *layout = &block->g.layout;
-	struct ork_span slices = block->g.region.slices;
+	struct ork_range slices = block->g.rect.slices;
 	uint64_t product = block->gemm->type->largest_product;
 
 	if (!block->gemm->scaled || !product)
 		return product * layout->k > INT32_MAX;
 	return product * layout->group_k > INT32_MAX || !ork_between_groups(layout, slices.first) ||
-	       !ork_between_groups(layout, ork_span_end(slices));
+	       !ork_between_groups(layout, ork_range_end(slices));
 }
 
 /* Whether its results depend on another block's, or another's on its. */
 static inline bool ork_block_deep(const struct ork_block *block)
 {
-	return block->g.region.slices.count < block->g.layout.slices || ork_block_carries(block);
+	return block->g.rect.slices.count < block->g.layout.slices || ork_block_carries(block);
 }
 
 #endif /* ORK_FORMAT_BLOCK_H */

@@ -106,29 +106,28 @@ size_t ork_part_of(const struct ork_layout *layout, uint32_t slice, uint32_t col
 	return column / layout->part_n * parts_deep(layout) + slice / layout->part_slices;
 }
 
-struct ork_region ork_part_region(const struct ork_layout *layout, size_t part)
+struct ork_rect ork_part_rect(const struct ork_layout *layout, size_t part)
 {
 	uint32_t down = (uint32_t)(part % parts_deep(layout));
 	uint32_t across = (uint32_t)(part / parts_deep(layout));
 
-	return (struct ork_region){
-		ork_span_until(down * layout->part_slices, layout->part_slices, layout->slices),
-		ork_span_until(across * layout->part_n, layout->part_n, layout->n_padded),
+	return (struct ork_rect){
+		ork_range_until(down * layout->part_slices, layout->part_slices, layout->slices),
+		ork_range_until(across * layout->part_n, layout->part_n, layout->n_padded),
 	};
 }
 
-size_t ork_region_offset(const struct ork_layout *layout, const struct ork_region *region,
-			 uint32_t slice, uint32_t column)
+size_t ork_rect_offset(const struct ork_layout *layout, const struct ork_rect *rect, uint32_t slice,
+		       uint32_t column)
 {
-	return ork_layout_bytes(layout, ork_slices_k(layout, region->slices.first, slice),
-				region->columns.count) +
-	       ork_layout_bytes(layout, ork_slice_k(layout, slice), column - region->columns.first);
+	return ork_layout_bytes(layout, ork_slices_k(layout, rect->slices.first, slice),
+				rect->columns.count) +
+	       ork_layout_bytes(layout, ork_slice_k(layout, slice), column - rect->columns.first);
 }
 
 size_t ork_part_bytes(const struct ork_layout *layout, size_t part)
 {
-	struct ork_region region = ork_part_region(layout, part);
+	struct ork_rect rect = ork_part_rect(layout, part);
 
-	return ork_region_offset(layout, &region, ork_span_end(region.slices),
-				 region.columns.first);
+	return ork_rect_offset(layout, &rect, ork_range_end(rect.slices), rect.columns.first);
 }

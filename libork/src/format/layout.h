@@ -33,9 +33,9 @@ struct ork_layout {
 };
 
 /* A rectangle of B. */
-struct ork_region {
-	struct ork_span slices;
-	struct ork_span columns;
+struct ork_rect {
+	struct ork_range slices;
+	struct ork_range columns;
 };
 
 /*
@@ -104,16 +104,16 @@ static inline uint32_t ork_panel_count(const struct ork_layout *layout)
 	return howmany(layout->n_padded, layout->panel_n);
 }
 
-static inline struct ork_span ork_panel(const struct ork_layout *layout, uint32_t panel)
+static inline struct ork_range ork_panel(const struct ork_layout *layout, uint32_t panel)
 {
-	return ork_span_until(panel * layout->panel_n, layout->panel_n, layout->n_padded);
+	return ork_range_until(panel * layout->panel_n, layout->panel_n, layout->n_padded);
 }
 
 size_t ork_part_count(const struct ork_layout *layout);
 size_t ork_part_of(const struct ork_layout *layout, uint32_t slice, uint32_t column);
-struct ork_region ork_part_region(const struct ork_layout *layout, size_t part);
-size_t ork_region_offset(const struct ork_layout *layout, const struct ork_region *region,
-			 uint32_t slice, uint32_t column);
+struct ork_rect ork_part_rect(const struct ork_layout *layout, size_t part);
+size_t ork_rect_offset(const struct ork_layout *layout, const struct ork_rect *rect, uint32_t slice,
+		       uint32_t column);
 size_t ork_part_bytes(const struct ork_layout *layout, size_t part);
 
 #endif /* ORK_FORMAT_LAYOUT_H */

@@ -30,10 +30,10 @@ static bool store_row(const struct ork_block *block, const struct row *row, uint
 		      uint8_t *image)
 {
 	const struct ork_gemm_type *type = block->gemm->type;
-	const struct ork_geometry *g = &block->g;
+	const struct ork_block_key *g = &block->g;
 	bool good = true;
 
-	for (uint32_t s = g->region.slices.first; s < ork_span_end(g->region.slices); s++) {
+	for (uint32_t s = g->rect.slices.first; s < ork_range_end(g->rect.slices); s++) {
 		uint32_t start = ork_slice_start(&g->layout, s), k = ork_slice_k(&g->layout, s);
 		struct ork_atoms at = ork_a_atoms(g, s, i * g->split);
 		uint32_t whole = MIN(k, row->whole - start);
@@ -50,10 +50,10 @@ static bool store_row(const struct ork_block *block, const struct row *row, uint
 
 static void clear_padding_rows(const struct ork_block *block, uint8_t *image)
 {
-	const struct ork_geometry *g = &block->g;
+	const struct ork_block_key *g = &block->g;
 
 	for (uint32_t row = block->rows.count * g->split; row < g->rows; row++) {
-		for (uint32_t s = g->region.slices.first; s < ork_span_end(g->region.slices); s++) {
+		for (uint32_t s = g->rect.slices.first; s < ork_range_end(g->rect.slices); s++) {
 			size_t bytes = ork_layout_bytes(&g->layout, ork_slice_k(&g->layout, s), 1);
 			struct ork_atoms at = ork_a_atoms(g, s, row);
 
@@ -66,10 +66,10 @@ static void clear_padding_rows(const struct ork_block *block, uint8_t *image)
 static union ork_expected expect_row(const struct ork_block *block, const struct row *row)
 {
 	const struct ork_packed_b *b = block->gemm->b;
-	const struct ork_geometry *g = &block->g;
-	size_t panel = g->region.columns.first / g->layout.panel_n;
-	uint32_t start = ork_slice_start(&g->layout, g->region.slices.first);
-	uint32_t end = ork_slice_start(&g->layout, ork_span_end(g->region.slices));
+	const struct ork_block_key *g = &block->g;
+	size_t panel = g->rect.columns.first / g->layout.panel_n;
+	uint32_t start = ork_slice_start(&g->layout, g->rect.slices.first);
+	uint32_t end = ork_slice_start(&g->layout, ork_range_end(g->rect.slices));
 	const uint8_t *checksums = ork_b_checksums(b, panel, 0);
 	union ork_expected sum = { .real = { 0, 0 } };
 
@@ -132,11 +132,11 @@ static void pack_share(void *arg, size_t i)
 	struct job *job = arg;
 	struct ork_packed_a *a = job->a;
 	uint32_t unit = a->rows >= LINE_ROWS * job->shares ? LINE_ROWS : 1;
-	struct ork_span share = ork_share(a->rows, unit, i, job->shares);
+	struct ork_range share = ork_share(a->rows, unit, i, job->shares);
 	float *scratch = (float *)a->scratch.data + i * scratch_floats(job);
 	struct ork_block *const *input = a->inputs;
 
-	for (uint32_t row = share.first; row < ork_span_end(share); row++) {
+	for (uint32_t row = share.first; row < ork_range_end(share); row++) {
 		while (row - (*input)->first_scale >= (*input)->rows.count)
 			input++;
 		if (pack_row(a, *input, row - (*input)->first_scale, scratch))

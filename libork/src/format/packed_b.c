@@ -14,9 +14,9 @@
 uint8_t *ork_b_at(const struct ork_packed_b *b, uint32_t slice, uint32_t column)
 {
 	size_t part = ork_part_of(&b->layout, slice, column);
-	struct ork_region region = ork_part_region(&b->layout, part);
+	struct ork_rect rect = ork_part_rect(&b->layout, part);
 
-	return b->parts[part].data + ork_region_offset(&b->layout, &region, slice, column);
+	return b->parts[part].data + ork_rect_offset(&b->layout, &rect, slice, column);
 }
 
 uint8_t *ork_b_column(const struct ork_packed_b *b, uint32_t slice, uint32_t column)
@@ -92,11 +92,11 @@ static void project_share(void *arg, size_t i)
 	uint32_t slice = (uint32_t)(i / SHARES_OF_A_SLICE % layout->slices);
 	uint32_t panel = (uint32_t)(i / SHARES_OF_A_SLICE / layout->slices);
 	uint32_t cells = ork_slice_k(layout, slice) / ORK_K_ALIGN;
-	struct ork_span share = ork_share(cells, 1, i % SHARES_OF_A_SLICE, SHARES_OF_A_SLICE);
-	struct ork_span columns = ork_panel(layout, panel);
+	struct ork_range share = ork_share(cells, 1, i % SHARES_OF_A_SLICE, SHARES_OF_A_SLICE);
+	struct ork_range columns = ork_panel(layout, panel);
 	const uint8_t *first = ork_b_at(b, slice, columns.first);
 
-	for (size_t cell = share.first; cell < ork_span_end(share); cell++)
+	for (size_t cell = share.first; cell < ork_range_end(share); cell++)
 		ork_b_type(layout->type)
 			->project(ork_b_checksums(b, panel,
 						  ork_slice_start(layout, slice) +

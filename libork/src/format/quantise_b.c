@@ -153,7 +153,7 @@ static void store_column(const struct ork_packed_b *b, const struct desk *desk, 
 		b->scales[g * layout->n + n] = desk->scales[g];
 }
 
-static int take_columns(const struct job *job, const struct desk *desk, struct ork_span columns,
+static int take_columns(const struct job *job, const struct desk *desk, struct ork_range columns,
 			struct share *share)
 {
 	const struct ork_linear_source *source = job->source;
@@ -165,8 +165,8 @@ static int take_columns(const struct job *job, const struct desk *desk, struct o
 	if (ret)
 		return ork_fail(&share->error, ret < 0 ? ret : -EIO,
 				"the callback failed for outputs %u to %u: %s", columns.first,
-				ork_span_end(columns) - 1, strerror(ret < 0 ? -ret : EIO));
-	for (uint32_t n = columns.first; n < ork_span_end(columns); n++) {
+				ork_range_end(columns) - 1, strerror(ret < 0 ? -ret : EIO));
+	for (uint32_t n = columns.first; n < ork_range_end(columns); n++) {
 		if (!quantise_column(layout, desk, load_column(job, desk, n, columns.first)))
 			return refuse_column(load_column(job, desk, n, columns.first), layout->k, n,
 					     &share->error);
@@ -203,9 +203,9 @@ static void take_share(void *arg, size_t i)
 {
 	struct job *job = arg;
 	const struct ork_layout *layout = job->layout;
-	struct ork_span all =
+	struct ork_range all =
 		ork_share(layout->n_padded, ork_layout_form(layout)->n_align, i, SHARES);
-	uint32_t end = MIN(ork_span_end(all), layout->n);
+	uint32_t end = MIN(ork_range_end(all), layout->n);
 	struct share *share = &job->shares[i];
 	struct desk desk;
 
@@ -216,11 +216,11 @@ static void take_share(void *arg, size_t i)
 		return;
 	}
 	/* The values are still zeros. */
-	for (uint32_t n = end; job->b && n < ork_span_end(all); n++)
+	for (uint32_t n = end; job->b && n < ork_range_end(all); n++)
 		store_column(job->b, &desk, n);
 	for (uint32_t n = all.first; n < end && !share->status; n += desk.read_columns)
 		share->status =
-			take_columns(job, &desk, ork_span_until(n, desk.read_columns, end), share);
+			take_columns(job, &desk, ork_range_until(n, desk.read_columns, end), share);
 	free(desk.read);
 }
 
@@ -270,7 +270,7 @@ static float value_at(uint32_t type, const uint8_t *column, size_t k)
 	return type == ORK_I8 ? (float)(int8_t)run[k] : ork_from_half(run + 2 * k);
 }
 
-int ork_dequantise_b(const struct ork_packed_b *b, struct ork_span columns, float *rows,
+int ork_dequantise_b(const struct ork_packed_b *b, struct ork_range columns, float *rows,
 		     struct ork_error *err)
 {
 	const struct ork_layout *layout = &b->layout;
@@ -278,7 +278,7 @@ int ork_dequantise_b(const struct ork_packed_b *b, struct ork_span columns, floa
 
 	if (!row)
 		return ork_out_of_memory(err);
-	for (uint32_t n = columns.first; n < ork_span_end(columns); n++, rows += layout->k) {
+	for (uint32_t n = columns.first; n < ork_range_end(columns); n++, rows += layout->k) {
 		for (uint32_t s = 0; s < layout->slices; s++) {
 			float scale = b->scales[(size_t)(s / layout->group_slices) * layout->n + n];
 			float *to = row + ork_slice_start(layout, s);

@@ -18,7 +18,7 @@ int ork_floats_choose_slice(const struct ork_linear_source *source, struct ork_l
 int ork_quantise_b(const struct ork_packed_b *b, const struct ork_linear_source *source,
 		   const struct ork_threads *threads, struct ork_error *err);
 /* @columns as [count][K]. */
-int ork_dequantise_b(const struct ork_packed_b *b, struct ork_span columns, float *rows,
+int ork_dequantise_b(const struct ork_packed_b *b, struct ork_range columns, float *rows,
 		     struct ork_error *err);
 
 #endif /* ORK_FORMAT_QUANTISE_B_H */

@@ -15,7 +15,7 @@ static const struct ork_b_type b_types[] = {
 	[ORK_F16] = {
 		.form = ORK_FORM_F16, .fast_form = ORK_FORM_F16_NATIVE, .fast_rows = 2,
 		.value_bytes = 2, .slice = 1024, .slice_unit = 512, .chain_programs = 512,
-		.delicate = true, .checksum_bytes = 8, .project = ork_project_f16,
+		.one_buffer = true, .checksum_bytes = 8, .project = ork_project_f16,
 	},
 	[ORK_I4] = {
 		.form = ORK_FORM_I4, .fast_form = ORK_FORM_I4_PANEL, .fast_rows = 129,

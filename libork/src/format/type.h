@@ -18,7 +18,7 @@ struct ork_b_type {
 	uint32_t slice; /* the longest that suits any weights */
 	uint32_t slice_unit;
 	uint32_t chain_programs;
-	bool delicate; /* a chain's weights must share a buffer, and a retry must use one core */
+	bool one_buffer; /* a chain's weights must share a buffer, and a retry must use one core */
 	uint32_t checksum_bytes; /* for each row of a panel */
 	void (*project)(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
 			size_t count);

@@ -7,15 +7,16 @@
 struct piece {
 	const struct ork_block *block;
 	uint32_t row; /* of A, counted from the block's first */
-	struct ork_span slices;
+	struct ork_range slices;
 	struct ork_unpack u;
 	void *c[ORK_UNPACK_ROWS];
 	float a_scales[ORK_UNPACK_ROWS];
 };
 
-static void set_source(struct piece *p, const struct ork_output *out, const struct ork_patch *patch)
+static void set_source(struct piece *p, const struct ork_results *out,
+		       const struct ork_patch *patch)
 {
-	const struct ork_geometry *g = &p->block->g;
+	const struct ork_block_key *g = &p->block->g;
 	struct ork_atoms at = ork_c_atoms(g, p->slices.first, p->row * g->split, patch->tile,
 					  patch->columns.first);
 	size_t group = p->slices.first / g->layout.group_slices;
@@ -24,14 +25,14 @@ static void set_source(struct piece *p, const struct ork_output *out, const stru
 	p->u.slices = p->slices.count;
 	p->u.row_stride = at.row_stride * g->split;
 	p->u.atom_stride = at.atom_stride;
-	p->u.group_stride = at.group_stride;
+	p->u.stride_64 = at.stride_64;
 	p->u.low_at = at.row_stride;
 	p->u.column_sums = NULL;
 	if (g->split > 1 && ork_between_groups(&g->layout, p->slices.first))
 		p->u.column_sums = p->block->gemm->b->column_sums + group * g->layout.n_padded;
 }
 
-static void set_scales(struct piece *p, const struct ork_output *out)
+static void set_scales(struct piece *p, const struct ork_results *out)
 {
 	const struct ork_layout *layout = &p->block->g.layout;
 	const struct ork_gemm *gemm = p->block->gemm;
@@ -48,7 +49,7 @@ static void set_scales(struct piece *p, const struct ork_output *out)
 }
 
 /* Stores row @i's finished @totals, just as if the NPU had written them. */
-static void store_totals(const struct piece *p, struct ork_output *out, size_t i,
+static void store_totals(const struct piece *p, struct ork_results *out, size_t i,
 			 const int64_t *totals)
 {
 	int32_t sums[ORK_UNPACK_COLUMNS];
@@ -66,7 +67,7 @@ static void store_totals(const struct piece *p, struct ork_output *out, size_t i
 	u.sums = (const uint8_t *)sums;
 	u.rows = 1;
 	u.atom_stride = ORK_ATOM_BYTES;
-	u.group_stride = 64 * sizeof(*sums);
+	u.stride_64 = 64 * sizeof(*sums);
 	u.found = &unused;
 	u.c += i;
 	u.add = u.a_scales && p->slices.first >= p->block->g.layout.group_slices;
@@ -75,9 +76,9 @@ static void store_totals(const struct piece *p, struct ork_output *out, size_t i
 }
 
 /* For one slice, which cannot overflow by itself. */
-static void carry(const struct piece *p, struct ork_output *out)
+static void carry(const struct piece *p, struct ork_results *out)
 {
-	const struct ork_geometry *g = &p->block->g;
+	const struct ork_block_key *g = &p->block->g;
 	uint32_t slice = p->slices.first;
 	bool scaled = p->block->gemm->scaled;
 	bool first = scaled ? ork_between_groups(&g->layout, slice) : !slice;
@@ -95,8 +96,8 @@ static void carry(const struct piece *p, struct ork_output *out)
 	u.add = false;
 	u.a_scales = NULL;
 	for (size_t i = 0; i < p->u.rows; i++) {
-		int64_t *totals = out->carry + (p->row + i) * g->region.columns.count +
-				  (p->u.first - g->region.columns.first);
+		int64_t *totals = out->carry + (p->row + i) * g->rect.columns.count +
+				  (p->u.first - g->rect.columns.first);
 
 		u.sums = p->u.sums + i * u.row_stride;
 		u.found = p->u.found + i;
@@ -109,17 +110,17 @@ static void carry(const struct piece *p, struct ork_output *out)
 	}
 }
 
-static void unpack_rows(struct piece *p, struct ork_output *out, const struct ork_patch *patch)
+static void unpack_rows(struct piece *p, struct ork_results *out, const struct ork_patch *patch)
 {
 	const struct ork_gemm *gemm = p->block->gemm;
-	const struct ork_geometry *g = &p->block->g;
-	uint32_t end = ork_span_end(g->region.slices), group = g->layout.group_slices;
+	const struct ork_block_key *g = &p->block->g;
+	uint32_t end = ork_range_end(g->rect.slices), group = g->layout.group_slices;
 	bool carries = ork_block_carries(p->block);
 
 	for (size_t i = 0; i < p->u.rows; i++)
 		p->c[i] = ork_row(&gemm->c, p->block->rows.first + p->row + i);
-	for (uint32_t s = g->region.slices.first; s < end; s += p->slices.count) {
-		p->slices = ork_span_until(s, carries ? 1 : group - s % group, end);
+	for (uint32_t s = g->rect.slices.first; s < end; s += p->slices.count) {
+		p->slices = ork_range_until(s, carries ? 1 : group - s % group, end);
 		p->u.add = s;
 		set_source(p, out, patch);
 		if (gemm->scaled)
@@ -131,10 +132,10 @@ static void unpack_rows(struct piece *p, struct ork_output *out, const struct or
 	}
 }
 
-void ork_unpack_c(struct ork_output *out, const struct ork_patch *patch)
+void ork_unpack_c(struct ork_results *out, const struct ork_patch *patch)
 {
 	const struct ork_block *block = &out->blocks[patch->block];
-	struct ork_span rows = ork_patch_rows(block, patch);
+	struct ork_range rows = ork_patch_rows(block, patch);
 	uint32_t band = block->g.tiling.mc / block->g.split;
 	struct piece p;
 
@@ -149,9 +150,9 @@ void ork_unpack_c(struct ork_output *out, const struct ork_patch *patch)
 		.bias = block->gemm->bias,
 	};
 	memset(p.u.found, 0, rows.count * sizeof(*p.u.found));
-	for (p.row = rows.first; p.row < ork_span_end(rows); p.row += (uint32_t)p.u.rows) {
+	for (p.row = rows.first; p.row < ork_range_end(rows); p.row += (uint32_t)p.u.rows) {
 		p.u.rows =
-			MIN(MIN(band - p.row % band, ORK_UNPACK_ROWS), ork_span_end(rows) - p.row);
+			MIN(MIN(band - p.row % band, ORK_UNPACK_ROWS), ork_range_end(rows) - p.row);
 		unpack_rows(&p, out, patch);
 		p.u.found += p.u.rows;
 	}

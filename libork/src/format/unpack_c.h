@@ -14,7 +14,7 @@ struct ork_overflow {
 };
 
 /* What the blocks of one chain are unpacked from, and with. */
-struct ork_output {
+struct ork_results {
 	const struct ork_packed_a *a;
 	const struct ork_block *blocks;
 	const uint8_t *staged;
@@ -23,27 +23,27 @@ struct ork_output {
 	struct ork_overflow overflow;
 };
 
-static inline const uint8_t *ork_block_sums(const struct ork_output *out,
+static inline const uint8_t *ork_block_sums(const struct ork_results *out,
 					    const struct ork_block *block)
 {
 	const struct ork_gemm *gemm = block->gemm;
 
 	if (gemm->c_buffer)
 		return ork_row(&gemm->c, block->rows.first) +
-		       block->g.region.columns.first * ork_sum_bytes(&block->g);
+		       block->g.rect.columns.first * ork_sum_bytes(&block->g);
 	return out->staged + block->g.c_offset;
 }
 
 /* The rows of A in @patch, counted from the block's first. */
-static inline struct ork_span ork_patch_rows(const struct ork_block *block,
-					     const struct ork_patch *patch)
+static inline struct ork_range ork_patch_rows(const struct ork_block *block,
+					      const struct ork_patch *patch)
 {
 	uint32_t first = MIN(patch->rows.first / block->g.split, block->rows.count);
 
-	return ork_span_until(first, patch->rows.count / block->g.split, block->rows.count);
+	return ork_range_until(first, patch->rows.count / block->g.split, block->rows.count);
 }
 
 /* Threads may unpack different patches at once. Unless the block is deep, this can be repeated. */
-void ork_unpack_c(struct ork_output *out, const struct ork_patch *patch);
+void ork_unpack_c(struct ork_results *out, const struct ork_patch *patch);
 
 #endif /* ORK_FORMAT_UNPACK_C_H */

@@ -25,7 +25,7 @@ static bool sum_right(const float *a, const uint8_t *column, size_t count, float
 }
 
 /* Recomputes one fp16 row of one slice of @patch. */
-static bool slice_right(const struct ork_output *out, const struct ork_patch *patch, uint32_t row,
+static bool slice_right(const struct ork_results *out, const struct ork_patch *patch, uint32_t row,
 			uint32_t slice)
 {
 	const struct ork_block *block = &out->blocks[patch->block];
@@ -36,7 +36,7 @@ static bool slice_right(const struct ork_output *out, const struct ork_patch *pa
 	struct ork_atoms at = ork_c_atoms(&block->g, slice, row, patch->tile, patch->columns.first);
 	struct ork_unpack sums = { .sums = ork_block_sums(out, block) + at.first,
 				   .atom_stride = at.atom_stride,
-				   .group_stride = at.group_stride };
+				   .stride_64 = at.stride_64 };
 	size_t count = ork_slice_k(&block->g.layout, slice), in_atom = ORK_ATOM_BYTES / 2;
 	float a[ORK_MAX_SLICE];
 
@@ -53,22 +53,22 @@ static bool slice_right(const struct ork_output *out, const struct ork_patch *pa
 
 /* A false alarm would cost a reset, so the CPU has the last word on a row that rounding may
  * explain. */
-static bool row_right(const struct ork_output *out, const struct ork_patch *patches, size_t count,
+static bool row_right(const struct ork_results *out, const struct ork_patch *patches, size_t count,
 		      uint32_t row)
 {
-	struct ork_span slices = out->blocks[patches->block].g.region.slices;
+	struct ork_range slices = out->blocks[patches->block].g.rect.slices;
 
 	for (const struct ork_patch *patch = patches; patch < patches + count; patch++) {
 		if (row - patch->rows.first >= patch->rows.count)
 			continue;
-		for (uint32_t s = slices.first; s < ork_span_end(slices); s++)
+		for (uint32_t s = slices.first; s < ork_range_end(slices); s++)
 			if (!slice_right(out, patch, row, s))
 				return false;
 	}
 	return true;
 }
 
-bool ork_verify(const struct ork_output *out, const struct ork_patch *patches, size_t count,
+bool ork_verify(const struct ork_results *out, const struct ork_patch *patches, size_t count,
 		union ork_checksum *totals)
 {
 	const struct ork_block *block = &out->blocks[patches->block];
@@ -77,7 +77,7 @@ bool ork_verify(const struct ork_output *out, const struct ork_patch *patches, s
 
 	memset(totals, 0, block->rows.count * sizeof(*totals));
 	for (const struct ork_patch *patch = patches; patch < patches + count; patch++) {
-		struct ork_span rows = ork_patch_rows(block, patch);
+		struct ork_range rows = ork_patch_rows(block, patch);
 
 		type->add(totals + rows.first, out->found + patch->first_found, rows.count);
 	}

@@ -6,7 +6,7 @@
 #include "format/unpack_c.h"
 
 /* For all @count patches of one block, once they are unpacked. @totals takes one for each row. */
-bool ork_verify(const struct ork_output *out, const struct ork_patch *patches, size_t count,
+bool ork_verify(const struct ork_results *out, const struct ork_patch *patches, size_t count,
 		union ork_checksum *totals);
 
 #endif /* ORK_FORMAT_VERIFY_H */

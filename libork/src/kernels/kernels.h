@@ -33,7 +33,7 @@ struct ork_unpack {
 	size_t slices; /* at least 1; added in ascending order */
 	size_t row_stride;
 	size_t atom_stride; /* from 16 bytes of a row to the next 16 */
-	size_t group_stride; /* from 64 columns to the next 64 */
+	size_t stride_64; /* from 64 columns to the next 64 */
 	size_t slice_stride;
 	size_t low_at; /* w4a8: a sum is 16 times the value here, plus the one this much later */
 
@@ -119,7 +119,7 @@ static inline const uint8_t *ork_unpack_at(const struct ork_unpack *u, size_t co
 {
 	size_t at = column % 64 * bytes;
 
-	return u->sums + column / 64 * u->group_stride + at / 16 * u->atom_stride + at % 16;
+	return u->sums + column / 64 * u->stride_64 + at / 16 * u->atom_stride + at % 16;
 }
 
 static inline uint32_t ork_float_bits(float value)

@@ -11,9 +11,9 @@ struct ork_cost {
 };
 
 /* For one tile of @rows, which are whole bands, in all the block's slices. */
-struct ork_cost ork_tile_cost(const struct ork_geometry *g, uint32_t rows);
-uint64_t ork_tile_programs(const struct ork_geometry *g, uint32_t rows);
+struct ork_cost ork_tile_cost(const struct ork_block_key *g, uint32_t rows);
+uint64_t ork_tile_programs(const struct ork_block_key *g, uint32_t rows);
 /* The width of tile that gets a batch of so many @results done soonest. */
-uint32_t ork_overlapping_width(const struct ork_geometry *g, uint64_t results, uint32_t cores);
+uint32_t ork_overlapping_width(const struct ork_block_key *g, uint64_t results, uint32_t cores);
 
 #endif /* ORK_PLAN_COST_H */

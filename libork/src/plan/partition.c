@@ -4,7 +4,7 @@
 #include "plan/cost.h"
 
 /* Of A or of C. The CPU works on one strip while the NPU has the next. */
-#define STRIP_BYTES (4 * MIB)
+#define OVERLAP_BYTES (4 * MIB)
 /* Bounds the chains that routed rows can need: one for each count and each padded height. */
 #define ROUTED_BLOCKS 32
 
@@ -67,9 +67,9 @@ static bool same_a(const struct ork_gemm *x, const struct ork_gemm *y)
 	       x->b->layout.k == y->b->layout.k;
 }
 
-static bool in_group(const struct ork_planner *planner, size_t gemm)
+static bool shares_a(const struct ork_planner *planner, size_t gemm)
 {
-	size_t first = planner->at.group;
+	size_t first = planner->at.first;
 
 	return gemm == first || (gemm < planner->count && !planner->ordered &&
 				 same_a(&planner->gemms[first], &planner->gemms[gemm]));
@@ -83,13 +83,13 @@ static uint32_t program_limit(const struct ork_planner *planner, const struct or
 /* Also counts the programs, allowing for the tiles that the schedule cuts between cores. */
 static bool fits(const struct ork_planner *planner, struct ork_block *block)
 {
-	const struct ork_geometry *g = &block->g;
+	const struct ork_block_key *g = &block->g;
 	uint64_t programs;
 
 	if (ork_a_bytes(g) > planner->limits.staging_bytes ||
 	    ork_c_bytes(g) > planner->limits.staging_bytes)
 		return false;
-	programs = ork_tile_programs(g, g->rows) * howmany(g->region.columns.count, g->tiling.nc);
+	programs = ork_tile_programs(g, g->rows) * howmany(g->rect.columns.count, g->tiling.nc);
 	if (g->tiling.step < g->tiling.nc)
 		programs += ork_tile_programs(g, g->tiling.mc) * (planner->goal.cores - 1);
 	block->programs = (uint32_t)programs;
@@ -108,9 +108,9 @@ static int start_block(const struct ork_planner *planner, const struct ork_posit
 		most = MIN(most, layout->group_slices - at->slice % layout->group_slices);
 	*block = (struct ork_block){
 		.g.layout = *layout,
-		.g.region.slices = ork_span_until(at->slice, MIN(most, planner->limits.programs),
-						  layout->slices),
-		.g.region.columns = ork_panel(layout, at->panel),
+		.g.rect.slices = ork_range_until(at->slice, MIN(most, planner->limits.programs),
+						 layout->slices),
+		.g.rect.columns = ork_panel(layout, at->panel),
 		.g.split = gemm->type->split,
 		.gemm = gemm,
 		.rows = { at->row, at->rows },
@@ -127,7 +127,7 @@ static uint32_t fewer_rows(const struct ork_planner *planner, struct ork_block *
 
 	if (rows > band)
 		return fits(planner, block) ? 0 : howmany(howmany(rows, band), 2) * band;
-	block->g.region.slices.count = 1;
+	block->g.rect.slices.count = 1;
 	return fits(planner, block) ? 0 : howmany(rows, 2);
 }
 
@@ -139,19 +139,19 @@ static uint32_t wanted_rows(const struct ork_planner *planner, const struct ork_
 
 	if (ork_form_get(first->g.tiling.form)->reuses_weights)
 		return first->rows.count;
-	for (size_t i = planner->at.group; in_group(planner, i); i++)
+	for (size_t i = planner->at.first; shares_a(planner, i); i++)
 		bytes += (size_t)planner->gemms[i].b->layout.slices *
 			 planner->gemms[i].b->layout.n_padded * ork_sum_bytes(&first->g);
 	bytes = MAX(bytes, ork_layout_bytes(layout, layout->k_padded, 1)) * first->g.tiling.mc;
-	return (uint32_t)MIN(band * MAX(STRIP_BYTES / bytes, 1), first->rows.count);
+	return (uint32_t)MIN(band * MAX(OVERLAP_BYTES / bytes, 1), first->rows.count);
 }
 
-static int choose_strip(struct ork_planner *planner, struct ork_error *err)
+static int choose_rows(struct ork_planner *planner, struct ork_error *err)
 {
 	struct ork_position at = planner->at;
 	struct ork_block block;
 
-	at.rows = planner->gemms[at.group].m - at.row;
+	at.rows = planner->gemms[at.first].m - at.row;
 	if (at.rows > 1) {
 		int ret = start_block(planner, &at, &block, err);
 
@@ -159,7 +159,7 @@ static int choose_strip(struct ork_planner *planner, struct ork_error *err)
 			return ret;
 		at.rows = wanted_rows(planner, &block);
 	}
-	while (at.rows > 1 && in_group(planner, at.gemm)) {
+	while (at.rows > 1 && shares_a(planner, at.gemm)) {
 		int ret = start_block(planner, &at, &block, err);
 		uint32_t rows;
 
@@ -167,7 +167,7 @@ static int choose_strip(struct ork_planner *planner, struct ork_error *err)
 			return ret;
 		rows = fewer_rows(planner, &block);
 		at.rows = rows ? rows : at.rows;
-		at.gemm = rows ? at.group : at.gemm + 1;
+		at.gemm = rows ? at.first : at.gemm + 1;
 	}
 	planner->at.rows = at.rows;
 	return 0;
@@ -175,8 +175,8 @@ static int choose_strip(struct ork_planner *planner, struct ork_error *err)
 
 static int next_block(struct ork_planner *planner, struct ork_block *block, struct ork_error *err)
 {
-	int ret = planner->at.rows ? 0 : choose_strip(planner, err);
-	uint32_t *slices = &block->g.region.slices.count;
+	int ret = planner->at.rows ? 0 : choose_rows(planner, err);
+	uint32_t *slices = &block->g.rect.slices.count;
 
 	if (!ret)
 		ret = start_block(planner, &planner->at, block, err);
@@ -185,7 +185,7 @@ static int next_block(struct ork_planner *planner, struct ork_block *block, stru
 
 		if (*slices == 1)
 			return ork_fail(err, -E2BIG, "%u rows of %u columns need too many programs",
-					block->rows.count, block->g.region.columns.count);
+					block->rows.count, block->g.rect.columns.count);
 		*slices =
 			*slices > group ? howmany(howmany(*slices, group), 2) * group : *slices / 2;
 	}
@@ -196,22 +196,22 @@ static void advance(struct ork_planner *planner, const struct ork_block *block)
 {
 	struct ork_position *at = &planner->at;
 
-	at->slice += block->g.region.slices.count;
+	at->slice += block->g.rect.slices.count;
 	if (at->slice < block->g.layout.slices)
 		return;
 	at->slice = 0;
 	if (++at->panel < ork_panel_count(&block->g.layout))
 		return;
 	at->panel = 0;
-	if (in_group(planner, ++at->gemm))
+	if (shares_a(planner, ++at->gemm))
 		return;
 	at->row += at->rows;
 	at->rows = 0;
 	if (at->row == block->gemm->m) {
 		at->row = 0;
-		at->group = at->gemm;
+		at->first = at->gemm;
 	}
-	at->gemm = at->group;
+	at->gemm = at->first;
 }
 
 static const struct ork_part *part_of(const struct ork_block *block)
@@ -219,29 +219,29 @@ static const struct ork_part *part_of(const struct ork_block *block)
 	return &block->gemm->b->parts[ork_block_part(&block->g)];
 }
 
-static struct ork_block *find_input(const struct ork_round *round, const struct ork_block *block)
+static struct ork_block *find_input(const struct ork_pack *pack, const struct ork_block *block)
 {
-	for (uint32_t i = round->a.input_count; i--;)
-		if (same_a(round->inputs[i]->gemm, block->gemm) &&
-		    !memcmp(&round->inputs[i]->rows, &block->rows, sizeof(block->rows)))
-			return round->inputs[i];
+	for (uint32_t i = pack->a.input_count; i--;)
+		if (same_a(pack->inputs[i]->gemm, block->gemm) &&
+		    !memcmp(&pack->inputs[i]->rows, &block->rows, sizeof(block->rows)))
+			return pack->inputs[i];
 	return NULL;
 }
 
-static bool same_image(const struct ork_geometry *x, const struct ork_geometry *y)
+static bool same_image(const struct ork_block_key *x, const struct ork_block_key *y)
 {
 	return x->tiling.form == y->tiling.form && x->tiling.a_order == y->tiling.a_order &&
 	       x->rows == y->rows && x->layout.group_k == y->layout.group_k &&
 	       x->layout.k_slice == y->layout.k_slice &&
-	       !memcmp(&x->region.slices, &y->region.slices, sizeof(x->region.slices)) &&
+	       !memcmp(&x->rect.slices, &y->rect.slices, sizeof(x->rect.slices)) &&
 	       (x->tiling.a_order != ORK_ORDER_NATIVE || x->tiling.mc == y->tiling.mc);
 }
 
-/* Takes in the block that lies just past the round's end, unless it needs another round. */
-static bool join_round(const struct ork_planner *planner, struct ork_round *round)
+/* Takes in the block that lies just past the pack's end, unless it needs another pack. */
+static bool join_pack(const struct ork_planner *planner, struct ork_pack *pack)
 {
-	struct ork_block *block = &round->blocks[round->count];
-	struct ork_block *input = find_input(round, block), *owner = input;
+	struct ork_block *block = &pack->blocks[pack->count];
+	struct ork_block *input = find_input(pack, block), *owner = input;
 	size_t bytes = roundup(ork_a_bytes(&block->g), ORK_LINE_BYTES);
 	uint32_t space = part_of(block)->space;
 
@@ -249,10 +249,10 @@ static bool join_round(const struct ork_planner *planner, struct ork_round *roun
 	while (owner && !(owner->owns_image && same_image(&owner->g, &block->g)))
 		owner = owner->next_reader;
 	block->owns_image = !owner && !block->a_in_place;
-	if (round->count &&
-	    (space != round->space ||
-	     (block->owns_image && round->a_bytes + bytes > planner->limits.staging_bytes) ||
-	     (!input && (block->rows.first || MAX(round->a_bytes, round->c_bytes) >= STRIP_BYTES))))
+	if (pack->count &&
+	    (space != pack->space ||
+	     (block->owns_image && pack->a_bytes + bytes > planner->limits.staging_bytes) ||
+	     (!input && (block->rows.first || MAX(pack->a_bytes, pack->c_bytes) >= OVERLAP_BYTES))))
 		return false;
 
 	if (input) {
@@ -260,30 +260,30 @@ static bool join_round(const struct ork_planner *planner, struct ork_round *roun
 		block->next_reader = input->next_reader;
 		input->next_reader = block;
 	} else {
-		block->first_scale = round->a.rows;
-		round->inputs[round->a.input_count++] = block;
-		round->a.rows += block->rows.count;
+		block->first_scale = pack->a.rows;
+		pack->inputs[pack->a.input_count++] = block;
+		pack->a.rows += block->rows.count;
 	}
-	block->image = owner ? owner->image : (uint32_t)round->a_bytes;
-	block->first_expected = round->a.expected_count;
-	round->a.expected_count += block->rows.count;
-	round->a_bytes += block->owns_image ? bytes : 0;
-	round->c_bytes += ork_c_bytes(&block->g);
-	round->space = space;
-	round->positions[round->count++] = planner->at;
+	block->image = owner ? owner->image : (uint32_t)pack->a_bytes;
+	block->first_expected = pack->a.expected_count;
+	pack->a.expected_count += block->rows.count;
+	pack->a_bytes += block->owns_image ? bytes : 0;
+	pack->c_bytes += ork_c_bytes(&block->g);
+	pack->space = space;
+	pack->positions[pack->count++] = planner->at;
 	return true;
 }
 
-int ork_plan_round(struct ork_planner *planner, struct ork_round *round, struct ork_error *err)
+int ork_plan_pack(struct ork_planner *planner, struct ork_pack *pack, struct ork_error *err)
 {
-	memset(round, 0, offsetof(struct ork_round, a));
-	memset(&round->a, 0, offsetof(struct ork_packed_a, scales));
-	round->a.inputs = round->inputs;
-	while (round->count < ORK_ROUND_BLOCKS && !ork_planner_done(planner)) {
-		struct ork_block *block = &round->blocks[round->count];
+	memset(pack, 0, offsetof(struct ork_pack, a));
+	memset(&pack->a, 0, offsetof(struct ork_packed_a, scales));
+	pack->a.inputs = pack->inputs;
+	while (pack->count < ORK_PACK_BLOCKS && !ork_planner_done(planner)) {
+		struct ork_block *block = &pack->blocks[pack->count];
 		int ret = next_block(planner, block, err);
 
-		if (ret || !join_round(planner, round))
+		if (ret || !join_pack(planner, pack))
 			return ret;
 		advance(planner, block);
 	}
@@ -300,7 +300,7 @@ static bool may_follow(const struct ork_planner *planner, const struct ork_chain
 		return false;
 	if (last->gemm == block->gemm ? part_of(last) != part_of(block) : planner->ordered)
 		return false;
-	if (ork_b_type(block->g.layout.type)->delicate &&
+	if (ork_b_type(block->g.layout.type)->one_buffer &&
 	    part_of(last)->buffer != part_of(block)->buffer)
 		return false;
 	if ((block->gemm->a.index || block->gemm->c.index) &&
@@ -332,26 +332,26 @@ static void join_chain(struct ork_chain_plan *plan, struct ork_block *block)
 	plan->count++;
 }
 
-void ork_plan_chain(const struct ork_planner *planner, struct ork_round *round,
+void ork_plan_chain(const struct ork_planner *planner, struct ork_pack *pack,
 		    struct ork_chain_plan *plan)
 {
 	size_t results = 0;
 
 	*plan = (struct ork_chain_plan){
-		.blocks = &round->blocks[round->chained],
+		.blocks = &pack->blocks[pack->chained],
 		.cores = planner->goal.cores,
 		.slot_count = DRM_ORK_OPERANDS,
-		.a_first = round->a_bytes,
+		.a_first = pack->a_bytes,
 	};
 	do
-		join_chain(plan, &round->blocks[round->chained++]);
-	while (round->chained < round->count &&
-	       may_follow(planner, plan, &round->blocks[round->chained]));
+		join_chain(plan, &pack->blocks[pack->chained++]);
+	while (pack->chained < pack->count &&
+	       may_follow(planner, plan, &pack->blocks[pack->chained]));
 
 	for (struct ork_block *block = plan->blocks; block < plan->blocks + plan->count; block++) {
 		/* A single row is bound by reading the weights, however wide it is. */
 		if (block->gemm->m > 1)
-			results += (size_t)block->g.rows * block->g.region.columns.count;
+			results += (size_t)block->g.rows * block->g.rect.columns.count;
 		if (block->a_in_place)
 			continue;
 		block->g.a_offset = block->image - (uint32_t)plan->a_first;

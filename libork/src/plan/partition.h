@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Cuts matmuls into blocks. Neighbours that share an A form a group, which is taken a strip of rows
- * at a time. A round is the blocks for which A is packed at once, and a chain some of a round's.
+ * at a time. A pack is the blocks for which A is packed at once, and a chain some of a pack's.
  */
 #ifndef ORK_PLAN_PARTITION_H
 #define ORK_PLAN_PARTITION_H
@@ -9,14 +9,14 @@
 #include "format/pack_a.h"
 #include "plan/tiling.h"
 
-#define ORK_ROUND_BLOCKS 256
+#define ORK_PACK_BLOCKS 256
 /* One row of one slice of a panel always fits in this, in any form. */
 #define ORK_MIN_STAGING_BYTES (64 * KIB)
 
 struct ork_limits {
 	uint32_t cores;
 	uint32_t programs; /* in a chain */
-	size_t staging_bytes; /* for a round's A, and for a chain's C */
+	size_t staging_bytes; /* for a pack's A, and for a chain's C */
 	size_t part_bytes;
 };
 
@@ -25,7 +25,7 @@ struct ork_limits ork_limits_of(const struct drm_ork_query *query);
 
 /* Where a block starts. The fields count in this order. */
 struct ork_position {
-	size_t group; /* its first matmul */
+	size_t first; /* of the ops that share an A */
 	uint32_t row;
 	uint32_t rows; /* of the strip; 0 until they are chosen */
 	size_t gemm;
@@ -48,23 +48,23 @@ void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_
 
 static inline bool ork_planner_done(const struct ork_planner *planner)
 {
-	return planner->at.group == planner->count;
+	return planner->at.first == planner->count;
 }
 
-struct ork_round {
+struct ork_pack {
 	uint32_t space;
 	uint32_t count;
 	uint32_t chained; /* blocks so far */
 	size_t a_bytes;
 	size_t c_bytes;
 	struct ork_packed_a a;
-	struct ork_block *inputs[ORK_ROUND_BLOCKS];
-	struct ork_position positions[ORK_ROUND_BLOCKS];
-	struct ork_block blocks[ORK_ROUND_BLOCKS];
+	struct ork_block *inputs[ORK_PACK_BLOCKS];
+	struct ork_position positions[ORK_PACK_BLOCKS];
+	struct ork_block blocks[ORK_PACK_BLOCKS];
 };
 
-/* The next round, of a planner that is not done. */
-int ork_plan_round(struct ork_planner *planner, struct ork_round *round, struct ork_error *err);
+/* The next pack, of a planner that is not done. */
+int ork_plan_pack(struct ork_planner *planner, struct ork_pack *pack, struct ork_error *err);
 
 /* Slots 0 and 2 are the staging and 1 the first weight. Other operands take further ones. */
 struct ork_chain_plan {
@@ -73,14 +73,14 @@ struct ork_chain_plan {
 	uint32_t cores;
 	uint32_t programs; /* at most */
 	uint32_t slot_count;
-	size_t a_first; /* slot 0's place in the round's images */
+	size_t a_first; /* slot 0's place in the pack's images */
 	size_t a_bytes;
 	size_t c_bytes;
 	bool large; /* the CPU has enough to do for threads and early unpacking to pay */
 };
 
-/* The next chain, of a round that has blocks left. Sets their slots and offsets. */
-void ork_plan_chain(const struct ork_planner *planner, struct ork_round *round,
+/* The next chain, of a pack that has blocks left. Sets their slots and offsets. */
+void ork_plan_chain(const struct ork_planner *planner, struct ork_pack *pack,
 		    struct ork_chain_plan *plan);
 
 #endif /* ORK_PLAN_PARTITION_H */

@@ -13,7 +13,7 @@
 #define PATCH_RESULTS 16384
 #define SEARCH_STEPS 16
 
-struct dealer {
+struct scheduler {
 	const struct ork_chain_plan *plan;
 	double limit_ns; /* for each core but the last */
 	uint32_t core;
@@ -22,10 +22,10 @@ struct dealer {
 	struct ork_task *tasks;
 };
 
-static struct ork_task task_of(const struct ork_geometry *g, uint32_t slice, struct ork_span rows,
-			       struct ork_span tile)
+static struct ork_task task_of(const struct ork_block_key *g, uint32_t slice, struct ork_range rows,
+			       struct ork_range tile)
 {
-	struct ork_region part = ork_part_region(&g->layout, ork_block_part(g));
+	struct ork_rect part = ork_part_rect(&g->layout, ork_block_part(g));
 	struct ork_task task = {
 		.program = { .form = g->tiling.form,
 			     .rows = rows.count,
@@ -36,25 +36,26 @@ static struct ork_task task_of(const struct ork_geometry *g, uint32_t slice, str
 
 	offset[DRM_ORK_ACTIVATION] =
 		g->a_offset + (uint32_t)ork_a_atoms(g, slice, rows.first).first;
-	offset[DRM_ORK_WEIGHT] = (uint32_t)ork_region_offset(&g->layout, &part, slice, tile.first);
+	offset[DRM_ORK_WEIGHT] = (uint32_t)ork_rect_offset(&g->layout, &part, slice, tile.first);
 	offset[DRM_ORK_OUTPUT] =
 		g->c_offset + (uint32_t)ork_c_atoms(g, slice, rows.first, tile, tile.first).first;
 	memcpy(task.slots, g->slots, sizeof(task.slots));
 	return task;
 }
 
-static void emit_tile(struct dealer *d, uint32_t block, struct ork_span rows, struct ork_span tile)
+static void emit_tile(struct scheduler *d, uint32_t block, struct ork_range rows,
+		      struct ork_range tile)
 {
-	const struct ork_geometry *g = &d->plan->blocks[block].g;
+	const struct ork_block_key *g = &d->plan->blocks[block].g;
 	uint32_t width =
 		MIN(roundup(howmany(PATCH_RESULTS * g->split, rows.count), 64), ORK_UNPACK_COLUMNS);
-	uint32_t end = MIN(ork_span_end(tile), g->layout.n);
+	uint32_t end = MIN(ork_range_end(tile), g->layout.n);
 	struct ork_schedule *schedule = d->schedule;
 
-	for (uint32_t s = g->region.slices.first; s < ork_span_end(g->region.slices); s++) {
-		for (uint32_t row = rows.first; row < ork_span_end(rows);) {
-			struct ork_span some = ork_span_until(row, ork_program_rows(g, s),
-							      ork_span_end(ork_band_of(g, row)));
+	for (uint32_t s = g->rect.slices.first; s < ork_range_end(g->rect.slices); s++) {
+		for (uint32_t row = rows.first; row < ork_range_end(rows);) {
+			struct ork_range some = ork_range_until(
+				row, ork_program_rows(g, s), ork_range_end(ork_tile_rows(g, row)));
 
 			d->tasks[schedule->programs++] = task_of(g, s, some, tile);
 			schedule->task_count[d->core]++;
@@ -70,7 +71,7 @@ static void emit_tile(struct dealer *d, uint32_t block, struct ork_span rows, st
 				.first_found = schedule->found_count,
 				.rows = rows,
 				.tile = tile,
-				.columns = ork_span_until(column, width, end),
+				.columns = ork_range_until(column, width, end),
 			};
 		schedule->patch_count++;
 		schedule->found_count += rows.count / g->split;
@@ -78,7 +79,7 @@ static void emit_tile(struct dealer *d, uint32_t block, struct ork_span rows, st
 }
 
 /* As many of @left columns as the core has time for. */
-static uint32_t affordable(const struct dealer *d, const struct ork_tiling *tiling,
+static uint32_t affordable(const struct scheduler *d, const struct ork_tiling *tiling,
 			   struct ork_cost cost, uint32_t left)
 {
 	double spare = d->limit_ns - d->ns, whole_ns = cost.tile_ns + tiling->nc * cost.column_ns;
@@ -94,11 +95,11 @@ static uint32_t affordable(const struct dealer *d, const struct ork_tiling *tili
 	return count || d->ns > 0 ? count : MIN(tiling->step, left);
 }
 
-static void deal_stripe(struct dealer *d, uint32_t block, struct ork_span rows)
+static void schedule_rows(struct scheduler *d, uint32_t block, struct ork_range rows)
 {
-	const struct ork_geometry *g = &d->plan->blocks[block].g;
+	const struct ork_block_key *g = &d->plan->blocks[block].g;
 	struct ork_cost cost = ork_tile_cost(g, rows.count);
-	struct ork_span left = g->region.columns;
+	struct ork_range left = g->rect.columns;
 
 	while (left.count) {
 		uint32_t count = affordable(d, &g->tiling, cost, left.count);
@@ -106,7 +107,7 @@ static void deal_stripe(struct dealer *d, uint32_t block, struct ork_span rows)
 
 		for (uint32_t t = 0; d->schedule && t < tiles; t++) {
 			/* NOLINTNEXTLINE(readability-suspicious-call-argument) */
-			struct ork_span tile = ork_share(count, g->tiling.step, t, tiles);
+			struct ork_range tile = ork_share(count, g->tiling.step, t, tiles);
 
 			tile.first += left.first;
 			emit_tile(d, block, rows, tile);
@@ -122,16 +123,16 @@ static void deal_stripe(struct dealer *d, uint32_t block, struct ork_span rows)
 }
 
 /* Returns the time of the last core that has work. */
-static double deal(struct dealer d)
+static double schedule_all(struct scheduler d)
 {
 	for (uint32_t i = 0; i < d.plan->count; i++) {
-		const struct ork_geometry *g = &d.plan->blocks[i].g;
+		const struct ork_block_key *g = &d.plan->blocks[i].g;
 		/* A tile's weights stay on the chip only if all its bands follow each other. */
 		uint32_t height =
 			ork_form_get(g->tiling.form)->reuses_weights ? g->rows : g->tiling.mc;
 
 		for (uint32_t row = 0; row < g->rows; row += height)
-			deal_stripe(&d, i, ork_span_until(row, height, g->rows));
+			schedule_rows(&d, i, ork_range_until(row, height, g->rows));
 	}
 	return d.ns;
 }
@@ -139,13 +140,13 @@ static double deal(struct dealer d)
 bool ork_schedule(const struct ork_chain_plan *plan, struct ork_schedule *schedule,
 		  struct ork_task *tasks)
 {
-	struct dealer d = { .plan = plan, .limit_ns = 1e18, .tasks = tasks };
-	double enough = deal(d) + 1, short_ns = 0;
+	struct scheduler d = { .plan = plan, .limit_ns = 1e18, .tasks = tasks };
+	double enough = schedule_all(d) + 1, short_ns = 0;
 	struct ork_patch *patches;
 
 	for (int i = 0; i < SEARCH_STEPS; i++) {
 		d.limit_ns = (enough + short_ns) / 2;
-		if (deal(d) <= d.limit_ns)
+		if (schedule_all(d) <= d.limit_ns)
 			enough = d.limit_ns;
 		else
 			short_ns = d.limit_ns;
@@ -153,10 +154,10 @@ bool ork_schedule(const struct ork_chain_plan *plan, struct ork_schedule *schedu
 	d.limit_ns = enough;
 	d.schedule = schedule;
 	*schedule = (struct ork_schedule){ 0 };
-	deal(d);
+	schedule_all(d);
 	patches = calloc(schedule->patch_count + 1, sizeof(*patches));
 	*schedule = (struct ork_schedule){ .patches = patches };
 	if (patches)
-		deal(d);
+		schedule_all(d);
 	return patches;
 }

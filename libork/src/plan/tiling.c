@@ -63,13 +63,13 @@ uint32_t ork_padded_rows(const struct ork_gemm *gemm, uint32_t rows)
 }
 
 /* Whether the kernel admits the widest tile, and it keeps clear of the splits that have hung. */
-static bool admitted(const struct ork_geometry *g, uint32_t rows, uint32_t k)
+static bool admitted(const struct ork_block_key *g, uint32_t rows, uint32_t k)
 {
 	struct ork_program program = {
 		.form = g->tiling.form,
 		.rows = rows,
 		.k = k,
-		.n = MIN(g->region.columns.count, g->tiling.nc),
+		.n = MIN(g->rect.columns.count, g->tiling.nc),
 	};
 	struct drm_ork_refusal why;
 	uint32_t banks;
@@ -83,7 +83,7 @@ static bool admitted(const struct ork_geometry *g, uint32_t rows, uint32_t k)
 }
 
 /* The most rows that are admitted at @k, up to @most, in multiples of @unit. */
-static uint32_t row_cap(const struct ork_geometry *g, uint32_t k, uint32_t most, uint32_t unit)
+static uint32_t row_cap(const struct ork_block_key *g, uint32_t k, uint32_t most, uint32_t unit)
 {
 	uint32_t good = 1, bad = most / unit;
 
@@ -101,7 +101,7 @@ static uint32_t row_cap(const struct ork_geometry *g, uint32_t k, uint32_t most,
 }
 
 /* Some forms have holes below their cap, so the last band needs its own test. */
-static bool band_admitted(const struct ork_geometry *g, const struct lengths *lengths, uint32_t mc)
+static bool mc_admitted(const struct ork_block_key *g, const struct lengths *lengths, uint32_t mc)
 {
 	uint32_t tail = g->rows % mc;
 
@@ -114,7 +114,7 @@ static bool band_admitted(const struct ork_geometry *g, const struct lengths *le
 }
 
 /* With @even, no band is much lower than the others. */
-static void set_band(struct ork_geometry *g, uint32_t most, bool even)
+static void set_mc(struct ork_block_key *g, uint32_t most, bool even)
 {
 	struct lengths lengths = lengths_of(&g->layout);
 	struct ork_tiling *tiling = &g->tiling;
@@ -125,7 +125,7 @@ static void set_band(struct ork_geometry *g, uint32_t most, bool even)
 		mc = roundup(howmany(g->rows, howmany(g->rows, mc)), unit);
 	/* Where a program's rows are interleaved, every slice must take the same. */
 	if (tiling->c_order != ORK_ORDER_ROWS)
-		while (mc > unit && !band_admitted(g, &lengths, mc))
+		while (mc > unit && !mc_admitted(g, &lengths, mc))
 			mc -= unit;
 	tiling->mc = mc;
 	tiling->long_rows = mc;
@@ -136,11 +136,11 @@ static void set_band(struct ork_geometry *g, uint32_t most, bool even)
 }
 
 /* Every tile but the last gets this width. */
-static void fix_width(struct ork_geometry *g, uint32_t columns)
+static void fix_width(struct ork_block_key *g, uint32_t columns)
 {
 	uint32_t align = ork_form_get(g->tiling.form)->n_align;
 
-	columns = MIN(columns, g->region.columns.count);
+	columns = MIN(columns, g->rect.columns.count);
 	g->tiling.nc = MAX(columns - columns % align, align);
 	g->tiling.step = g->tiling.nc;
 }
@@ -148,7 +148,7 @@ static void fix_width(struct ork_geometry *g, uint32_t columns)
 static void set_form(struct ork_block *block, uint32_t form)
 {
 	const struct ork_form_desc *desc = ork_form_get(form);
-	struct ork_geometry *g = &block->g;
+	struct ork_block_key *g = &block->g;
 
 	g->rows = roundup(ork_padded_rows(block->gemm, block->rows.count) * g->split,
 			  desc->row_align);
@@ -164,7 +164,7 @@ static void set_form(struct ork_block *block, uint32_t form)
 static void tile_unpadded(struct ork_block *block, uint32_t form,
 			  const struct ork_tiling_goal *goal)
 {
-	struct ork_geometry *g = &block->g;
+	struct ork_block_key *g = &block->g;
 	uint32_t most;
 
 	set_form(block, form);
@@ -173,13 +173,13 @@ static void tile_unpadded(struct ork_block *block, uint32_t form,
 	else if (goal->tile_columns)
 		fix_width(g, goal->tile_columns);
 	most = g->rows;
-	if (howmany(g->region.columns.count, g->tiling.step) < goal->cores && !goal->tile_columns)
+	if (howmany(g->rect.columns.count, g->tiling.step) < goal->cores && !goal->tile_columns)
 		most = MAX(howmany(g->rows, goal->cores), MIN_CORE_ROWS);
-	set_band(g, most, true);
+	set_mc(g, most, true);
 }
 
 /* Whether narrower tiles would let the CPU start sooner. With several bands it can as it is. */
-static bool worth_cutting(const struct ork_geometry *g, const struct ork_tiling_goal *goal)
+static bool worth_cutting(const struct ork_block_key *g, const struct ork_tiling_goal *goal)
 {
 	return g->tiling.step < g->tiling.nc && goal->results >= ORK_LARGE_RESULTS &&
 	       goal->tallest > 1 && goal->tallest * g->split <= g->tiling.mc;
@@ -188,7 +188,7 @@ static bool worth_cutting(const struct ork_geometry *g, const struct ork_tiling_
 static void tile_fast(struct ork_block *block, const struct ork_tiling_goal *goal)
 {
 	const struct ork_b_type *type = ork_b_type(block->g.layout.type);
-	struct ork_geometry basic = block->g;
+	struct ork_block_key basic = block->g;
 
 	if (goal->tallest * basic.split < type->fast_rows)
 		return;
@@ -200,7 +200,7 @@ static void tile_fast(struct ork_block *block, const struct ork_tiling_goal *goa
 		block->g.tiling.nc = ork_overlapping_width(&block->g, goal->results, goal->cores);
 }
 
-static uint32_t last_band(const struct ork_geometry *g, uint32_t mc)
+static uint32_t last_rows(const struct ork_block_key *g, uint32_t mc)
 {
 	return (g->rows - 1) % mc + 1;
 }
@@ -209,14 +209,14 @@ static uint32_t last_band(const struct ork_geometry *g, uint32_t mc)
  * Nothing overlaps the work on a core's last program, so a slightly lower band that shortens the
  * last one can repay its extra programs. The weights of the two costs were fitted on a board.
  */
-static void balance_tail(struct ork_geometry *g, uint32_t cores)
+static void balance_tail(struct ork_block_key *g, uint32_t cores)
 {
 	const struct ork_tiling *tiling = &g->tiling;
-	uint32_t best = tiling->mc, tiles = howmany(g->region.columns.count, tiling->nc);
+	uint32_t best = tiling->mc, tiles = howmany(g->rect.columns.count, tiling->nc);
 	uint64_t least = UINT64_MAX;
 
 	for (uint32_t mc = tiling->mc; mc + 3 >= tiling->mc; mc -= g->split) {
-		uint64_t tail = last_band(g, mc);
+		uint64_t tail = last_rows(g, mc);
 		uint64_t cost = 2 * tail * (tiling->nc / BATCH_NARROW) +
 				3ULL * howmany(g->rows, mc) * howmany(tiles, cores);
 
@@ -225,13 +225,13 @@ static void balance_tail(struct ork_geometry *g, uint32_t cores)
 			best = mc;
 		}
 	}
-	set_band(g, best, false);
+	set_mc(g, best, false);
 }
 
 static void tile_batched(struct ork_block *block, uint32_t level,
 			 const struct ork_tiling_goal *goal)
 {
-	struct ork_geometry *g = &block->g;
+	struct ork_block_key *g = &block->g;
 	struct lengths lengths = lengths_of(&g->layout);
 	uint32_t rows = level == ORK_LEVEL_SAFE ? BATCH_SAFE_ROWS : UINT32_MAX;
 	uint32_t columns = BATCH_FITTED_WEIGHTS / g->layout.k_slice;
@@ -244,11 +244,11 @@ static void tile_batched(struct ork_block *block, uint32_t level,
 	if (level >= ORK_LEVEL_NARROW || MIN(rows, g->rows) < BATCH_WIDE_MIN_ROWS)
 		columns = BATCH_NARROW;
 	fix_width(g, columns);
-	set_band(g, rows, false);
+	set_mc(g, rows, false);
 	if (g->tiling.nc > BATCH_NARROW && g->rows > g->tiling.mc) {
 		balance_tail(g, goal->cores);
 		/* A wide program of one row misses on LPDDR5. */
-		if (last_band(g, g->tiling.mc) == 1)
+		if (last_rows(g, g->tiling.mc) == 1)
 			fix_width(g, BATCH_NARROW);
 	}
 	if (goal->tile_columns)
@@ -282,7 +282,7 @@ static void tile_at(struct ork_block *block, uint32_t level, const struct ork_ti
 
 int ork_tile(struct ork_block *block, const struct ork_tiling_goal *goal, struct ork_error *err)
 {
-	struct ork_geometry *g = &block->g;
+	struct ork_block_key *g = &block->g;
 	uint32_t forced;
 
 	/* Forced rows that do not suit the fast form may suit the basic one. */
@@ -291,7 +291,7 @@ int ork_tile(struct ork_block *block, const struct ork_tiling_goal *goal, struct
 		forced = MIN(goal->tile_rows, g->rows);
 		if (!forced)
 			return 0;
-		set_band(g, forced, false);
+		set_mc(g, forced, false);
 		if (g->tiling.mc == MAX(forced - forced % g->split, g->split))
 			return 0;
 		if (level != ORK_LEVEL_FAST)

@@ -29,7 +29,7 @@ struct ork_tiling_goal {
 
 /* Routed rows are padded, so that counts that keep changing need few chains. */
 uint32_t ork_padded_rows(const struct ork_gemm *gemm, uint32_t rows);
-/* Sets the rows and the tiling of a block that has its region. Fails if forced rows do not fit. */
+/* Sets the rows and the tiling of a block that has its rect. Fails if forced rows do not fit. */
 int ork_tile(struct ork_block *block, const struct ork_tiling_goal *goal, struct ork_error *err);
 /* The next level that tiles @block differently, or 0 if there is none. */
 uint32_t ork_level_below(const struct ork_block *block, const struct ork_tiling_goal *goal);

@@ -194,7 +194,7 @@ WRAP(const struct ork_kernels *, ork_kernels, (void))
 }
 
 WRAP(bool, ork_verify,
-     (const struct ork_output *out, const struct ork_patch *patches, size_t count,
+     (const struct ork_results *out, const struct ork_patch *patches, size_t count,
       union ork_checksum *totals))
 {
 	/* The stand-ins' checksums mean nothing. */

@@ -48,7 +48,7 @@ static void probe_unpack(enum sums sums, void (*unpack)(const struct ork_unpack 
 			.slices = variant & UNPACK_MANY_SLICES ? MANY_SLICES : 1,
 			.row_stride = row,
 			.atom_stride = count * row,
-			.group_stride = count * 64 * sizeof(float),
+			.stride_64 = count * 64 * sizeof(float),
 			.slice_stride = sizeof(out),
 			.low_at = 16,
 			.factors = variant & UNPACK_CHECKS ? in : NULL,

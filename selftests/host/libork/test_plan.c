@@ -11,19 +11,19 @@ static uint64_t scramble(uint64_t axis, uint64_t place)
 }
 
 /* Adds up over boxes that tile a larger one; any gap or overlap spoils the total. */
-static uint64_t signature(struct ork_span rows, struct ork_span k, struct ork_span columns)
+static uint64_t signature(struct ork_range rows, struct ork_range k, struct ork_range columns)
 {
-	return (scramble(1, ork_span_end(rows)) - scramble(1, rows.first)) *
-	       (scramble(2, ork_span_end(k)) - scramble(2, k.first)) *
-	       (scramble(3, ork_span_end(columns)) - scramble(3, columns.first));
+	return (scramble(1, ork_range_end(rows)) - scramble(1, rows.first)) *
+	       (scramble(2, ork_range_end(k)) - scramble(2, k.first)) *
+	       (scramble(3, ork_range_end(columns)) - scramble(3, columns.first));
 }
 
 /* Finds a program's place in the matmul from its input offsets alone. */
 static uint64_t locate(const struct ork_block *block, const struct ork_program *p)
 {
-	const struct ork_geometry *g = &block->g;
+	const struct ork_block_key *g = &block->g;
 	const struct ork_layout *layout = &g->layout;
-	struct ork_region part = ork_part_region(layout, ork_block_part(g));
+	struct ork_rect part = ork_part_rect(layout, ork_block_part(g));
 	size_t bits = ork_form_get(p->form)->input_bits, row_bytes = p->k * bits / 8;
 	size_t a = p->offset[DRM_ORK_ACTIVATION] - g->a_offset, b = p->offset[DRM_ORK_WEIGHT];
 	uint32_t slice = part.slices.first, rows = block->rows.count * g->split, row;
@@ -34,15 +34,15 @@ static uint64_t locate(const struct ork_block *block, const struct ork_program *
 		if (b < bytes * part.columns.count)
 			break;
 		b -= bytes * part.columns.count;
-		a -= slice >= g->region.slices.first ? bytes * g->rows : 0;
+		a -= slice >= g->rect.slices.first ? bytes * g->rows : 0;
 	}
 	assert_int_equal(p->k, ork_slice_k(layout, slice));
 	assert_true(a % row_bytes == 0 && b % row_bytes == 0);
 	row = MIN(a / row_bytes, rows);
 	return signature(
-		(struct ork_span){ block->rows.first * g->split + row, MIN(p->rows, rows - row) },
-		(struct ork_span){ ork_slice_start(layout, slice), p->k },
-		(struct ork_span){ part.columns.first + b / row_bytes, p->n });
+		(struct ork_range){ block->rows.first * g->split + row, MIN(p->rows, rows - row) },
+		(struct ork_range){ ork_slice_start(layout, slice), p->k },
+		(struct ork_range){ part.columns.first + b / row_bytes, p->n });
 }
 
 static uint32_t forms_planned;
@@ -104,7 +104,7 @@ static uint64_t check_chain(const struct ork_chain_plan *plan, const struct ork_
 static void check_random_plan(struct rng *rng)
 {
 	static const uint32_t routed_rows[1];
-	static struct ork_round round;
+	static struct ork_pack pack;
 	struct ork_options options = { .cores = rng_range(rng, 1, 3) };
 	struct ork_packed_b b = { .layout.type = rng_range(rng, 0, 2) };
 	struct ork_layout *layout = &b.layout;
@@ -137,17 +137,17 @@ static void check_random_plan(struct rng *rng)
 			rng_range(rng, 0, layout->type == ORK_I4 ? ORK_LEVEL_ROW : ORK_LEVEL_BASIC);
 
 	while (!ork_planner_done(&planner)) {
-		assert_int_equal(ork_plan_round(&planner, &round, NULL), 0);
-		while (round.chained < round.count) {
+		assert_int_equal(ork_plan_pack(&planner, &pack, NULL), 0);
+		while (pack.chained < pack.count) {
 			struct ork_chain_plan plan;
 
-			ork_plan_chain(&planner, &round, &plan);
+			ork_plan_chain(&planner, &pack, &plan);
 			total += check_chain(&plan, &limits);
 		}
 	}
-	assert_int_equal(total, signature((struct ork_span){ 0, gemm.m * gemm.type->split },
-					  (struct ork_span){ 0, layout->k_padded },
-					  (struct ork_span){ 0, layout->n_padded }));
+	assert_int_equal(total, signature((struct ork_range){ 0, gemm.m * gemm.type->split },
+					  (struct ork_range){ 0, layout->k_padded },
+					  (struct ork_range){ 0, layout->n_padded }));
 	free(b.parts);
 }
 
