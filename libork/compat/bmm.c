@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Many matmuls whose B is not packed. They go in rounds, through one set of weights. */
+/* Many matmuls whose B is not packed. They go in rounds, each B as its run's own. */
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -24,25 +24,7 @@ struct bmm {
 	struct view views[VIEWS];
 	void *dense_a; /* one round's */
 	void *dense_c;
-	struct weight *weights[ROUND_TASKS];
 };
-
-static int pack_matrix(struct bmm *bmm, int index, struct weight **weight)
-{
-	struct view b = ork_compat_slice(&bmm->views[B_VIEW], index, 1);
-	const struct ork_weight_source source = {
-		.type = bmm->type,
-		.k = bmm->k,
-		.n = bmm->n,
-		.data = b.base,
-		.k_stride = b.stride[1],
-		.n_stride = b.stride[2],
-	};
-
-	if (!*weight)
-		*weight = ork_compat_create(bmm->call, bmm->ctx);
-	return *weight ? ork_compat_fill(bmm->call, *weight, &source) : RC_FAILED;
-}
 
 static int run_round(struct bmm *bmm, int first, int count)
 {
@@ -51,25 +33,37 @@ static int run_round(struct bmm *bmm, int first, int count)
 	struct view dense_a =
 		ork_compat_dense(bmm->dense_a, a.element_bytes, count, bmm->m, bmm->k);
 	struct view dense_c = ork_compat_dense(bmm->dense_c, OUTPUT_BYTES, count, bmm->m, bmm->n);
-	struct task tasks[ROUND_TASKS];
-	int rc;
+	const struct ork_options options = ork_compat_options(bmm->ctx, 0);
+	struct ork_weight_source sources[ROUND_TASKS];
+	uint64_t start_ns = ork_compat_now_ns();
+	struct ork_op ops[ROUND_TASKS];
+	struct ork_report report;
+	struct ork_error err;
+	int ret;
 
 	ork_compat_copy(&dense_a, &a);
 	for (int i = 0; i < count; i++) {
-		rc = pack_matrix(bmm, first + i, &bmm->weights[i]);
-		if (rc)
-			return rc;
-		tasks[i] = (struct task){
-			.w = ork_compat_handle(bmm->weights[i]),
+		struct view b = ork_compat_slice(&bmm->views[B_VIEW], first + i, 1);
+
+		sources[i] = (struct ork_weight_source){ .type = bmm->type,
+							 .k = bmm->k,
+							 .n = bmm->n,
+							 .data = b.base,
+							 .k_stride = b.stride[1],
+							 .n_stride = b.stride[2] };
+		ops[i] = (struct ork_op){
+			.b = &sources[i],
 			.m = bmm->m,
 			.a = ork_compat_slice(&dense_a, i, 1).base,
 			.c = ork_compat_slice(&dense_c, i, 1).base,
 		};
 	}
-	rc = ork_compat_run(bmm->call, bmm->ctx, bmm->type, tasks, count);
-	if (!rc)
-		ork_compat_copy(&c, &dense_c);
-	return rc;
+	ret = ork_matmul_with(bmm->ctx->native, ops, count, &options, NULL, NULL, &report, &err);
+	ork_compat_account(start_ns, start_ns, &report);
+	if (ret)
+		return ork_compat_fail_native(bmm->call, &err);
+	ork_compat_copy(&c, &dense_c);
+	return 0;
 }
 
 static int run_rounds(struct bmm *bmm)
@@ -86,8 +80,6 @@ static int run_rounds(struct bmm *bmm)
 	rc = bmm->dense_c ? 0 : RC_FAILED;
 	for (int left = bmm->count; !rc && left > 0; left -= round)
 		rc = run_round(bmm, bmm->count - left, MIN(round, left));
-	for (int i = 0; i < round; i++)
-		ork_w_free(ork_compat_handle(bmm->weights[i]));
 	free(bmm->dense_a);
 	free(bmm->dense_c);
 	return rc;

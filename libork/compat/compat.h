@@ -186,16 +186,6 @@ ork_w *ork_compat_pack_quantised(const char *call, ork_npu *ctx, struct quantise
 
 /* run.c */
 
-struct task {
-	ork_w *w;
-	int m;
-	const void *a;
-	void *c;
-	int cstride;
-};
-
-int ork_compat_run(const char *call, ork_npu *ctx, enum ork_type type, const struct task *tasks,
-		   int count);
 /* Makes the waits that come after @ctx is gone fail. */
 void ork_compat_abandon_runs(ork_npu *ctx);
 

@@ -6,6 +6,14 @@
 
 #include "compat.h"
 
+struct task {
+	ork_w *w;
+	int m;
+	const void *a;
+	void *c;
+	int cstride;
+};
+
 /* What the application asked for. */
 struct batch {
 	const char *call;
@@ -267,25 +275,24 @@ int ork_npu_last_async_cpu(ork_npu *ctx)
 	return -1;
 }
 
-int ork_compat_run(const char *call, ork_npu *ctx, enum ork_type type, const struct task *tasks,
-		   int count)
+static int run_one(const char *call, ork_npu *ctx, enum ork_type type, struct task task)
 {
-	return run(batch_of(call, ctx, type, tasks, count, read_task));
+	return run(batch_of(call, ctx, type, &task, 1, read_task));
 }
 
 int ork_i8_mm_run(ork_npu *ctx, ork_w *w, int M, const int8_t *A, int32_t *C)
 {
-	return ork_compat_run(__func__, ctx, ORK_I8, &(struct task){ w, M, A, C, 0 }, 1);
+	return run_one(__func__, ctx, ORK_I8, (struct task){ w, M, A, C, 0 });
 }
 
 int ork_i4_mm_run(ork_npu *ctx, ork_w *w, int M, const int8_t *A, int32_t *C)
 {
-	return ork_compat_run(__func__, ctx, ORK_I4, &(struct task){ w, M, A, C, 0 }, 1);
+	return run_one(__func__, ctx, ORK_I4, (struct task){ w, M, A, C, 0 });
 }
 
 int ork_f16_mm_run(ork_npu *ctx, ork_w *w, int M, const ork_f16 *A, float *C)
 {
-	return ork_compat_run(__func__, ctx, ORK_F16, &(struct task){ w, M, A, C, 0 }, 1);
+	return run_one(__func__, ctx, ORK_F16, (struct task){ w, M, A, C, 0 });
 }
 
 static int run_grouped(const char *call, ork_npu *ctx, enum ork_type type, struct task task,

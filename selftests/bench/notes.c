@@ -64,6 +64,7 @@ static void verify_and_unpack(void *arg, size_t tile)
 {
 	struct notes *notes = arg;
 	struct ork_unpack u = {
+		.kind = ORK_SUMS_I16,
 		.sums = notes->buffers[DRM_ORK_OUTPUT].data + tile * TILE_BYTES,
 		.rows = ROWS,
 		.columns = COLUMNS,
@@ -80,7 +81,7 @@ static void verify_and_unpack(void *arg, size_t tile)
 		    ORK_BATCH_ROW_BYTES)
 			notes->missing = true;
 	}
-	ork_kernels()->unpack_i16(&u);
+	ork_kernels()->unpack(&u);
 }
 
 static void call(void *state, struct use *use)

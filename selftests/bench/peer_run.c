@@ -36,7 +36,7 @@ struct peer_batch {
 	void **c;
 	float *a_scales;
 	float *b_scales;
-	int32_t *column_sums;
+	int16_t *column_sums;
 	/* What the pass or the submit in hand is about. */
 	struct ork_range waves;
 	const struct vendor_job *job;
@@ -105,7 +105,6 @@ static void pack(void *arg, size_t index)
 
 static void add(void *arg, size_t index)
 {
-	const struct ork_kernels *kernels = ork_kernels();
 	const struct peer_batch *peer = arg;
 	const struct peer_plan *plan = &peer->plan;
 	const struct piece *piece = &peer->outputs[index];
@@ -114,6 +113,9 @@ static void add(void *arg, size_t index)
 	size_t row_stride = (size_t)plan->split * ORK_ATOM_BYTES;
 	bool first = !peer->waves.first;
 	struct ork_unpack u = {
+		.kind = is_fp16(peer)	   ? ORK_SUMS_F32
+			: plan->split == 1 ? ORK_SUMS_I32
+					   : ORK_SUMS_W4A8,
 		.sums = peer->buffers[DRM_ORK_OUTPUT].data +
 			peer->waves.first % plan->slots * plan->wave_bytes + piece->tile->c_offset +
 			cell * piece->columns.first * band->rows + piece->rows.first * row_stride,
@@ -126,20 +128,14 @@ static void add(void *arg, size_t index)
 		.slice_stride = plan->wave_bytes,
 		.low_at = ORK_ATOM_BYTES,
 		.first = piece->tile->column + piece->columns.first,
-		.column_sums =
-			first ? peer->column_sums + (size_t)band->matmul * plan->n_padded : NULL,
+		.column_sums = peer->column_sums + (size_t)band->matmul * plan->n_padded,
+		.column_sum_rows = first && plan->split > 1,
 		.c = peer->c + row,
 		.add = !first,
-		.a_scales = peer->a_scales + row,
-		.b_scales = peer->b_scales,
+		.epilogue = { .a_scales = peer->a_scales + row, .b_scales = peer->b_scales },
 	};
 
-	if (is_fp16(peer))
-		kernels->unpack_f32(&u);
-	else if (plan->split == 1)
-		kernels->unpack_i32(&u);
-	else
-		kernels->unpack_w4a8(&u);
+	ork_kernels()->unpack(&u);
 }
 
 static void spread(struct peer_batch *peer, size_t count, void (*work)(void *arg, size_t i))
@@ -318,7 +314,7 @@ void peer_batch_fill(struct peer_batch *peer, const struct codes *codes)
 				      peer_wave_k(plan, wave), plan->n_padded);
 		for (uint32_t n = 0; n < batch->n && plan->split > 1; n++)
 			peer->column_sums[i * plan->n_padded + n] =
-				codes_sum(codes, &batch->matmuls[i], n, batch->k_padded);
+				(int16_t)codes_sum(codes, &batch->matmuls[i], n, batch->k_padded);
 	}
 	for (size_t n = 0; n < batch->n && peer->b_scales; n++)
 		peer->b_scales[n] = codes->scale;

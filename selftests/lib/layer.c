@@ -31,6 +31,18 @@ void layer_scale(struct layer *l, float a_factor, float b_factor)
 		l->b[i] *= b_factor;
 }
 
+void layer_make_loud(struct layer *l, float factor)
+{
+	for (size_t third = 1; third < 3 && l->k > 2; third++) {
+		size_t k = l->k * third / 3;
+
+		for (size_t m = 0; m < l->m; m++)
+			l->a[m * l->k + k] *= factor;
+		for (size_t n = 0; n < l->n; n++)
+			l->b[k * l->n + n] /= factor;
+	}
+}
+
 struct ork_linear_source layer_source(const struct layer *l)
 {
 	return (struct ork_linear_source){

@@ -32,6 +32,8 @@ extern const double layer_tolerance[PRECISIONS];
 /* B is from N(0, 0.02). A is from N(0, 1), with one column in 200 multiplied by 60. */
 void layer_fill(struct layer *l);
 void layer_scale(struct layer *l, float a_factor, float b_factor);
+/* Makes two inputs so much louder, and their weights as much quieter. */
+void layer_make_loud(struct layer *l, float factor);
 struct ork_linear_source layer_source(const struct layer *l);
 /* Packs @count layers together, filling those that are not yet. A failure aborts the test. */
 void layer_pack(struct layer *layers, size_t count, struct ork_context *context);

@@ -19,6 +19,10 @@ static const struct sample {
 	{ "layer2-int8-wide", ORK_PRECISION_INT8, 70, 70, 0 },
 	{ "layer2-int4-wide", ORK_PRECISION_INT4, 70, 70, 0 },
 	{ "layer2-int4-groups", ORK_PRECISION_INT4, 440, 70, 96 },
+	/* With so few columns, the input scales differ widely. */
+	{ "layer3-fp16", ORK_PRECISION_FP16, 70, 3, 0 },
+	{ "layer3-int8", ORK_PRECISION_INT8, 440, 3, 0 },
+	{ "layer3-int4-groups", ORK_PRECISION_INT4, 440, 3, 96 },
 };
 
 static char stored[SAMPLE_MAX_BYTES];

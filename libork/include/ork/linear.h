@@ -46,11 +46,19 @@ struct ork_linear_source {
 	/*
 	 * Writes the K weights of each of @count outputs from @first on, as
 	 * [count][K], and returns 0 or a negative errno. Several threads may call
-	 * it at once. For int4 each output is read twice, and must not change.
+	 * it at once. An output is read up to three times, and must not change.
 	 */
 	int (*read)(void *user, uint32_t first, uint32_t count, float *rows);
 	void *user;
-	uint64_t reserved[4];
+	/*
+	 * int8 and int4 only: K scales from 1e-9 to 1e9. Before they are quantised,
+	 * A's column k is multiplied by one and B's row k divided by it. NULL finds
+	 * them from the weights of the layers with this K that are packed together.
+	 */
+	__extension__ union {
+		uint64_t reserved[4];
+		const float *input_scales;
+	};
 };
 
 struct ork_linear_info {
@@ -68,8 +76,9 @@ struct ork_linear_info {
 /*
  * Makes @count layers, or none. Pack together the layers that share an input,
  * like Q, K and V: they then lie in one buffer, which one submit for all of
- * them needs. Fails with -EDOM at a NaN or an infinity, and with -ENOSPC when
- * every address space is full. @threads may be NULL, here and below.
+ * them needs, and have the same input scales, so that A is packed once. Fails with -EDOM at a NaN
+ * or an infinity, and with -ENOSPC when every address space is full. @threads may be NULL, here and
+ * below.
  */
 int ork_linear_pack(struct ork_context *context, const struct ork_linear_source *sources,
 		    size_t count, const struct ork_threads *threads, struct ork_linear **layers,
@@ -77,7 +86,8 @@ int ork_linear_pack(struct ork_context *context, const struct ork_linear_source 
 /*
  * New weights of the same precision and shape, for a layer that no run is
  * using. Another shape is refused, and changes nothing. After any other
- * failure the layer does not run until it is repacked.
+ * failure the layer does not run until it is repacked. Its input scales are
+ * found anew, from its own weights alone.
  */
 int ork_linear_repack(struct ork_linear *layer, const struct ork_linear_source *source,
 		      const struct ork_threads *threads, struct ork_error *err);
@@ -88,8 +98,8 @@ void ork_linear_describe(const struct ork_linear *layer, struct ork_linear_info 
 int ork_linear_unpack(const struct ork_linear *layer, uint32_t first, uint32_t count, float *rows,
 		      struct ork_error *err);
 
-/* The version of the saved-weight format that layers have. */
-#define ORK_LINEAR_SAVED_VERSION 2
+/* The version of the saved-weight format that layers are saved in. */
+#define ORK_LINEAR_SAVED_VERSION 3
 
 /* Writes saved_bytes to @saved, or fails with -ENOBUFS. */
 int ork_linear_save(const struct ork_linear *layer, void *saved, size_t capacity,
@@ -97,6 +107,10 @@ int ork_linear_save(const struct ork_linear *layer, void *saved, size_t capacity
 /* Loads @count layers together, or none. Fails with -EBADMSG for damaged data. */
 int ork_linear_load(struct ork_context *context, const void *const *saved, const size_t *sizes,
 		    size_t count, struct ork_linear **layers, struct ork_error *err);
+/* The same, with @threads. */
+int ork_linear_load_with(struct ork_context *context, const void *const *saved, const size_t *sizes,
+			 size_t count, const struct ork_threads *threads,
+			 struct ork_linear **layers, struct ork_error *err);
 
 /* One layer's work. A row of A with a NaN or an infinity gives a row of NaNs. */
 struct ork_linear_op {
@@ -111,12 +125,16 @@ struct ork_linear_op {
 	/* For experts: row i is A's row a_rows[i] and C's row c_rows[i]. NULL is row i. */
 	const uint32_t *a_rows;
 	const uint32_t *c_rows;
-	uint64_t reserved[4];
+	/* In place of @layer: a B for this run alone, which packs it as it goes. */
+	__extension__ union {
+		uint64_t reserved[4];
+		const struct ork_linear_source *b;
+	};
 };
 
 /*
- * Independent ops: no C may overlap an A, and no two listed rows of C each
- * other. Ops with the same A, M and rows pack it once. Fails with -EIO if the
+ * Independent ops: no C may overlap an input, and no two listed rows of C each
+ * other. Ops with the same A, M, rows and input scales pack it once. Fails with -EIO if the
  * NPU could not be brought to a verified result. After any failure C is
  * undefined. @report may be NULL.
  */

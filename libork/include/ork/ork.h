@@ -87,7 +87,7 @@ struct ork_device *ork_context_device(const struct ork_context *context);
 /* Where libork has fallen back on this board. K and N are 0 if it holds for every shape. */
 struct ork_memo_entry {
 	uint32_t k; /* of one slice */
-	uint32_t n;
+	uint32_t n; /* with padding */
 	uint32_t min_rows; /* the entry holds for this range of M, or of 2M in w4a8 */
 	uint32_t max_rows;
 	uint32_t rung; /* where runs start: 0 is unpadded, 1 to 4 batched from wide to safe */
@@ -111,7 +111,11 @@ struct ork_weight_source {
 	ptrdiff_t k_stride;
 	ptrdiff_t n_stride;
 	const float *scales; /* [groups][N], kept and saved with the weight; or NULL */
-	uint64_t reserved[4];
+	/* The threads to pack it with, or NULL. A run uses its own. */
+	__extension__ union {
+		uint64_t reserved[4];
+		const struct ork_threads *threads;
+	};
 };
 
 struct ork_weight_info {
@@ -155,6 +159,10 @@ int ork_weight_save(const struct ork_weight *weight, void *saved, size_t capacit
 /* Fails with -EBADMSG for damaged data. @saved needs no alignment. */
 int ork_weight_load(struct ork_context *context, const void *saved, size_t size,
 		    struct ork_weight **weight, struct ork_error *err);
+/* The same, with @threads, which may be NULL. */
+int ork_weight_load_with(struct ork_context *context, const void *saved, size_t size,
+			 const struct ork_threads *threads, struct ork_weight **weight,
+			 struct ork_error *err);
 
 /* These four need no device. */
 
@@ -195,7 +203,11 @@ struct ork_op {
 	 */
 	const struct ork_buffer *a_buffer;
 	const struct ork_buffer *c_buffer;
-	uint64_t reserved[4];
+	/* In place of @weight: a B for this run alone, which packs it as it goes. */
+	__extension__ union {
+		uint64_t reserved[4];
+		const struct ork_weight_source *b;
+	};
 };
 
 /* What comes next, to be readied while the NPU works. It never changes a result. */
@@ -235,7 +247,7 @@ struct ork_report {
 int ork_matmul(struct ork_context *context, const struct ork_weight *weight, uint32_t m,
 	       const void *a, void *c, struct ork_error *err);
 /*
- * Independent matmuls: no C may overlap an A. Neighbours of one type share a chain
+ * Independent matmuls: no C may overlap an input. Neighbours of one type share a chain
  * as far as they fit, and an A that several of them share is packed once. Where two
  * name the same C, the later one's result stands. @hint and @report may be NULL.
  */

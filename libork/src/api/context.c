@@ -1,9 +1,24 @@
 // SPDX-License-Identifier: MIT
-#include "api/op.h"
+#include "api/api.h"
 #include "exec/run.h"
 
-/* Weights leave room for the A and the C of this many flights. */
-#define STAGED_FLIGHTS 4
+/* Weights leave room for the workspaces of this many jobs. */
+#define ROOM_JOBS 4
+#define OPTION_FLAGS (ORK_OPTION_NO_RECOVERY | ORK_OPTION_BATCH_FORM | ORK_OPTION_BASIC_FORMS)
+
+int ork_options_check(const struct ork_options *options, struct ork_error *err)
+{
+	if (!options)
+		return 0;
+	if (options->flags & ~OPTION_FLAGS || RESERVED_USED(options, 0))
+		return ork_fail(err, -EINVAL, "the options have unknown flags or reserved fields");
+	if (options->check > ORK_CHECK_NEVER)
+		return ork_fail(err, -EINVAL, "there is no check mode %u", options->check);
+	if (options->tile_columns > ORK_MAX_PANEL)
+		return ork_fail(err, -EINVAL, "tiles of %u columns are wider than the limit of %u",
+				options->tile_columns, ORK_MAX_PANEL);
+	return 0;
+}
 
 const char *ork_version(void)
 {
@@ -15,14 +30,16 @@ static void set_up(struct ork_context *context, const struct drm_ork_query *quer
 	context->limits = ork_limits_of(query);
 	context->workspaces.device = context->device;
 	context->workspaces.room =
-		STAGED_FLIGHTS * (2 * context->limits.staging_bytes + DRM_ORK_INPUT_GUARD);
+		ROOM_JOBS * (2 * context->limits.staging_bytes + DRM_ORK_INPUT_GUARD);
 	context->pool.workspaces = &context->workspaces;
-	context->pool.slab_bytes = context->limits.staging_bytes;
+	context->pool.shared_bytes = context->limits.staging_bytes;
 	context->chains.device = context->device;
 	TAILQ_INIT(&context->chains.entries);
 	TAILQ_INIT(&context->deferred);
-	TAILQ_INIT(&context->flying);
-	TAILQ_INIT(&context->landed);
+	TAILQ_INIT(&context->started);
+	TAILQ_INIT(&context->finished);
+	/* So that no blind spot of the fp16 check comes back with each start of a program. */
+	context->seed = (uint64_t)time(NULL) << 32 ^ (uintptr_t)context;
 	ork_fallbacks_open(&context->fallbacks);
 }
 
@@ -62,7 +79,6 @@ void ork_context_destroy(struct ork_context *context)
 		ork_weight_free(LIST_FIRST(&context->weights));
 	for (uint32_t space = 0; space < DRM_ORK_MAX_SPACES; space++)
 		ork_workspaces_trim(&context->workspaces, space, true);
-	ork_pipelines_free(context);
 	ork_cache_clear(&context->chains);
 	ork_fallbacks_close(&context->fallbacks);
 	ork_device_close(context->device);

@@ -1,78 +1,77 @@
 // SPDX-License-Identifier: MIT
-/* Weights that libork quantises. */
-#include "api/op.h"
-#include "format/quantise_b.h"
-#include "format/saved.h"
+/* Weights that libork quantises. A struct ork_linear is a struct ork_weight. */
+#include "api/api.h"
+#include "format/pack_b.h"
 
-static bool has_values(const struct ork_linear_source *source)
+int ork_source_of_layer(struct ork_source *source, const struct ork_linear_source *from,
+			struct ork_error *err)
 {
-	return source->data || source->read;
+	const struct ork_b_type *type = ork_b_types;
+
+	while (type < ork_b_types + ORK_TYPES - 1 && type->precision != from->precision)
+		type++;
+	*source = (struct ork_source){
+		.desc = { (uint32_t)(type - ork_b_types), from->k, from->n, from->group,
+			  .layer = true, .scaled = true, .rotated = type->integer,
+			  .input_scaled = type->integer },
+		.format = from->read ? ORK_FLOAT32 : from->format,
+		.slice_unit = type->narrow_sums && (from->data || from->read) ? ORK_K_ALIGN : 0,
+		.read = from->read,
+		.user = from->user,
+		.input_scales = from->input_scales,
+	};
+	if (type->precision != from->precision)
+		return ork_fail(err, -EINVAL, "there is no precision %u", from->precision);
+	if (from->format > ORK_BFLOAT16)
+		return ork_fail(err, -EINVAL, "there is no float format %u", from->format);
+	if (RESERVED_USED(from, 1))
+		return ork_fail(err, -EINVAL, "the layer source's reserved fields are not zero");
+	if (from->group && !type->narrow_sums)
+		return ork_fail(err, -EINVAL, "only int4 layers take groups");
+	if (from->input_scales && !source->desc.rotated)
+		return ork_fail(err, -EINVAL, "only int8 and int4 layers take input scales");
+	if (from->data && from->read)
+		return ork_fail(err, -EINVAL, "the layer source has both data and a read callback");
+	if (ork_layout_init(&source->layout, &source->desc, err))
+		return -EINVAL;
+	if (ork_check_input_scales(source, -EINVAL, err))
+		return -EINVAL;
+	ork_source_set_data(source, from->data, ork_float_bytes(from->format), from->k_stride,
+			    from->n_stride);
+	/* The NPU takes these as they are. */
+	if (from->data && from->format == ORK_FLOAT16 && !type->integer)
+		source->format = ORK_VALUES;
+	return 0;
 }
 
-static int layout_of(const struct ork_linear_source *source, const struct ork_threads *threads,
-		     struct ork_layout *layout, struct ork_error *err)
+/* From @floats, or else from @saved and @sizes. */
+static int create(struct ork_context *context, const struct ork_linear_source *floats,
+		  const void *const *saved, const size_t *sizes, size_t count,
+		  const struct ork_threads *threads, struct ork_linear **layers,
+		  struct ork_error *err)
 {
-	int ret = ork_floats_layout(source, layout, err);
-
-	return ret || !has_values(source) ? ret
-					  : ork_floats_choose_slice(source, layout, threads, err);
-}
-
-static int fill(struct ork_weight *weight, const struct ork_linear_source *source,
-		const struct ork_threads *threads, struct ork_error *err)
-{
+	struct ork_source *sources;
+	struct ork_weight **weights;
+	struct ork_error cause;
 	int ret;
 
-	if (!has_values(source))
-		return ork_weight_clear(weight, err);
-	weight->broken = true;
-	ret = ork_quantise_b(&weight->b, source, threads, err);
-	return ret ? ret : ork_weight_publish(weight, threads, err);
-}
-
-/* Layers that are made together, from floats or from saved data. */
-struct batch {
-	size_t count;
-	struct ork_layout *layouts;
-	struct ork_weight **weights;
-};
-
-static int begin_batch(struct batch *batch, const void *inputs, struct ork_linear **layers,
-		       struct ork_error *err)
-{
-	for (size_t i = 0; i < batch->count; i++)
+	for (size_t i = 0; i < count; i++)
 		layers[i] = NULL;
-	if (batch->count && !inputs) {
-		ork_fail(err, -EINVAL, "%zu layers have no sources", batch->count);
-		return -EINVAL;
-	}
-	batch->layouts = calloc(batch->count + 1, sizeof(*batch->layouts));
-	batch->weights = calloc(batch->count + 1, sizeof(struct ork_weight *));
-	return batch->layouts && batch->weights ? 0 : ork_out_of_memory(err);
-}
-
-static int create_batch(struct batch *batch, struct ork_context *context, struct ork_error *err)
-{
-	int ret = ork_weights_create(context, batch->layouts, batch->count, batch->weights, err);
-
-	for (size_t i = 0; !ret && i < batch->count; i++) {
-		batch->weights[i]->b.scales = calloc(1, ork_layout_scale_bytes(&batch->layouts[i]));
-		if (!batch->weights[i]->b.scales)
-			ret = ork_out_of_memory(err);
-	}
-	return ret;
-}
-
-static int end_batch(struct batch *batch, int ret, struct ork_linear **layers)
-{
-	for (size_t i = 0; batch->weights && i < batch->count; i++) {
-		if (ret)
-			ork_weight_put(batch->weights[i]);
-		else
-			layers[i] = (struct ork_linear *)batch->weights[i];
-	}
-	free(batch->layouts);
-	free(batch->weights);
+	if (count && !floats && !(saved && sizes))
+		return ork_fail(err, -EINVAL, "%zu layers have no sources", count);
+	sources = calloc(count + 1, sizeof(*sources));
+	weights = calloc(count + 1, sizeof(struct ork_weight *));
+	ret = sources && weights ? 0 : ork_out_of_memory(err);
+	for (size_t i = 0; !ret && i < count; i++)
+		if (floats ? ork_source_of_layer(&sources[i], &floats[i], &cause)
+			   : ork_saved_source(&sources[i], true, saved[i], sizes[i], &cause))
+			ret = ork_fail_item(err, &cause, "layer", i, count);
+	if (!ret)
+		ret = ork_weights_create(context, sources, count, threads, weights, err);
+	for (size_t i = 0; !ret && i < count; i++)
+		layers[i] = (struct ork_linear *)weights[i];
+	free(weights);
+	free(sources);
 	return ret;
 }
 
@@ -80,69 +79,36 @@ int ork_linear_pack(struct ork_context *context, const struct ork_linear_source 
 		    size_t count, const struct ork_threads *threads, struct ork_linear **layers,
 		    struct ork_error *err)
 {
-	struct batch batch = { .count = count };
-	int ret = begin_batch(&batch, sources, layers, err);
-	struct ork_error cause;
+	return create(context, sources, NULL, NULL, count, threads, layers, err);
+}
 
-	for (size_t i = 0; !ret && i < count; i++)
-		if (layout_of(&sources[i], threads, &batch.layouts[i], &cause))
-			ret = ork_fail_item(err, &cause, "layer", i, count);
-	if (!ret)
-		ret = create_batch(&batch, context, err);
-	for (size_t i = 0; !ret && i < count; i++)
-		if (fill(batch.weights[i], &sources[i], threads, &cause))
-			ret = ork_fail_item(err, &cause, "layer", i, count);
-	return end_batch(&batch, ret, layers);
+int ork_linear_load_with(struct ork_context *context, const void *const *saved, const size_t *sizes,
+			 size_t count, const struct ork_threads *threads,
+			 struct ork_linear **layers, struct ork_error *err)
+{
+	return create(context, NULL, saved, sizes, count, threads, layers, err);
 }
 
 int ork_linear_load(struct ork_context *context, const void *const *saved, const size_t *sizes,
 		    size_t count, struct ork_linear **layers, struct ork_error *err)
 {
-	struct ork_saved *views = calloc(count + 1, sizeof(*views));
-	struct batch batch = { .count = count };
-	int ret = begin_batch(&batch, sizes ? saved : NULL, layers, err);
-	struct ork_error cause;
-
-	if (!views)
-		return end_batch(&batch, ork_out_of_memory(err), layers);
-	for (size_t i = 0; !ret && i < count; i++) {
-		/* NOLINTNEXTLINE(*.NullDereference): begin_batch() has refused that */
-		if (ork_saved_open(&views[i], true, saved[i], sizes[i], &cause))
-			ret = ork_fail_item(err, &cause, "layer", i, count);
-		batch.layouts[i] = views[i].b.layout;
-	}
-	if (!ret)
-		ret = create_batch(&batch, context, err);
-	for (size_t i = 0; !ret && i < count; i++) {
-		struct ork_packed_b *b = &batch.weights[i]->b;
-
-		memcpy(b->scales, views[i].scales, ork_layout_scale_bytes(&b->layout));
-		ork_b_copy(b, &views[i].b);
-		ret = ork_weight_publish(batch.weights[i], NULL, err);
-	}
-	free(views);
-	return end_batch(&batch, ret, layers);
+	return create(context, NULL, saved, sizes, count, NULL, layers, err);
 }
 
 int ork_linear_repack(struct ork_linear *layer, const struct ork_linear_source *source,
 		      const struct ork_threads *threads, struct ork_error *err)
 {
-	const struct ork_layout *old = &layer->weight.b.layout;
-	struct ork_layout layout;
-	int ret;
+	struct ork_weight *weight = (struct ork_weight *)layer;
+	struct ork_source inner;
+	int ret = ork_source_of_layer(&inner, source, err);
 
-	if (source->precision != ork_precision_of(old->type) || source->k != old->k ||
-	    source->n != old->n || source->group != old->group)
-		return ork_fail(
-			err, -EINVAL,
-			"repacking needs the layer's own precision, shape and group: %s, %ux%u and %u",
-			ork_layout_form(old)->name, old->k, old->n, old->group);
-	ret = layout_of(source, threads, &layout, err);
-	if (!ret)
-		ret = ork_weight_reshape(&layer->weight, &layout, err);
-	/* Even if it failed early: the caller no longer wants the old weights. */
-	layer->weight.broken = true;
-	return ret ? ret : fill(&layer->weight, source, threads, err);
+	if (ret && source->precision != ork_layout_type(&weight->b.layout)->precision)
+		return ret;
+	if (ork_check_same_shape(weight, &inner.desc, err))
+		return -EINVAL;
+	/* Even if it fails early: the caller no longer wants the old weights. */
+	weight->broken = true;
+	return ret ? ret : ork_weight_refill(weight, &inner, threads, err);
 }
 
 void ork_linear_destroy(struct ork_linear *layer)
@@ -152,38 +118,35 @@ void ork_linear_destroy(struct ork_linear *layer)
 
 void ork_linear_describe(const struct ork_linear *layer, struct ork_linear_info *info)
 {
-	const struct ork_layout *layout = &layer->weight.b.layout;
+	struct ork_weight_info w;
 
-	*info = (struct ork_linear_info){
-		.precision = ork_precision_of(layout->type),
-		.k = layout->k,
-		.n = layout->n,
-		.group = layout->group,
-		.k_slice = layout->k_slice,
-		.space = layer->weight.b.parts->space,
-		.resident_bytes = ork_layout_size(layout),
-		.saved_bytes = ork_saved_bytes(layout, true),
-	};
+	ork_weight_describe((const struct ork_weight *)layer, &w);
+	*info = (struct ork_linear_info){ ork_b_types[w.type].precision,
+					  w.k,
+					  w.n,
+					  w.group,
+					  w.k_slice,
+					  w.space,
+					  w.resident_bytes,
+					  .saved_bytes = w.saved_bytes };
 }
 
 int ork_linear_unpack(const struct ork_linear *layer, uint32_t first, uint32_t count, float *rows,
 		      struct ork_error *err)
 {
-	uint32_t n = layer->weight.b.layout.n;
-	int ret = ork_weight_check_whole(&layer->weight, err);
+	const struct ork_weight *weight = (const struct ork_weight *)layer;
+	uint32_t n = weight->b.desc.n;
+	int ret = ork_weight_check_whole(weight, err);
 
 	if (first > n || count > n - first)
 		return ork_fail(err, -EINVAL, "%u outputs from %u on do not lie within N = %u",
 				count, first, n);
 	return ret ? ret
-		   : ork_dequantise_b(&layer->weight.b, (struct ork_range){ first, count }, rows,
-				      err);
+		   : ork_dequantise_b(&weight->b, (struct ork_range){ first, count }, rows, err);
 }
 
 int ork_linear_save(const struct ork_linear *layer, void *saved, size_t capacity,
 		    struct ork_error *err)
 {
-	int ret = ork_weight_check_whole(&layer->weight, err);
-
-	return ret ? ret : ork_save_b(&layer->weight.b, saved, capacity, err);
+	return ork_weight_save((const struct ork_weight *)layer, saved, capacity, err);
 }

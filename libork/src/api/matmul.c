@@ -1,10 +1,92 @@
 // SPDX-License-Identifier: MIT
-/* The calls that run matmuls. */
-#include "api/overlap.h"
+/* The calls that run ops. */
+#include "api/api.h"
 #include "exec/run.h"
 
 /* A call with no more ops than this allocates nothing. */
 #define INLINE_GEMMS 16
+
+/* The arguments of any of them. */
+struct call {
+	struct ork_context *context;
+	const void *ops;
+	size_t count;
+	bool linear;
+	const struct ork_options *options;
+	const struct ork_threads *threads;
+	const struct ork_hint *hint;
+};
+
+static int check_call(const struct call *call, struct ork_error *err)
+{
+	if (call->hint && RESERVED_USED(call->hint, 0))
+		return ork_fail(err, -EINVAL, "the hint's reserved fields are not zero");
+	if (call->count && !call->ops)
+		return ork_fail(err, -EINVAL, "a batch of %zu has no matmuls", call->count);
+	if (ork_options_check(call->options, err))
+		return -EINVAL;
+	return ork_device_check_owner(call->context->device, "run a matmul", err);
+}
+
+/* NULL if the hint names nothing. What makes no sense in it is ignored. */
+static struct ork_next_run *read_hint(struct ork_next_run *next, const struct call *call)
+{
+	const struct ork_hint *hint = call->hint;
+
+	if (!hint || (!hint->weight && !hint->span))
+		return NULL;
+	if (!hint->weight || hint->weight->context != call->context ||
+	    ork_gemm_init(&next->gemm, &hint->weight->b, hint->m, hint->flags, NULL))
+		next->gemm.b = NULL;
+	next->span = hint->span;
+	next->span_bytes = hint->span_bytes;
+	return next;
+}
+
+/* Experts of one height then share a chain, and those with one list of rows their A. */
+static int by_height(const void *one, const void *other)
+{
+	const struct ork_gemm *x = one, *y = other;
+	const uintptr_t xs[] = { x->m_padded, (uintptr_t)x->a.index, (uintptr_t)x->c.data };
+	const uintptr_t ys[] = { y->m_padded, (uintptr_t)y->a.index, (uintptr_t)y->c.data };
+
+	for (size_t i = 0; i < ARRAY_SIZE(xs); i++)
+		if (xs[i] != ys[i])
+			return xs[i] < ys[i] ? -1 : 1;
+	return 0;
+}
+
+static int init_run(struct ork_run *run, struct ork_gemm *gemms, const struct call *call,
+		    struct ork_error *err)
+{
+	ork_op_reader *read = call->linear ? ork_read_linear_op : ork_read_op;
+	bool collide = false, routed = false;
+	struct ork_error cause;
+	size_t used = 0;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < call->count; i++) {
+		struct ork_gemm *gemm = &gemms[used];
+
+		gemm->b = NULL;
+		if (read(gemm, call->context, call->ops, i, call->threads, &cause))
+			ret = ork_fail_item(err, &cause, call->linear ? "op" : "matmul", i,
+					    call->count);
+		routed |= gemm->b && (gemm->a.index || gemm->c.index);
+		used += gemm->b != NULL;
+	}
+	if (!ret)
+		ret = ork_check_overlap(gemms, used, call->linear ? NULL : &collide, err);
+	while (ret && used)
+		ork_weight_put(ork_weight_of(gemms[--used].b));
+	if (ret)
+		return ret;
+	if (routed)
+		qsort(gemms, used, sizeof(*gemms), by_height);
+	ork_run_init(run, call->context, gemms, used, call->options, collide);
+	run->threads = call->threads;
+	return 0;
+}
 
 static int conclude(const struct ork_run *run, struct ork_report *report, struct ork_error *err)
 {
@@ -15,48 +97,25 @@ static int conclude(const struct ork_run *run, struct ork_report *report, struct
 	return run->status;
 }
 
-static int check_call(const struct ork_context *context, const void *ops, size_t count,
-		      const struct ork_hint *hint, struct ork_report *report, struct ork_error *err)
+static int run_call(const struct call *call, struct ork_report *report, struct ork_error *err)
 {
+	struct ork_gemm few[INLINE_GEMMS], *gemms;
+	int ret = check_call(call, err);
+	struct ork_next_run next;
+	struct ork_run run;
+
 	if (report)
 		*report = (struct ork_report){ 0 };
-	if (hint && RESERVED_USED(hint))
-		return ork_fail(err, -EINVAL, "the hint's reserved fields are not zero");
-	if (count && !ops)
-		return ork_fail(err, -EINVAL, "a batch of %zu has no matmuls", count);
-	return ork_device_check_owner(context->device, "run a matmul", err);
-}
-
-/* NULL if the hint names nothing. What makes no sense in it is ignored. */
-static struct ork_next_run *next_run_of(struct ork_next_run *hinted,
-					const struct ork_context *context,
-					const struct ork_hint *hint)
-{
-	if (!hint || (!hint->weight && !hint->span))
-		return NULL;
-	if (!hint->weight || hint->weight->context != context ||
-	    ork_gemm_init(&hinted->gemm, (struct ork_packed_b *)&hint->weight->b, hint->m,
-			  hint->flags, NULL))
-		hinted->gemm.b = NULL;
-	hinted->span = hint->span;
-	hinted->span_bytes = hint->span_bytes;
-	return hinted;
-}
-
-static int init_run(struct ork_run *run, struct ork_gemm *gemms, struct ork_context *context,
-		    const struct ork_op *ops, size_t count, const struct ork_options *options,
-		    struct ork_error *err)
-{
-	struct ork_error cause;
-	bool collide = false;
-	int ret;
-
-	for (size_t i = 0; i < count; i++)
-		if (ork_gemm_of_op(&gemms[i], context, &ops[i], &cause))
-			return ork_fail_item(err, &cause, "matmul", i, count);
-	ret = ork_check_overlap(gemms, count, &collide, err);
-	if (!ret)
-		ork_run_init(run, context, gemms, count, options, collide);
+	if (ret)
+		return ret;
+	gemms = call->count > INLINE_GEMMS ? calloc(call->count, sizeof(*gemms)) : few;
+	ret = gemms ? init_run(&run, gemms, call, err) : ork_out_of_memory(err);
+	if (!ret) {
+		ork_run_through(&run, read_hint(&next, call));
+		ret = conclude(&run, report, err);
+	}
+	if (gemms != few)
+		free(gemms);
 	return ret;
 }
 
@@ -64,27 +123,8 @@ int ork_matmul_with(struct ork_context *context, const struct ork_op *ops, size_
 		    const struct ork_options *options, const struct ork_threads *threads,
 		    const struct ork_hint *hint, struct ork_report *report, struct ork_error *err)
 {
-	struct ork_gemm few[INLINE_GEMMS], *gemms;
-	int ret = check_call(context, ops, count, hint, report, err);
-	struct ork_next_run hinted;
-	struct ork_run run;
-
-	if (!ret)
-		ret = ork_options_check(options, err);
-	if (ret)
-		return ret;
-	gemms = count > INLINE_GEMMS ? calloc(count, sizeof(*gemms)) : few;
-	if (!gemms)
-		return ork_out_of_memory(err);
-	ret = init_run(&run, gemms, context, ops, count, options, err);
-	if (!ret) {
-		run.threads = threads;
-		ork_run_through(&run, next_run_of(&hinted, context, hint));
-		ret = conclude(&run, report, err);
-	}
-	if (gemms != few)
-		free(gemms);
-	return ret;
+	return run_call(&(struct call){ context, ops, count, false, options, threads, hint },
+			report, err);
 }
 
 int ork_matmul_batch(struct ork_context *context, const struct ork_op *ops, size_t count,
@@ -101,25 +141,44 @@ int ork_matmul(struct ork_context *context, const struct ork_weight *weight, uin
 	return ork_matmul_batch(context, &op, 1, NULL, NULL, err);
 }
 
+int ork_linear_run(struct ork_context *context, const struct ork_linear_op *ops, size_t count,
+		   const struct ork_threads *threads, struct ork_report *report,
+		   struct ork_error *err)
+{
+	return run_call(&(struct call){ context, ops, count, true, .threads = threads }, report,
+			err);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): it is written through the op */
+int ork_linear_apply(const struct ork_linear *layer, size_t m, const float *a, float *c,
+		     struct ork_error *err)
+{
+	struct ork_linear_op op = { .layer = layer, .m = m, .a = a, .c = c };
+
+	if (!layer)
+		return ork_fail(err, -EINVAL, "an op needs a layer");
+	return ork_linear_run(((const struct ork_weight *)layer)->context, &op, 1, NULL, NULL, err);
+}
+
 int ork_run_start(struct ork_context *context, const struct ork_op *ops, size_t count,
 		  const struct ork_hint *hint, struct ork_run **run, struct ork_error *err)
 {
-	int ret = check_call(context, ops, count, hint, NULL, err);
-	struct ork_next_run hinted;
+	const struct call call = { context, ops, count, .hint = hint };
+	int ret = check_call(&call, err);
+	struct ork_next_run next;
 	struct ork_run *new;
 
 	*run = NULL;
 	if (ret)
 		return ret;
 	new = malloc(sizeof(*new) + count * sizeof(struct ork_gemm));
-	if (!new)
-		return ork_out_of_memory(err);
-	ret = init_run(new, (struct ork_gemm *)(new + 1), context, ops, count, NULL, err);
+	ret = new ? init_run(new, (struct ork_gemm *)(new + 1), &call, err)
+		  : ork_out_of_memory(err);
 	if (ret) {
 		free(new);
 		return ret;
 	}
-	ork_run_detach(new, next_run_of(&hinted, context, hint));
+	ork_run_detach(new, read_hint(&next, &call));
 	*run = new;
 	return 0;
 }
@@ -132,77 +191,4 @@ int ork_run_wait(struct ork_run *run, struct ork_report *report, struct ork_erro
 	ret = conclude(run, report, err);
 	free(run);
 	return ret;
-}
-
-/* Experts of one height then share a chain, and those with one list of rows their A. */
-static int by_height(const void *one, const void *other)
-{
-	const struct ork_gemm *x = one, *y = other;
-	const uintptr_t xs[] = { ork_padded_rows(x, x->m), (uintptr_t)x->a.index,
-				 (uintptr_t)x->c.data };
-	const uintptr_t ys[] = { ork_padded_rows(y, y->m), (uintptr_t)y->a.index,
-				 (uintptr_t)y->c.data };
-
-	for (size_t i = 0; i < ARRAY_SIZE(xs); i++)
-		if (xs[i] != ys[i])
-			return xs[i] < ys[i] ? -1 : 1;
-	return 0;
-}
-
-static int init_linear_run(struct ork_run *run, struct ork_gemm *gemms, struct ork_context *context,
-			   const struct ork_linear_op *ops, size_t count, struct ork_error *err)
-{
-	struct ork_error cause;
-	bool routed = false;
-	size_t used = 0;
-	int ret;
-
-	for (size_t i = 0; i < count; i++) {
-		if (ork_gemm_of_linear_op(&gemms[used], context, &ops[i], &cause))
-			return ork_fail_item(err, &cause, "op", i, count);
-		routed |= ops[i].a_rows || ops[i].c_rows;
-		used += gemms[used].m > 0;
-	}
-	ret = used ? ork_check_overlap(gemms, used, NULL, err) : 0;
-	if (ret)
-		return ret;
-	if (routed)
-		qsort(gemms, used, sizeof(*gemms), by_height);
-	ork_run_init(run, context, gemms, used, NULL, false);
-	return 0;
-}
-
-int ork_linear_run(struct ork_context *context, const struct ork_linear_op *ops, size_t count,
-		   const struct ork_threads *threads, struct ork_report *report,
-		   struct ork_error *err)
-{
-	struct ork_gemm few[INLINE_GEMMS], *gemms;
-	int ret = check_call(context, ops, count, NULL, report, err);
-	struct ork_run run;
-
-	if (ret)
-		return ret;
-	gemms = count > INLINE_GEMMS ? calloc(count, sizeof(*gemms)) : few;
-	if (!gemms)
-		return ork_out_of_memory(err);
-	ret = init_linear_run(&run, gemms, context, ops, count, err);
-	if (!ret) {
-		run.threads = threads;
-		ork_run_through(&run, NULL);
-		ret = conclude(&run, report, err);
-	}
-	if (gemms != few)
-		free(gemms);
-	return ret;
-}
-
-/* NOLINTNEXTLINE(readability-non-const-parameter): it is written through the op */
-int ork_linear_apply(const struct ork_linear *layer, size_t m, const float *a, float *c,
-		     struct ork_error *err)
-{
-	struct ork_linear_op op = { .layer = layer, .m = m, .a = a, .c = c };
-
-	if (!layer)
-		return ork_fail(err, -EINVAL, "an op needs a layer");
-	return ork_linear_run(layer->weight.context, &op, 1, NULL, NULL, err);
 }

@@ -1,83 +1,76 @@
 // SPDX-License-Identifier: MIT
-#include "api/op.h"
+/* From the caller's descriptions of an op to the library's own. */
+#include "api/api.h"
 
 /* These keep every offset far from overflow. */
 #define MAX_ROWS (1U << 30)
 #define MAX_STRIDE ((size_t)1 << 30)
 
 #define OP_FLAGS (ORK_OP_W4A8 | ORK_OP_SCALED)
-#define OPTION_FLAGS (ORK_OPTION_NO_RECOVERY | ORK_OPTION_BATCH_FORM | ORK_OPTION_BASIC_FORMS)
 
-int ork_options_check(const struct ork_options *options, struct ork_error *err)
-{
-	if (!options)
-		return 0;
-	if (options->flags & ~OPTION_FLAGS || RESERVED_USED(options))
-		return ork_fail(err, -EINVAL, "the options have unknown flags or reserved fields");
-	if (options->check > ORK_CHECK_NEVER)
-		return ork_fail(err, -EINVAL, "there is no check mode %u", options->check);
-	if (options->tile_columns > ORK_MAX_PANEL)
-		return ork_fail(err, -EINVAL, "tiles of %u columns are wider than the limit of %u",
-				options->tile_columns, ORK_MAX_PANEL);
-	return 0;
-}
-
-int ork_fail_item(struct ork_error *err, const struct ork_error *cause, const char *kind, size_t i,
-		  size_t count)
-{
-	if (count == 1)
-		return ork_fail(err, cause->code, "%s", cause->message);
-	return ork_fail(err, cause->code, "%s %zu: %s", kind, i, cause->message);
-}
-
-int ork_gemm_init(struct ork_gemm *gemm, struct ork_packed_b *b, size_t m, uint32_t flags,
+int ork_gemm_init(struct ork_gemm *gemm, const struct ork_packed_b *b, size_t m, uint32_t flags,
 		  struct ork_error *err)
 {
-	const struct ork_layout *layout = &b->layout;
+	const struct ork_b_type *type = ork_layout_type(&b->layout);
 
 	*gemm = (struct ork_gemm){
-		.type = ork_gemm_type(layout->type, layout->floats, flags),
-		.b = b,
+		.type = b->desc.layer || flags & ORK_OP_W4A8 ? &type->wide : &type->same,
+		.b = (struct ork_packed_b *)b,
 		.m = (uint32_t)m,
-		.scaled = layout->floats || flags & ORK_OP_SCALED,
-		.b_scales = b->scales,
+		.m_padded = (uint32_t)m,
+		.a_format = ORK_VALUES,
+		.scaled = b->desc.layer || flags & ORK_OP_SCALED,
+		.epilogue.b_scales = b->scales,
 	};
 	if (!m || m > MAX_ROWS)
 		return ork_fail(err, -EINVAL, "M is %zu, but must be 1 to %u", m, MAX_ROWS);
 	if (flags & ~OP_FLAGS)
 		return ork_fail(err, -EINVAL, "unknown flags %#x", flags & ~OP_FLAGS);
-	if (flags & ORK_OP_W4A8 && layout->type != ORK_I4)
+	if (flags & ORK_OP_W4A8 && type->wide.split == 1)
 		return ork_fail(err, -EINVAL, "w4a8 needs an int4 weight");
-	if (flags & ORK_OP_SCALED && layout->type == ORK_F16)
+	if (flags & ORK_OP_SCALED && !type->integer)
 		return ork_fail(err, -EINVAL, "only integer matmuls take scales");
 	return 0;
 }
 
-static int check_weight(const struct ork_context *context, const struct ork_weight *weight,
-			bool floats, struct ork_error *err)
-{
-	if (weight->b.layout.floats != floats)
-		return ork_fail(err, -EINVAL,
-				"layers run with ork_linear_run(), and weights with ork_matmul()");
-	if (weight->context != context)
-		return ork_fail(err, -EINVAL, "the %s belongs to another context",
-				floats ? "layer" : "weight");
-	return ork_weight_check_whole(weight, err);
-}
-
-static int set_strides(struct ork_gemm *gemm, size_t a_stride, size_t c_stride,
+/* Takes a reference to @weight, or without it makes the run's own from @source. */
+static int take_weight(struct ork_weight **taken, struct ork_context *context, const void *weight,
+		       const struct ork_source *source, const struct ork_threads *threads,
 		       struct ork_error *err)
 {
-	const struct ork_layout *layout = &gemm->b->layout;
+	if (!weight)
+		return ork_weight_create_own(context, source, threads, taken, err);
+	*taken = (struct ork_weight *)weight;
+	if ((*taken)->b.desc.layer != source->desc.layer)
+		return ork_fail(err, -EINVAL,
+				"layers run with ork_linear_run(), and weights with ork_matmul()");
+	if ((*taken)->context != context)
+		return ork_fail(err, -EINVAL, "the %s belongs to another context",
+				source->desc.layer ? "layer" : "weight");
+	if (ork_weight_check_whole(*taken, err))
+		return -EINVAL;
+	(*taken)->references++;
+	return 0;
+}
 
-	if (a_stride && (a_stride < layout->k || a_stride > MAX_STRIDE))
+/* The strides of @a and @c count elements, or are 0. */
+static int set_rows(struct ork_gemm *gemm, struct ork_rows a, struct ork_rows c,
+		    struct ork_error *err)
+{
+	const struct ork_b_desc *desc = &gemm->b->desc;
+
+	if (a.stride && (a.stride < desc->k || a.stride > MAX_STRIDE))
 		return ork_fail(err, -EINVAL, "A's stride is %zu, but must be 0, or K = %u to %zu",
-				a_stride, layout->k, MAX_STRIDE);
-	if (c_stride && (c_stride < layout->n || c_stride > MAX_STRIDE))
+				a.stride, desc->k, MAX_STRIDE);
+	if (c.stride && (c.stride < desc->n || c.stride > MAX_STRIDE))
 		return ork_fail(err, -EINVAL, "C's stride is %zu, but must be 0, or N = %u to %zu",
-				c_stride, layout->n, MAX_STRIDE);
-	gemm->a.stride = ork_a_row_bytes(gemm) / layout->k * (a_stride ? a_stride : layout->k);
-	gemm->c.stride = sizeof(float) * (c_stride ? c_stride : layout->n);
+				c.stride, desc->n, MAX_STRIDE);
+	gemm->a = a;
+	gemm->c = c;
+	gemm->a.stride = ork_a_value_bytes(gemm) * (a.stride ? a.stride : desc->k);
+	gemm->c.stride = sizeof(float) * (c.stride ? c.stride : desc->n);
+	if (a.index || c.index || gemm->b->source)
+		gemm->m_padded = ork_padded_rows(gemm->m);
 	return 0;
 }
 
@@ -98,8 +91,8 @@ static bool reads_in_place(const struct ork_gemm *gemm, const struct ork_buffer 
 {
 	const struct ork_layout *layout = &gemm->b->layout;
 
-	return !ork_buffer_flags(buffer) && layout->type != ORK_I4 && layout->slices == 1 &&
-	       layout->k == layout->k_padded &&
+	return !ork_buffer_flags(buffer) && !ork_layout_type(layout)->narrow_sums &&
+	       layout->slices == 1 && gemm->b->desc.k == layout->k_padded &&
 	       (gemm->m == 1 || gemm->a.stride == ork_a_row_bytes(gemm)) &&
 	       offset_in(buffer, &gemm->a) % ork_operand_align(DRM_ORK_ACTIVATION) == 0;
 }
@@ -109,11 +102,11 @@ static const char *in_place_obstacle(const struct ork_gemm *gemm, const struct o
 {
 	const struct ork_layout *layout = &gemm->b->layout;
 
-	if (layout->type == ORK_I4 || gemm->scaled)
+	if (ork_layout_type(layout)->narrow_sums || gemm->scaled)
 		return "int4 and scaled results need the CPU";
 	if (layout->slices > 1)
 		return "K takes several slices, which the CPU adds up";
-	if (layout->n != layout->n_padded)
+	if (gemm->b->desc.n != layout->n_padded)
 		return "N is not a multiple of 32 (int8) or 16 (fp16)";
 	if (gemm->m > 1 && gemm->c.stride != ork_c_row_bytes(gemm))
 		return "its rows are not dense";
@@ -121,7 +114,7 @@ static const char *in_place_obstacle(const struct ork_gemm *gemm, const struct o
 		return "N is too wide for one program";
 	if (offset_in(buffer, &gemm->c) % ork_operand_align(DRM_ORK_OUTPUT))
 		return "it does not start on a 64-byte line";
-	if (ork_buffer_space(buffer) != gemm->b->parts->space)
+	if (ork_buffer_space(buffer) != (gemm->b->parts ? gemm->b->parts->space : 0))
 		return "its buffer is not in the weight's address space";
 	return NULL;
 }
@@ -135,6 +128,7 @@ static int set_buffers(struct ork_gemm *gemm, const struct ork_op *op, struct or
 	if (op->c_buffer && !inside(op->c_buffer, &gemm->c, gemm->m, ork_c_row_bytes(gemm)))
 		return ork_fail(err, -EINVAL, "C does not lie inside its buffer");
 	if (op->a_buffer && reads_in_place(gemm, op->a_buffer)) {
+		gemm->m_padded = gemm->m;
 		gemm->a_buffer = op->a_buffer;
 		gemm->a_space = ork_buffer_space(op->a_buffer);
 	}
@@ -145,60 +139,67 @@ static int set_buffers(struct ork_gemm *gemm, const struct ork_op *op, struct or
 		return ork_fail(err, -EINVAL,
 				"the NPU cannot write C in place: %s; use ordinary memory",
 				obstacle);
+	gemm->m_padded = gemm->m;
 	gemm->c_buffer = op->c_buffer;
 	return 0;
 }
 
-int ork_gemm_of_op(struct ork_gemm *gemm, const struct ork_context *context,
-		   const struct ork_op *op, struct ork_error *err)
+int ork_read_op(struct ork_gemm *gemm, struct ork_context *context, const void *ops, size_t i,
+		const struct ork_threads *threads, struct ork_error *err)
 {
-	int ret;
+	const struct ork_op *op = (const struct ork_op *)ops + i;
+	struct ork_source source = { .desc.layer = false };
+	struct ork_weight *weight;
+	int ret = op->b ? ork_source_of_weight(&source, op->b, err) : 0;
 
-	if (!op->weight || !op->a || !op->c)
-		return ork_fail(err, -EINVAL, "a matmul needs a weight, an A and a C");
-	if (RESERVED_USED(op))
+	if (ret)
+		return ret;
+	if (!op->weight == !op->b || (op->b && !op->b->data) || !op->a || !op->c)
+		return ork_fail(err, -EINVAL,
+				"a matmul needs a weight or else a B with data, an A and a C");
+	if (RESERVED_USED(op, 1))
 		return ork_fail(err, -EINVAL, "the matmul's reserved fields are not zero");
 	if ((op->a_scales || op->b_scales) && !(op->flags & ORK_OP_SCALED))
 		return ork_fail(err, -EINVAL, "scales were given without ORK_OP_SCALED");
-	ret = check_weight(context, op->weight, false, err);
-	if (!ret)
-		ret = ork_gemm_init(gemm, (struct ork_packed_b *)&op->weight->b, op->m, op->flags,
-				    err);
+	ret = take_weight(&weight, context, op->weight, &source, threads, err);
 	if (ret)
 		return ret;
-	gemm->a.data = (uint8_t *)op->a;
-	gemm->c.data = op->c;
-	gemm->a_scales = op->a_scales;
+	ret = ork_gemm_init(gemm, &weight->b, op->m, op->flags, err);
+	gemm->epilogue.a_scales = op->a_scales;
 	if (op->b_scales)
-		gemm->b_scales = op->b_scales;
-	ret = set_strides(gemm, op->a_stride, op->c_stride, err);
+		gemm->epilogue.b_scales = op->b_scales;
+	if (!ret)
+		ret = set_rows(gemm, (struct ork_rows){ (uint8_t *)op->a, op->a_stride, NULL },
+			       (struct ork_rows){ op->c, op->c_stride, NULL }, err);
 	return ret ? ret : set_buffers(gemm, op, err);
 }
 
-int ork_gemm_of_linear_op(struct ork_gemm *gemm, const struct ork_context *context,
-			  const struct ork_linear_op *op, struct ork_error *err)
+int ork_read_linear_op(struct ork_gemm *gemm, struct ork_context *context, const void *ops,
+		       size_t i, const struct ork_threads *threads, struct ork_error *err)
 {
+	const struct ork_linear_op *op = (const struct ork_linear_op *)ops + i;
+	uint8_t *a = op->a ? (uint8_t *)op->a : (uint8_t *)op->a_fp16;
+	struct ork_source source = { .desc.layer = true };
+	struct ork_weight *weight;
 	int ret;
 
-	gemm->m = 0;
-	if (RESERVED_USED(op))
+	if (RESERVED_USED(op, 1))
 		return ork_fail(err, -EINVAL, "the op's reserved fields are not zero");
 	if (!op->m)
 		return 0;
-	if (!op->layer || !op->c || !op->a == !op->a_fp16)
-		return ork_fail(err, -EINVAL,
-				"an op needs a layer, a C, and an A: either a or a_fp16");
-	ret = check_weight(context, &op->layer->weight, true, err);
+	if (!op->layer == !op->b || !op->c || !op->a == !op->a_fp16)
+		return ork_fail(
+			err, -EINVAL,
+			"an op needs a layer or else a B, a C, and an A: either a or a_fp16");
+	ret = op->b ? ork_source_of_layer(&source, op->b, err) : 0;
 	if (!ret)
-		ret = ork_gemm_init(gemm, (struct ork_packed_b *)&op->layer->weight.b, op->m, 0,
-				    err);
+		ret = take_weight(&weight, context, op->layer, &source, threads, err);
 	if (ret)
 		return ret;
+	ret = ork_gemm_init(gemm, &weight->b, op->m, 0, err);
 	gemm->a_format = op->a ? ORK_FLOAT32 : ORK_FLOAT16;
-	gemm->a.data = op->a ? (uint8_t *)op->a : (uint8_t *)op->a_fp16;
-	gemm->a.index = op->a_rows;
-	gemm->c.data = (uint8_t *)op->c;
-	gemm->c.index = op->c_rows;
-	gemm->bias = op->bias;
-	return set_strides(gemm, op->a_stride, op->c_stride, err);
+	gemm->epilogue.bias = op->bias;
+	return ret ? ret
+		   : set_rows(gemm, (struct ork_rows){ a, op->a_stride, op->a_rows },
+			      (struct ork_rows){ (uint8_t *)op->c, op->c_stride, op->c_rows }, err);
 }

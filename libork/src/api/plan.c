@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* ork_plan: the planner's chains, shown without running them. */
-#include "api/op.h"
-#include "format/quantise_b.h"
+#include "api/api.h"
 
 /* Far beyond what fits in any board's memory, and still quick to count. */
 #define MAX_CHAINS (1U << 20)
@@ -19,13 +18,6 @@ struct ork_plan {
 	struct ork_pack pack;
 };
 
-static void restart(struct ork_plan *plan)
-{
-	plan->planner.at = (struct ork_position){ 0 };
-	plan->pack.chained = plan->pack.count;
-	plan->planned = 0;
-}
-
 static int plan_chain(struct ork_plan *plan, struct ork_error *err)
 {
 	struct ork_pack *pack = &plan->pack;
@@ -40,7 +32,7 @@ static int plan_chain(struct ork_plan *plan, struct ork_error *err)
 static int refuse_size(const struct ork_plan *plan, struct ork_error *err)
 {
 	return ork_fail(err, -E2BIG, "%ux%ux%u needs more than %u chains", plan->gemm.m,
-			plan->b.layout.k, plan->b.layout.n, MAX_CHAINS);
+			plan->b.desc.k, plan->b.desc.n, MAX_CHAINS);
 }
 
 static int plan_init(struct ork_plan *plan, uint32_t m, uint32_t flags,
@@ -50,16 +42,15 @@ static int plan_init(struct ork_plan *plan, uint32_t m, uint32_t flags,
 	struct ork_limits limits = ork_limits_of(NULL);
 	int ret = ork_options_check(options, err);
 
-	ork_layout_cut(&plan->b.layout, limits.part_bytes);
+	ork_layout_cut(&plan->b.layout, limits.part_bytes, ORK_MAX_SLICE);
 	if (!ret)
 		ret = ork_gemm_init(&plan->gemm, &plan->b, m, flags, err);
 	if (ret)
 		return ret;
 	if (ork_part_count(&plan->b.layout) > MAX_CHAINS)
 		return refuse_size(plan, err);
-	plan->b.parts = calloc(ork_part_count(&plan->b.layout), sizeof(*plan->b.parts));
 	plan->tasks = calloc(limits.programs, sizeof(*plan->tasks));
-	if (!plan->b.parts || !plan->tasks)
+	if (!plan->tasks)
 		return ork_out_of_memory(err);
 
 	ork_planner_init(&plan->planner, &plan->gemm, 1, &limits, &chosen);
@@ -69,7 +60,7 @@ static int plan_init(struct ork_plan *plan, uint32_t m, uint32_t flags,
 	return ret;
 }
 
-static int create(const struct ork_layout *layout, uint32_t m, uint32_t flags,
+static int create(const struct ork_source *source, uint32_t m, uint32_t flags,
 		  const struct ork_options *options, struct ork_plan **plan, struct ork_error *err)
 {
 	struct ork_plan *new = calloc(1, sizeof(*new));
@@ -77,7 +68,8 @@ static int create(const struct ork_layout *layout, uint32_t m, uint32_t flags,
 
 	if (!new)
 		return ork_out_of_memory(err);
-	new->b.layout = *layout;
+	new->b.desc = source->desc;
+	new->b.layout = source->layout;
 	ret = plan_init(new, m, flags, options, err);
 	if (ret)
 		ork_plan_destroy(new);
@@ -89,44 +81,46 @@ static int create(const struct ork_layout *layout, uint32_t m, uint32_t flags,
 int ork_plan_create(const struct ork_shape *shape, const struct ork_options *options,
 		    struct ork_plan **plan, struct ork_error *err)
 {
-	struct ork_layout layout = { .type = shape->type, .k = shape->k, .n = shape->n };
-	int ret = ork_layout_init(&layout, err);
+	const struct ork_weight_source weight = { .type = shape->type,
+						  .k = shape->k,
+						  .n = shape->n };
+	struct ork_source source;
+	int ret = ork_source_of_weight(&source, &weight, err);
 
 	*plan = NULL;
 	if (ret)
 		return ret;
-	if (RESERVED_USED(shape))
+	if (RESERVED_USED(shape, 0))
 		return ork_fail(err, -EINVAL, "the shape's reserved fields are not zero");
-	if (shape->k_slice &&
-	    (shape->type != ORK_I4 || !ork_layout_set_slice(&layout, shape->k_slice)))
+	if (shape->k_slice && (!ork_layout_type(&source.layout)->narrow_sums ||
+			       !ork_layout_set_slice(&source.layout, shape->k_slice)))
 		return ork_fail(
 			err, -EINVAL,
 			"a K-slice of %u is refused: only int4 takes one, a multiple of %u up to %u",
 			shape->k_slice, ORK_K_ALIGN, ork_form_get(ORK_FORM_I4)->max_k);
-	return create(&layout, shape->m, shape->flags, options, plan, err);
+	return create(&source, shape->m, shape->flags, options, plan, err);
 }
 
 int ork_linear_plan(uint32_t precision, uint32_t m, uint32_t k, uint32_t n,
 		    const struct ork_options *options, struct ork_plan **plan,
 		    struct ork_error *err)
 {
-	struct ork_linear_source source = { .precision = precision, .k = k, .n = n };
-	struct ork_layout layout;
-	int ret = ork_floats_layout(&source, &layout, err);
+	const struct ork_linear_source layer = { .precision = precision, .k = k, .n = n };
+	struct ork_source source;
+	int ret = ork_source_of_layer(&source, &layer, err);
 
 	*plan = NULL;
 	if (ret)
 		return ret;
-	if (layout.type == ORK_I4)
-		ork_layout_even_slices(&layout, USUAL_I4_SLICE, ORK_K_ALIGN);
-	return create(&layout, m, 0, options, plan, err);
+	if (ork_layout_type(&source.layout)->narrow_sums)
+		ork_layout_even_slices(&source.layout, USUAL_I4_SLICE, ORK_K_ALIGN);
+	return create(&source, m, 0, options, plan, err);
 }
 
 void ork_plan_destroy(struct ork_plan *plan)
 {
 	if (!plan)
 		return;
-	free(plan->b.parts);
 	free(plan->tasks);
 	free(plan);
 }
@@ -144,8 +138,11 @@ int ork_plan_get_chain(struct ork_plan *plan, size_t index, struct ork_plan_chai
 	if (index >= plan->chain_count)
 		return ork_fail(err, -EINVAL, "there is no chain %zu in a plan of %zu", index,
 				plan->chain_count);
-	if (index + 1 < plan->planned)
-		restart(plan);
+	if (index + 1 < plan->planned) {
+		plan->planner.at = (struct ork_position){ 0 };
+		plan->pack.chained = plan->pack.count;
+		plan->planned = 0;
+	}
 	while (plan->planned <= index) {
 		int ret = plan_chain(plan, err);
 
@@ -158,8 +155,7 @@ int ork_plan_get_chain(struct ork_plan *plan, size_t index, struct ork_plan_chai
 	*chain = (struct ork_plan_chain){
 		.tasks = plan->tasks,
 		.slot_bytes = { plan->chain.a_bytes,
-				ork_part_bytes(&plan->b.layout,
-					       ork_block_part(&plan->chain.blocks->g)),
+				ork_rect_bytes(&plan->b.layout, &plan->chain.blocks->key.part),
 				plan->chain.c_bytes },
 	};
 	memcpy(chain->task_count, schedule.task_count, sizeof(chain->task_count));

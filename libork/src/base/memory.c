@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The NPU's memory is pinned, so the kernel would sooner kill a program than refuse it more. */
-#include "base/memory.h"
+#include "base/util.h"
 
 #include <limits.h>
 #include <stdio.h>
-
-#include "base/util.h"
 
 /* This part of each limit is left for staging, and for the rest of the program. */
 #define MARGIN_DIVISOR 16

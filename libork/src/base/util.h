@@ -11,25 +11,44 @@
 
 #include <ork/ork.h>
 
-#include "base/error.h"
-
 #ifndef ARRAY_SIZE
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #endif
+#define ORK_SWAP(x, y)                    \
+	do {                              \
+		__typeof__(x) kept = (x); \
+		(x) = (y);                \
+		(y) = kept;               \
+	} while (0)
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 
-/* Reserved fields must be zero, so that a later release can give them a meaning. */
-#define RESERVED_USED(object) (!ork_all_zero((object)->reserved, sizeof((object)->reserved)))
+/* Fills in @err, unless it is NULL, and returns @code: a negative errno. */
+__attribute__((format(printf, 3, 4), cold)) int ork_fail(struct ork_error *err, int code,
+							 const char *format, ...);
+/* Passes on @cause, and names the item that it concerns unless that is the only one. */
+int ork_fail_item(struct ork_error *err, const struct ork_error *cause, const char *kind, size_t i,
+		  size_t count);
+
+/* Reserved fields must be zero, so that a release can give them a meaning, as the first @taken
+ * have. */
+#define RESERVED_USED(object, taken)                 \
+	(!ork_all_zero((object)->reserved + (taken), \
+		       sizeof((object)->reserved) - (taken) * sizeof(*(object)->reserved)))
 
 struct ork_range {
 	uint32_t first;
 	uint32_t count;
 };
 
-static inline uint32_t ork_range_end(struct ork_range span)
+static inline uint32_t ork_range_end(struct ork_range range)
 {
-	return span.first + span.count;
+	return range.first + range.count;
+}
+
+static inline bool ork_range_has(struct ork_range range, uint32_t at)
+{
+	return at - range.first < range.count;
 }
 
 /* From @first on, at most @most, and not past @end. */
@@ -80,6 +99,16 @@ static inline void ork_spread(const struct ork_threads *threads, size_t count,
 		work(arg, i);
 }
 
+#define ORK_MAX_SHARES 32
+
+/*
+ * The same for work that can fail, in ORK_MAX_SHARES at most. The first share that fails gives the
+ * error, whatever the threads do.
+ */
+int ork_spread_checked(const struct ork_threads *threads, size_t count,
+		       int (*work)(void *arg, size_t i, struct ork_error *err), void *arg,
+		       struct ork_error *err);
+
 /* The @i-th of @count nearly equal shares of @all, each a multiple of @unit but the last. */
 static inline struct ork_range ork_share(uint32_t all, uint32_t unit, size_t i, size_t count)
 {
@@ -110,5 +139,10 @@ static inline uint64_t ork_hash(uint64_t hash, const void *data, size_t size)
 	}
 	return hash;
 }
+
+/* memory.c */
+
+/* Fails with -ENOMEM if @bytes of weights are beyond ork_memory_room(). */
+int ork_memory_check(uint64_t bytes, struct ork_error *err);
 
 #endif /* ORK_BASE_UTIL_H */

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Device buffers, each mapped for as long as it lives. */
-#include <errno.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <xf86drm.h>
 
+#include "base/util.h"
 #include "device/device.h"
-#include "base/error.h"
-#include "device/refusal.h"
 
 struct ork_buffer {
 	struct ork_device *device;

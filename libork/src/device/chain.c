@@ -2,7 +2,6 @@
 /* Chains: programs that the kernel has checked, and the jobs that run them. */
 #include "base/util.h"
 #include "device/device.h"
-#include "device/refusal.h"
 
 struct ork_chain {
 	struct ork_device *device;
@@ -152,7 +151,7 @@ static int submit(struct ork_chain *chain, struct ork_job *job, uint32_t flags,
 	int ret;
 
 	job->id = 0;
-	if (RESERVED_USED(job))
+	if (RESERVED_USED(job, 0))
 		return ork_fail(err, -EINVAL, "the job's reserved fields are not zero");
 	ret = ork_device_ioctl(chain->device, DRM_IOCTL_ORK_CHAIN_SUBMIT, &args);
 	copy_outputs(job, &args.drain);

@@ -2,18 +2,13 @@
 /* Finds and opens ork_npu's render node, or says why there is none. */
 #include "device/device.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <xf86drm.h>
 
 #include "base/util.h"
-#include "device/refusal.h"
 
 #define FIRST_MINOR 128
 #define MINORS 64

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Puts the kernel's refusals and verdicts into words. */
-#include "device/refusal.h"
+#include "device/device.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
-#include "base/error.h"
+#include "base/util.h"
 
 #define SHARED_CAUSE                                                                          \
 	"another program has rknpu open, and batched int4 would reset the NPU under it. Use " \

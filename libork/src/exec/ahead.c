@@ -12,10 +12,10 @@ static struct ork_next_output output_of(const struct ork_pack *pack,
 }
 
 /* A model runs its shapes in the same order, layer after layer. */
-void ork_note_chain(struct ork_run *run, const struct ork_flight *flight)
+void ork_note_chain(struct ork_run *run, const struct ork_run_job *job)
 {
 	struct ork_context *context = run->context;
-	uint64_t hash = flight->cached->hash;
+	uint64_t hash = job->cached->hash;
 	struct ork_next_output *known = &context->next_outputs[hash % ORK_NEXT_OUTPUTS];
 
 	ork_lock(context->device);
@@ -23,7 +23,7 @@ void ork_note_chain(struct ork_run *run, const struct ork_flight *flight)
 		struct ork_next_output *last =
 			&context->next_outputs[context->last_chain % ORK_NEXT_OUTPUTS];
 
-		*last = output_of(&flight->stage->pack, &flight->plan);
+		*last = output_of(job->pack, &job->plan);
 		last->hash = context->last_chain;
 	}
 	context->last_chain = hash;
@@ -32,7 +32,7 @@ void ork_note_chain(struct ork_run *run, const struct ork_flight *flight)
 	ork_unlock(context->device);
 }
 
-/* A hinted that cannot be met is no error: the run that it names will tell. */
+/* A hint that cannot be met is no error: the run that it names will tell. */
 static void ready_chain(struct ork_run *run, struct ork_gemm *gemm, struct ork_pack *pack)
 {
 	struct ork_planner planner;
@@ -45,8 +45,6 @@ static void ready_chain(struct ork_run *run, struct ork_gemm *gemm, struct ork_p
 	ork_plan_chain(&planner, pack, &plan);
 	if (!ork_cache_get(&run->context->chains, &plan, &cached, NULL))
 		ork_cache_put(cached);
-	if (gemm->type->split > 1)
-		ork_b_sum_columns(gemm->b, NULL);
 	run->next = output_of(pack, &plan);
 	run->next_is_hinted = true;
 }
@@ -56,7 +54,7 @@ void ork_follow_hint(struct ork_run *run, struct ork_next_run *hinted)
 	struct ork_pipeline *spare = hinted->gemm.b ? ork_pipeline_take(run->context) : NULL;
 
 	if (spare) {
-		ready_chain(run, &hinted->gemm, &spare->stages->pack);
+		ready_chain(run, &hinted->gemm, spare->packs);
 		ork_pipeline_give(run->context, spare);
 	}
 	for (size_t at = 0; hinted->span && at < MIN(hinted->span_bytes, PREFETCH_BYTES);
@@ -69,8 +67,8 @@ void ork_seed_next(struct ork_run *run)
 	struct ork_workspaces *pool = &run->context->workspaces;
 	struct ork_workspace *workspace;
 
-	if (!run->next.bytes || ork_run_has_more(run) || run->pipeline->flying != 1 ||
-	    ork_flight_at(run->pipeline, 0)->verdict != -EINPROGRESS)
+	if (!run->next.bytes || ork_run_has_more(run) || run->pipeline->job_count != 1 ||
+	    ork_job_at(run->pipeline, 0)->verdict != -EINPROGRESS)
 		return;
 	if (!ork_workspace_take(pool, run->next.space, DRM_ORK_BUFFER_OUTPUT, run->next.bytes,
 				&workspace, NULL)) {

@@ -46,7 +46,7 @@ static bool matches(const struct ork_cached *cached, const struct ork_chain_plan
 	if (cached->cores != plan->cores || cached->count != plan->count)
 		return false;
 	for (uint32_t i = 0; i < plan->count; i++)
-		if (memcmp(&cached->blocks[i], &plan->blocks[i].g, sizeof(*cached->blocks)) != 0)
+		if (memcmp(&cached->blocks[i], &plan->blocks[i].key, sizeof(*cached->blocks)) != 0)
 			return false;
 	return true;
 }
@@ -75,7 +75,7 @@ static int build(struct ork_chain_cache *cache, const struct ork_chain_plan *pla
 	new->cores = plan->cores;
 	new->count = plan->count;
 	for (uint32_t i = 0; i < plan->count; i++)
-		new->blocks[i] = plan->blocks[i].g;
+		new->blocks[i] = plan->blocks[i].key;
 
 	ork_lock(cache->device);
 	TAILQ_INSERT_HEAD(&cache->entries, new, link);
@@ -93,7 +93,7 @@ int ork_cache_get(struct ork_chain_cache *cache, const struct ork_chain_plan *pl
 	struct ork_cached *entry;
 
 	for (uint32_t i = 0; i < plan->count; i++)
-		hash = ork_hash(hash, &plan->blocks[i].g, sizeof(struct ork_block_key));
+		hash = ork_hash(hash, &plan->blocks[i].key, sizeof(struct ork_block_key));
 	ork_lock(cache->device);
 	entry = TAILQ_FIRST(&cache->entries);
 	while (entry && (entry->hash != hash || !matches(entry, plan)))

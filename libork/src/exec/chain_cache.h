@@ -6,7 +6,7 @@
 #include <sys/queue.h>
 
 #include "device/device.h"
-#include "plan/schedule.h"
+#include "plan/partition.h"
 
 struct ork_cached {
 	TAILQ_ENTRY(ork_cached) link;

@@ -40,9 +40,9 @@ union entry {
 static union entry shape_of(const struct ork_gemm *gemm)
 {
 	return (union entry){
-		.n = gemm->b->layout.n,
+		.n = gemm->b->layout.n_padded,
 		.k = (uint16_t)gemm->b->layout.k_slice,
-		.rows = (uint8_t)MIN(gemm->m * gemm->type->split, FULL_ROWS),
+		.rows = (uint8_t)MIN(gemm->m_padded * gemm->type->split, FULL_ROWS),
 		.form = ORK_FORM_I4_BATCH,
 	};
 }
@@ -69,7 +69,7 @@ static bool fresh(time_t earned)
 uint32_t ork_fallback_level(const struct ork_fallbacks *table, const struct ork_gemm *gemm,
 			    uint32_t level)
 {
-	const struct ork_b_type *type = ork_b_type(gemm->type->b_type);
+	const struct ork_b_type *type = ork_layout_type(&gemm->b->layout);
 	union entry shape = shape_of(gemm);
 	uint32_t batched = 0;
 

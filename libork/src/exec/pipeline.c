@@ -1,45 +1,75 @@
 // SPDX-License-Identifier: MIT
 /* The way of one chain: plan, pack, submit, wait, unpack and verify. */
 #include "exec/run.h"
-#include "format/verify.h"
+#include "format/pack_b.h"
 
 /* Each is a system call, and the last leaves this share of the unpacking for the end. */
 #define MAX_WAKEUPS 16
 /* Seeding so much takes as long as handing a job to the kernel's worker and back. */
 #define WORTH_SEEDING_BYTES (64 * KIB)
 
-static const struct ork_threads *threads_for_pack(const struct ork_run *run,
-						  const struct ork_pack *pack)
-{
-	for (uint32_t i = 0; i < pack->a.input_count; i++)
-		if (pack->inputs[i]->gemm->m > 1)
-			return run->threads;
-	return NULL;
-}
-
-/* Plans the next pack, and packs its A. */
-static int open_stage(struct ork_run *run)
+/* Plans the next pack, and finds it a workspace. */
+static int open_pack(struct ork_run *run)
 {
 	struct ork_pipeline *pipeline = run->pipeline;
-	struct ork_stage *stage = &pipeline->stages[!!pipeline->stages[0].users];
-	struct ork_pack *pack = &stage->pack;
+	struct ork_pack *pack = &pipeline->packs[!!pipeline->packs[0].users];
 	struct ork_position start = run->planner.at;
 	int ret = ork_plan_pack(&run->planner, pack, &run->error);
 
 	if (!ret)
-		ret = ork_workspace_take(&run->context->workspaces, pack->space, 0, pack->a_bytes,
-					 &stage->a, &run->error);
+		ret = ork_workspace_take(&run->context->workspaces, pack->space, 0,
+					 pack->a_bytes + pack->b_bytes, &pack->workspace,
+					 &run->error);
 	if (ret) {
 		run->planner.at = start;
 		return ret;
 	}
-	run->context->stages_open++;
-	stage->users = 1;
-	pipeline->stage = stage;
-	pack->a.images = stage->a ? ork_buffer_data(stage->a->buffer) : NULL;
+	run->context->packs_open++;
+	pack->users = 1;
+	pipeline->pack = pack;
+	return 0;
+}
+
+static void put_pack(struct ork_context *context, struct ork_pack *pack)
+{
+	if (--pack->users)
+		return;
+	ork_workspace_give(&context->workspaces, pack->workspace);
+	pack->workspace = NULL;
+	context->packs_open--;
+}
+
+/* For a run that needs no more of the open pack, if there is one. */
+static void close_pack(struct ork_run *run)
+{
+	if (run->pipeline->pack)
+		put_pack(run->context, run->pipeline->pack);
+	run->pipeline->pack = NULL;
+}
+
+/* The run's own Bs come first, since packing A needs their checksums. */
+static int fill_pack(struct ork_run *run, struct ork_pack *pack)
+{
+	struct ork_buffer *buffer = pack->workspace ? pack->workspace->buffer : NULL;
+	int ret = 0;
+
+	pack->filled = true;
+	pack->a.data = buffer ? ork_buffer_data(buffer) : NULL;
+	for (struct ork_block *block = pack->blocks; !ret && block < pack->blocks + pack->count;
+	     block++) {
+		const struct ork_packed_b *b = block->gemm->b;
+
+		if (!b->source)
+			continue;
+		block->part.buffer = buffer;
+		block->part.data = pack->a.data + pack->a_bytes + block->b_at;
+		ret = ork_pack_b(b, b->source, &block->part, run->threads, &run->error);
+	}
+	if (!ret && pack->b_bytes)
+		ret = ork_buffer_sync(buffer, pack->a_bytes, pack->b_bytes, &run->error);
 	if (run->options.check == ORK_CHECK_NEVER)
 		pack->a.expected_count = 0;
-	return ork_pack_a(&pack->a, threads_for_pack(run, pack), &run->error);
+	return ret ? ret : ork_pack_a(&pack->a, run->threads, &run->error);
 }
 
 /* Each binding is as small as the plan says, so the kernel holds the programs to the plan. */
@@ -53,27 +83,25 @@ static struct drm_ork_binding binding(const struct ork_buffer *buffer, const uin
 	};
 }
 
-static void bind(struct drm_ork_binding *slots, const struct ork_flight *flight)
+static void bind(struct drm_ork_binding *slots, const struct ork_run_job *job)
 {
-	const struct ork_chain_plan *plan = &flight->plan;
+	const struct ork_chain_plan *plan = &job->plan;
 
 	memset(slots, 0, DRM_ORK_OPERANDS * sizeof(*slots));
 	if (plan->a_bytes)
 		slots[DRM_ORK_ACTIVATION] =
-			binding(flight->stage->a->buffer,
-				flight->stage->pack.a.images + plan->a_first, plan->a_bytes);
-	if (flight->c)
-		slots[DRM_ORK_OUTPUT] = binding(flight->c->buffer,
-						ork_buffer_data(flight->c->buffer), plan->c_bytes);
+			binding(job->pack->workspace->buffer, job->pack->a.data + plan->a_first,
+				plan->a_bytes);
+	if (job->c)
+		slots[DRM_ORK_OUTPUT] =
+			binding(job->c->buffer, ork_buffer_data(job->c->buffer), plan->c_bytes);
 	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count;
 	     block++) {
-		const struct ork_block_key *g = &block->g;
+		const struct ork_block_key *g = &block->key;
 		const struct ork_gemm *gemm = block->gemm;
-		size_t part = ork_block_part(g);
 
-		slots[g->slots[DRM_ORK_WEIGHT]] =
-			binding(gemm->b->parts[part].buffer, gemm->b->parts[part].data,
-				ork_part_bytes(&g->layout, part));
+		slots[g->slots[DRM_ORK_WEIGHT]] = binding(block->part.buffer, block->part.data,
+							  ork_rect_bytes(&g->layout, &g->part));
 		if (block->a_in_place)
 			slots[g->slots[DRM_ORK_ACTIVATION]] =
 				binding(gemm->a_buffer, ork_row(&gemm->a, block->rows.first),
@@ -88,94 +116,103 @@ static uint64_t staging_held(const struct ork_pipeline *pipeline)
 {
 	uint64_t bytes = 0;
 
-	for (size_t i = 0; i < ORK_FLIGHTS; i++) {
-		bytes += pipeline->stages[i].a ? ork_buffer_size(pipeline->stages[i].a->buffer) : 0;
-		bytes += pipeline->flights[i].c ? ork_buffer_size(pipeline->flights[i].c->buffer)
-						: 0;
+	for (size_t i = 0; i < ORK_RUN_JOBS; i++) {
+		bytes += ork_workspace_size(pipeline->packs[i].workspace);
+		bytes += ork_workspace_size(pipeline->jobs[i].c);
 	}
 	return bytes;
 }
 
 /* Whether the CPU has nothing worth doing between the submit and the verdict. */
-static bool runs_at_once(const struct ork_run *run, const struct ork_flight *flight)
+static bool runs_at_once(const struct ork_run *run, const struct ork_run_job *job)
 {
-	const struct ork_pack *pack = &flight->stage->pack;
+	const struct ork_pack *pack = job->pack;
 
 	return run->blocking && pack->chained == pack->count && ork_planner_done(&run->planner) &&
-	       !run->pipeline->flying && !flight->plan.large &&
+	       !run->pipeline->job_count && !job->plan.large &&
 	       (run->planner.goal.tallest == 1 || run->next.bytes < WORTH_SEEDING_BYTES);
 }
 
-static int launch(struct ork_run *run, struct ork_flight *flight)
+static int launch(struct ork_run *run, struct ork_run_job *job)
 {
 	struct ork_pipeline *pipeline = run->pipeline;
 	bool at_once;
 	int ret;
 
-	ork_note_chain(run, flight);
-	at_once = runs_at_once(run, flight);
-	if ((pipeline->flying || run->threads) && flight->c && flight->plan.large)
-		ork_workspace_seed(flight->c, flight->plan.c_bytes, run->threads);
-	bind(pipeline->bindings, flight);
-	flight->job = (struct ork_job){
+	ork_note_chain(run, job);
+	at_once = runs_at_once(run, job);
+	if ((pipeline->job_count || run->threads) && job->c && job->plan.large)
+		ork_workspace_seed(job->c, job->plan.c_bytes, run->threads);
+	bind(pipeline->bindings, job);
+	job->kernel = (struct ork_job){
 		.bindings = pipeline->bindings,
-		.binding_count = flight->plan.slot_count,
+		.binding_count = job->plan.slot_count,
 		.counts = pipeline->counts,
-		.count_capacity = flight->cached->schedule.programs,
+		.count_capacity = job->cached->schedule.programs,
 	};
-	ork_job_terms(run, flight);
-	ret = (at_once ? ork_chain_run : ork_chain_submit)(flight->cached->chain, &flight->job,
-							   &flight->error);
-	if (flight->c)
-		flight->c->seeded = 0;
-	if (!flight->job.id) {
-		if (flight->job.flags & DRM_ORK_SUBMIT_RESET)
+	ork_job_terms(run, job);
+	ret = (at_once ? ork_chain_run : ork_chain_submit)(job->cached->chain, &job->kernel,
+							   &job->error);
+	if (job->c)
+		job->c->seeded = 0;
+	if (!job->kernel.id) {
+		if (job->kernel.flags & DRM_ORK_SUBMIT_RESET)
 			run->context->reset_due = true;
-		run->error = flight->error;
+		run->error = job->error;
 		return ret;
 	}
-	flight->verdict = at_once ? ret : -EINPROGRESS;
+	job->verdict = at_once ? ret : -EINPROGRESS;
 	run->report.submits++;
 	run->report.staging_bytes = MAX(run->report.staging_bytes, staging_held(pipeline));
 	return 0;
 }
 
-/* The open stage's next chain. */
+/* Gives back what a job holds. The kernel must be done with it. */
+static void release(struct ork_run *run, struct ork_run_job *job)
+{
+	ork_workspace_give(&run->context->workspaces, job->c);
+	job->c = NULL;
+	ork_cache_put(job->cached);
+	put_pack(run->context, job->pack);
+}
+
+/* The open pack's next chain. Nothing is packed until the chain is sure of its room. */
 static int submit(struct ork_run *run)
 {
 	struct ork_pipeline *pipeline = run->pipeline;
-	struct ork_flight *flight = ork_flight_at(pipeline, pipeline->flying);
-	struct ork_pack *pack = &pipeline->stage->pack;
+	struct ork_run_job *job = ork_job_at(pipeline, pipeline->job_count);
+	struct ork_pack *pack = pipeline->pack;
 	int ret;
 
-	flight->stage = pipeline->stage;
-	flight->stage->users++;
-	ork_plan_chain(&run->planner, pack, &flight->plan);
-	ret = ork_cache_get(&run->context->chains, &flight->plan, &flight->cached, &run->error);
+	job->pack = pack;
+	pack->users++;
+	ork_plan_chain(&run->planner, pack, &job->plan);
+	ret = ork_cache_get(&run->context->chains, &job->plan, &job->cached, &run->error);
 	if (!ret)
 		ret = ork_workspace_take(&run->context->workspaces, pack->space,
-					 DRM_ORK_BUFFER_OUTPUT, flight->plan.c_bytes, &flight->c,
+					 DRM_ORK_BUFFER_OUTPUT, job->plan.c_bytes, &job->c,
 					 &run->error);
+	/* What fails here is the caller's data, and no refusal that waiting could end. */
+	if (!ret && !pack->filled)
+		ret = run->status = fill_pack(run, pack);
 	if (!ret)
-		ret = launch(run, flight);
+		ret = launch(run, job);
 	if (ret) {
-		run->planner.at = ork_position_of(flight, flight->plan.blocks);
-		ork_flight_release(run->context, flight);
+		run->planner.at = job->plan.blocks->at;
+		release(run, job);
 	} else {
-		pipeline->flying++;
+		pipeline->job_count++;
 	}
-	if (ret || pack->chained == pack->count) {
-		ork_stage_put(run->context, pipeline->stage);
-		pipeline->stage = NULL;
-	}
+	if (ret || pack->chained == pack->count)
+		close_pack(run);
 	return ret;
 }
 
 void ork_feed(struct ork_run *run)
 {
-	while (!run->refused && run->pipeline->flying < run->depth && ork_run_has_more(run)) {
-		if (!run->pipeline->stage)
-			run->refused = open_stage(run);
+	while (!run->refused && run->pipeline->job_count < run->depth && ork_run_has_more(run)) {
+		if (!run->pipeline->pack)
+			run->refused = open_pack(run);
 		if (!run->refused)
 			run->refused = submit(run);
 	}
@@ -185,17 +222,16 @@ struct unpacking {
 	struct ork_results out;
 	const struct ork_schedule *schedule;
 	const struct ork_threads *threads;
-	struct ork_flight *flight;
+	struct ork_run_job *job;
 	size_t polls; /* 1 if a pass has the kernel scan further meanwhile */
 	uint32_t *ready;
 	uint32_t done[ORK_MAX_CORES]; /* the programs of each core whose patches are in C */
 };
 
-static bool prepare_unpacking(struct ork_run *run, struct ork_flight *flight, struct unpacking *u)
+static bool prepare_unpacking(struct ork_run *run, struct ork_run_job *job, struct unpacking *u)
 {
-	const struct ork_schedule *schedule = &flight->cached->schedule;
-	const struct ork_chain_plan *plan = &flight->plan;
-	const struct ork_threads *threads = plan->large ? run->threads : NULL;
+	const struct ork_schedule *schedule = &job->cached->schedule;
+	const struct ork_chain_plan *plan = &job->plan;
 	struct ork_pipeline *pipeline = run->pipeline;
 	size_t rows = 0, carried = 0;
 
@@ -203,9 +239,7 @@ static bool prepare_unpacking(struct ork_run *run, struct ork_flight *flight, st
 	     block++) {
 		rows = MAX(rows, block->rows.count);
 		if (ork_block_carries(block))
-			carried = (size_t)block->rows.count * block->g.rect.columns.count;
-		if (block->g.split > 1 && !ork_b_sum_columns(block->gemm->b, threads))
-			return false;
+			carried = (size_t)block->rows.count * block->key.rect.columns.count;
 	}
 	if (!ork_scratch_provide(&pipeline->found,
 				 (schedule->found_count + rows) * sizeof(union ork_checksum)) ||
@@ -213,23 +247,23 @@ static bool prepare_unpacking(struct ork_run *run, struct ork_flight *flight, st
 	    !ork_scratch_provide(&pipeline->carry, carried * sizeof(int64_t)))
 		return false;
 	*u = (struct unpacking){
-		.out = { .a = &flight->stage->pack.a,
+		.out = { .a = &job->pack->a,
 			 .blocks = plan->blocks,
-			 .staged = flight->c ? ork_buffer_data(flight->c->buffer) : NULL,
+			 .sums = job->c ? ork_buffer_data(job->c->buffer) : NULL,
 			 .found = pipeline->found.data,
 			 .carry = pipeline->carry.data },
 		.schedule = schedule,
-		.threads = threads,
-		.flight = flight,
+		.threads = plan->large ? run->threads : NULL,
+		.job = job,
 		.ready = pipeline->ready.data,
 	};
 	return true;
 }
 
-static void drain(struct ork_flight *flight, uint32_t progress)
+static void drain(struct ork_run_job *job, uint32_t progress)
 {
-	flight->verdict = ork_chain_drain(flight->cached->chain, &flight->job, progress,
-					  DRM_ORK_FOREVER, &flight->error);
+	job->verdict = ork_chain_drain(job->cached->chain, &job->kernel, progress, DRM_ORK_FOREVER,
+				       &job->error);
 }
 
 static void unpack_item(void *arg, size_t i)
@@ -238,7 +272,7 @@ static void unpack_item(void *arg, size_t i)
 
 	/* A task has landed already, so this does not wait. */
 	if (i < u->polls)
-		drain(u->flight, 1);
+		drain(u->job, 1);
 	else
 		ork_unpack_c(&u->out, &u->schedule->patches[u->ready[i - u->polls]]);
 }
@@ -256,7 +290,7 @@ static bool unpack_to(struct unpacking *u, const uint32_t *frontier)
 			u->ready[count++] = i;
 	}
 	memcpy(u->done, frontier, sizeof(u->done));
-	u->polls = count && u->threads && u->flight->verdict == -EINPROGRESS;
+	u->polls = count && u->threads && u->job->verdict == -EINPROGRESS;
 	ork_spread(u->threads, u->polls + count, unpack_item, u);
 	return count;
 }
@@ -280,17 +314,16 @@ static uint32_t next_progress(const struct unpacking *u)
 }
 
 /* Meanwhile unpacks what has landed, if that could be done again after a rerun. */
-static void wait_for_verdict(struct ork_flight *flight, struct unpacking *u)
+static void wait_for_verdict(struct ork_run_job *job, struct unpacking *u)
 {
-	bool early = flight->plan.large && !ork_block_deep(flight->plan.blocks);
-	struct ork_job *job = &flight->job;
+	bool early = job->plan.large && !ork_block_partial(job->plan.blocks);
 
-	while (flight->verdict == -EINPROGRESS) {
-		uint32_t attempt = job->attempt;
+	while (job->verdict == -EINPROGRESS) {
+		uint32_t attempt = job->kernel.attempt;
 
-		if (!unpack_to(u, job->frontier))
-			drain(flight, early ? next_progress(u) : 0);
-		if (job->attempt != attempt)
+		if (!unpack_to(u, job->kernel.frontier))
+			drain(job, early ? next_progress(u) : 0);
+		if (job->kernel.attempt != attempt)
 			memset(u->done, 0, sizeof(u->done));
 	}
 }
@@ -313,31 +346,53 @@ static const struct ork_block *verify(const struct unpacking *u)
 	return NULL;
 }
 
+static void end_oldest(struct ork_run *run)
+{
+	struct ork_run_job *job = ork_job_at(run->pipeline, 0);
+
+	if (job->verdict == -EINPROGRESS)
+		drain(job, 0);
+	run->report.reruns += job->kernel.attempt;
+	run->report.resets += job->kernel.resets;
+	run->report.device_ns += job->kernel.device_ns;
+	release(run, job);
+	run->pipeline->oldest++;
+	run->pipeline->job_count--;
+}
+
+void ork_rewind(struct ork_run *run, struct ork_position at, bool recut)
+{
+	while (run->pipeline->job_count)
+		end_oldest(run);
+	close_pack(run);
+	if (recut)
+		at = (struct ork_position){ .first = at.first, .row = at.row, .gemm = at.first };
+	run->planner.at = at;
+	run->refused = 0;
+}
+
 void ork_complete(struct ork_run *run)
 {
-	struct ork_pipeline *pipeline = run->pipeline;
-	struct ork_flight *flight = ork_flight_at(pipeline, 0);
+	struct ork_run_job *job = ork_job_at(run->pipeline, 0);
 	const struct ork_block *wrong = NULL;
 	struct unpacking u;
 
-	if (!prepare_unpacking(run, flight, &u)) {
+	if (!prepare_unpacking(run, job, &u)) {
 		run->status = ork_out_of_memory(&run->error);
 		return;
 	}
-	wait_for_verdict(flight, &u);
-	if (!flight->verdict)
+	wait_for_verdict(job, &u);
+	if (!job->verdict)
 		unpack_to(&u, u.schedule->task_count);
-	if (!flight->verdict && u.out.a->expected_count) {
+	if (!job->verdict && u.out.a->expected_count) {
 		run->report.checks++;
 		wrong = verify(&u);
 	}
-	if (!ork_judge(run, flight, wrong))
+	if (!ork_judge(run, job, wrong))
 		return;
 	if (u.out.overflow.seen)
 		run->status = ork_fail(
 			&run->error, -ERANGE, "C[%zu][%zu] is %lld, which does not fit in int32",
 			u.out.overflow.row, u.out.overflow.column, (long long)u.out.overflow.sum);
-	ork_flight_release(run->context, flight);
-	pipeline->oldest++;
-	pipeline->flying--;
+	end_oldest(run);
 }

@@ -5,15 +5,78 @@
  */
 #include "exec/run.h"
 
-#include <unistd.h>
+/* Detached runs that may hold workspaces and jobs. The others are deferred. */
+#define MAX_STARTED 4
+/* Another program gives no sign when it frees room, so a run looks for it this often. */
+#define LOOK_AGAIN_MS 1
+#define MAX_LOOKS 100
+/* Threads that work at once. With the started runs', their jobs are within the kernel's 32. */
+#define MAX_TURNS 8
+/* How long a thread sleeps before it doubts that another will wake it. */
+#define PATIENCE_MS 1000
 
-#include "exec/weight.h"
+/* Needs the lock, which it lets go of meanwhile. */
+static void sleep_on(struct ork_context *context, pthread_cond_t *condition, long most_ms)
+{
+	struct timespec until;
 
-/* Detached runs that may hold staging and jobs. The others wait for their turn. */
-#define MAX_FLYING 4
-#define WAIT_US 1000
-/* Of those in which no run of this context holds anything that it could give back. */
-#define MAX_IDLE_WAITS 100
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec += (until.tv_nsec + most_ms * 1000000) / 1000000000;
+	until.tv_nsec = (until.tv_nsec + most_ms * 1000000) % 1000000000;
+	pthread_cond_timedwait(condition, &context->device->process->lock, &until);
+}
+
+static void take_turn(struct ork_context *context)
+{
+	uint64_t ticket;
+
+	ork_lock(context->device);
+	ticket = context->drawn++;
+	while (ticket >= context->called + MAX_TURNS && context->device->process->owner) {
+		uint64_t called = context->called;
+
+		sleep_on(context, &context->turns[ticket % ORK_TURN_CONDITIONS], PATIENCE_MS);
+		/* A work-stealing parallel_for can make those who have the turns wait here too. */
+		if (context->called == called && ticket == called + MAX_TURNS) {
+			context->called++;
+			context->called_early++;
+		}
+	}
+	ork_unlock(context->device);
+}
+
+static void end_turn(struct ork_context *context)
+{
+	ork_lock(context->device);
+	if (context->called_early)
+		context->called_early--;
+	else if (context->device->process->owner)
+		pthread_cond_broadcast(
+			&context->turns[(context->called++ + MAX_TURNS) % ORK_TURN_CONDITIONS]);
+	pthread_cond_broadcast(&context->device->process->changed);
+	ork_unlock(context->device);
+}
+
+struct ork_pipeline *ork_pipeline_take(struct ork_context *context)
+{
+	struct ork_pipeline *pipeline;
+
+	ork_lock(context->device);
+	pipeline = SLIST_FIRST(&context->pipelines);
+	if (pipeline)
+		SLIST_REMOVE_HEAD(&context->pipelines, link);
+	ork_unlock(context->device);
+	if (pipeline)
+		return pipeline;
+	return calloc(1, sizeof(*pipeline) + context->limits.programs * sizeof(*pipeline->counts));
+}
+
+void ork_pipeline_give(struct ork_context *context, struct ork_pipeline *pipeline)
+{
+	ork_lock(context->device);
+	SLIST_INSERT_HEAD(&context->pipelines, pipeline, link);
+	ork_unlock(context->device);
+}
 
 void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_gemm *gemms,
 		  size_t count, const struct ork_options *options, bool ordered)
@@ -21,12 +84,10 @@ void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_g
 	memset(run, 0, offsetof(struct ork_run, error));
 	run->context = context;
 	run->gemms = gemms;
-	run->depth = ordered ? 1 : ORK_FLIGHTS;
+	run->depth = ordered ? 1 : ORK_RUN_JOBS;
 	ork_lock(context->device);
 	run->options = options ? *options : context->options;
 	ork_unlock(context->device);
-	for (size_t i = 0; i < count; i++)
-		ork_weight_of(gemms[i].b)->references++;
 	ork_start_planner(run, &run->planner, gemms, count);
 	run->planner.ordered = ordered;
 }
@@ -68,7 +129,6 @@ static void shelve(struct ork_run *run, struct ork_run_list *list)
 	ork_lock(context->device);
 	run->list = list;
 	TAILQ_INSERT_TAIL(list, run, link);
-	context->flying_count += list == &context->flying;
 	pthread_cond_broadcast(&context->device->process->changed);
 	ork_unlock(context->device);
 }
@@ -77,7 +137,7 @@ static void shelve(struct ork_run *run, struct ork_run_list *list)
 static struct ork_run *attend(struct ork_run *run)
 {
 	if (run) {
-		run->context->flying_count -= run->list == &run->context->flying;
+		run->context->started_count -= run->list == &run->context->started;
 		TAILQ_REMOVE(run->list, run, link);
 		run->list = NULL;
 	}
@@ -97,21 +157,22 @@ static struct ork_run *attend_first(struct ork_context *context, struct ork_run_
 
 static void finish(struct ork_run *run);
 
-/* For a run with no flights, that found no room for its staging, its programs or its job. */
-/* NOLINTNEXTLINE(misc-no-recursion): once for each flying run at most */
+/* For a run with no jobs, that found no room for its workspaces, its programs or its job. */
+/* NOLINTNEXTLINE(misc-no-recursion): once for each started run at most */
 static bool make_room(struct ork_run *run, int refused)
 {
 	struct ork_context *context = run->context;
 	struct ork_run *other;
+	bool others;
 
 	if (run->depth > 1) {
 		run->depth = 1;
 		return true;
 	}
-	other = attend_first(context, &context->flying);
+	other = attend_first(context, &context->started);
 	if (other) {
 		finish(other);
-		shelve(other, &context->landed);
+		shelve(other, &context->finished);
 		return true;
 	}
 	if (refused == -ENOSPC && run->planner.limits.staging_bytes > ORK_MIN_STAGING_BYTES) {
@@ -121,10 +182,14 @@ static bool make_room(struct ork_run *run, int refused)
 	}
 	for (uint32_t space = 0; refused == -ENOSPC && space < DRM_ORK_MAX_SPACES; space++)
 		ork_workspaces_trim(&context->workspaces, space, false);
-	if (!context->stages_open && ++run->waits > MAX_IDLE_WAITS)
-		return false;
-	usleep(WAIT_US);
-	return true;
+	/* A run that holds room says so when it ends, or is left for another to finish. */
+	ork_lock(context->device);
+	others = context->packs_open;
+	if (TAILQ_EMPTY(&context->started))
+		sleep_on(context, &context->device->process->changed,
+			 others ? PATIENCE_MS : LOOK_AGAIN_MS);
+	ork_unlock(context->device);
+	return others || ++run->waits <= MAX_LOOKS;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
@@ -142,7 +207,7 @@ static void finish(struct ork_run *run)
 	while (!run->status && run->pipeline) {
 		int refused = run->refused;
 
-		if (run->pipeline->flying)
+		if (run->pipeline->job_count)
 			ork_complete(run);
 		else if (!refused)
 			break;
@@ -157,21 +222,24 @@ static void finish(struct ork_run *run)
 void ork_run_through(struct ork_run *run, struct ork_next_run *hinted)
 {
 	run->blocking = !hinted;
+	take_turn(run->context);
 	begin(run, hinted);
 	finish(run);
+	end_turn(run->context);
 }
 
 void ork_run_detach(struct ork_run *run, struct ork_next_run *hinted)
 {
 	struct ork_context *context = run->context;
-	bool its_turn;
+	bool starts;
 
 	ork_lock(context->device);
-	its_turn = context->flying_count < MAX_FLYING && TAILQ_EMPTY(&context->deferred);
+	starts = context->started_count < MAX_STARTED && TAILQ_EMPTY(&context->deferred);
+	context->started_count += starts;
 	ork_unlock(context->device);
-	if (its_turn)
+	if (starts)
 		begin(run, hinted);
-	shelve(run, its_turn ? &context->flying : &context->deferred);
+	shelve(run, starts ? &context->started : &context->deferred);
 }
 
 void ork_run_join(struct ork_run *run)
@@ -179,30 +247,34 @@ void ork_run_join(struct ork_run *run)
 	struct ork_context *context = run->context;
 	struct ork_process *process = context->device->process;
 	struct ork_run *next = NULL;
-	bool landed;
+	bool finished;
 
+	take_turn(context);
 	ork_lock(context->device);
 	while (!run->list && process->owner)
 		pthread_cond_wait(&process->changed, &process->lock);
-	landed = run->list == &context->landed;
+	finished = run->list == &context->finished;
 	attend(run->list ? run : NULL);
-	if (context->flying_count < MAX_FLYING)
+	if (context->started_count < MAX_STARTED)
 		next = attend(TAILQ_FIRST(&context->deferred));
+	context->started_count += next != NULL;
 	ork_unlock(context->device);
 
 	/* Both before any waiting, so that the NPU has work while this run is unpacked. */
-	if (!landed)
+	if (!finished)
 		begin(run, NULL);
 	if (next) {
 		begin(next, NULL);
-		shelve(next, &context->flying);
+		shelve(next, &context->started);
 	}
 	finish(run);
+	end_turn(context);
 }
 
 void ork_runs_abandon(struct ork_context *context)
 {
-	struct ork_run_list *lists[] = { &context->flying, &context->deferred, &context->landed };
+	struct ork_run_list *lists[] = { &context->started, &context->deferred,
+					 &context->finished };
 	struct ork_run *run;
 
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
@@ -210,5 +282,15 @@ void ork_runs_abandon(struct ork_context *context)
 			end(run);
 			free(run);
 		}
+	}
+	while (!SLIST_EMPTY(&context->pipelines)) {
+		struct ork_pipeline *pipeline = ork_pipeline_take(context);
+
+		for (size_t i = 0; i < ORK_RUN_JOBS; i++)
+			ork_packed_a_free(&pipeline->packs[i].a);
+		free(pipeline->found.data);
+		free(pipeline->ready.data);
+		free(pipeline->carry.data);
+		free(pipeline);
 	}
 }

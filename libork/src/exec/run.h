@@ -1,9 +1,44 @@
 /* SPDX-License-Identifier: MIT */
-/* A run is a batch of matmuls on its way. One thread at a time attends to it. */
+/* A run is a batch of ops on its way. One thread at a time attends to it. */
 #ifndef ORK_EXEC_RUN_H
 #define ORK_EXEC_RUN_H
 
-#include "exec/engine.h"
+#include "exec/weight.h"
+#include "format/unpack_c.h"
+
+/* One on the NPU, and one that the CPU is preparing or unpacking. */
+#define ORK_RUN_JOBS 2
+
+/* A chain on its way. */
+struct ork_run_job {
+	struct ork_pack *pack;
+	struct ork_chain_plan plan;
+	struct ork_cached *cached;
+	struct ork_workspace *c;
+	struct ork_job kernel;
+	int verdict; /* -EINPROGRESS while the kernel has it */
+	struct ork_error error;
+};
+
+/* What a run that has begun works in. Contexts keep these, so that a warm run allocates nothing. */
+struct ork_pipeline {
+	SLIST_ENTRY(ork_pipeline) link;
+	struct ork_pack *pack; /* that has blocks left, or NULL */
+	uint32_t oldest;
+	uint32_t job_count;
+	struct ork_run_job jobs[ORK_RUN_JOBS];
+	struct ork_pack packs[ORK_RUN_JOBS];
+	struct ork_scratch found;
+	struct ork_scratch ready;
+	struct ork_scratch carry;
+	struct drm_ork_binding bindings[DRM_ORK_OPERANDS * (ORK_PACK_BLOCKS + 1)];
+	struct drm_ork_count counts[];
+};
+
+static inline struct ork_run_job *ork_job_at(struct ork_pipeline *pipeline, uint32_t age)
+{
+	return &pipeline->jobs[(pipeline->oldest + age) % ORK_RUN_JOBS];
+}
 
 /* Whether a level that has failed is at fault; see recovery.c. */
 struct ork_trial {
@@ -20,7 +55,7 @@ struct ork_trial {
 };
 
 struct ork_recovery {
-	uint32_t floors[ORK_I4 + 1]; /* the highest level that each type of B may take */
+	uint32_t floors[ORK_TYPES]; /* the highest level that each type of B may take */
 	uint32_t failures;
 	uint32_t second_tries;
 	bool recovering; /* no chain has yet got as far as @failed_at again */
@@ -38,7 +73,7 @@ struct ork_run {
 	struct ork_planner planner;
 	struct ork_pipeline *pipeline;
 	struct ork_recovery recovery;
-	uint32_t depth; /* the most flights */
+	uint32_t depth; /* the most jobs */
 	uint32_t waits; /* for room, while no other run held any */
 	bool blocking; /* the caller has nothing to do between a submit and its drain */
 	bool next_is_hinted; /* @next is from the caller */
@@ -58,7 +93,7 @@ struct ork_next_run {
 
 /* run.c */
 
-/* Takes a reference to each weight. @options may be NULL. See ork_planner for @ordered. */
+/* Takes over a reference to each weight. @options may be NULL. See ork_planner for @ordered. */
 void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_gemm *gemms,
 		  size_t count, const struct ork_options *options, bool ordered);
 /* From start to end. @hinted may be NULL, here and below. */
@@ -66,41 +101,44 @@ void ork_run_through(struct ork_run *run, struct ork_next_run *hinted);
 /* For a run from malloc(). */
 void ork_run_detach(struct ork_run *run, struct ork_next_run *hinted);
 void ork_run_join(struct ork_run *run);
-/* Frees the runs that nobody has joined, and leaves their Cs alone. */
+/* Frees the runs that nobody has joined, leaving their Cs alone, and then the pipelines. */
 void ork_runs_abandon(struct ork_context *context);
+/* NULL if out of memory. */
+struct ork_pipeline *ork_pipeline_take(struct ork_context *context);
+void ork_pipeline_give(struct ork_context *context, struct ork_pipeline *pipeline);
 
 /* pipeline.c */
 
 static inline bool ork_run_has_more(const struct ork_run *run)
 {
-	return !run->status && (run->pipeline->stage || !ork_planner_done(&run->planner));
+	return !run->status && (run->pipeline->pack || !ork_planner_done(&run->planner));
 }
 
-/* Submits chains until the run has as many in flight as it may, or meets a refused. */
+/* Submits chains until the run has as many jobs as it may, or one is refused. */
 void ork_feed(struct ork_run *run);
-/* Ends the oldest flight, whatever comes of it. */
+/* Ends the oldest job, whatever comes of it. */
 void ork_complete(struct ork_run *run);
+/* Drops all jobs, and goes on from @at, or with @recut from the first block of its rows. */
+void ork_rewind(struct ork_run *run, struct ork_position at, bool recut);
 
 /* recovery.c */
 
 /* Readies a planner for the run's options, at the levels that the board is known to run. */
 void ork_start_planner(const struct ork_run *run, struct ork_planner *planner,
 		       struct ork_gemm *gemms, size_t count);
-void ork_job_terms(struct ork_run *run, struct ork_flight *flight);
+void ork_job_terms(struct ork_run *run, struct ork_run_job *job);
 /*
- * Acts on the oldest flight's verdict. @wrong is a block that failed the check, or NULL. True if
- * the results stand. Otherwise the run has failed or gone back, and has no flights.
+ * Acts on the oldest job's verdict. @wrong is a block that failed the check, or NULL. True if
+ * the results stand. Otherwise the run has failed or gone back, and has no jobs.
  */
-bool ork_judge(struct ork_run *run, struct ork_flight *flight, const struct ork_block *wrong);
-/* Drops all flights, and goes on from @at, or with @recut from the start of its strip. */
-void ork_rewind(struct ork_run *run, struct ork_position at, bool recut);
+bool ork_judge(struct ork_run *run, struct ork_run_job *job, const struct ork_block *wrong);
 /* For -EUSERS. False if the run has no other way. */
 bool ork_spare_neighbours(struct ork_run *run, struct ork_position at);
 
 /* ahead.c */
 
 /* Learns which run follows which, from each chain as it is submitted. */
-void ork_note_chain(struct ork_run *run, const struct ork_flight *flight);
+void ork_note_chain(struct ork_run *run, const struct ork_run_job *job);
 /* These two use the time in which the NPU works. */
 void ork_follow_hint(struct ork_run *run, struct ork_next_run *hinted);
 void ork_seed_next(struct ork_run *run);

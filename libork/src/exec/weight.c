@@ -1,105 +1,254 @@
 // SPDX-License-Identifier: MIT
 #include "exec/weight.h"
 
-static bool list_parts(struct ork_weight *weight)
-{
-	size_t count = ork_part_count(&weight->b.layout);
+#include "format/pack_b.h"
 
-	weight->b.parts = calloc(count, sizeof(*weight->b.parts));
-	weight->extents = calloc(count, sizeof(*weight->extents));
-	return weight->b.parts && weight->extents;
+static void release_parts(struct ork_context *context, struct ork_packed_b *b)
+{
+	for (size_t i = 0; b->parts && i < ork_part_count(&b->layout); i++)
+		ork_pool_give(&context->pool, b->parts[i].allocation);
+	free(b->parts);
+	b->parts = NULL;
 }
 
-static void release_parts(struct ork_weight *weight)
+/* Gives each part an allocation, but the first takes @first unless that is NULL. */
+static int place(struct ork_context *context, struct ork_packed_b *b, struct ork_allocation *first,
+		 struct ork_error *err)
 {
-	for (size_t i = 0; weight->extents && i < ork_part_count(&weight->b.layout); i++)
-		ork_pool_give(&weight->context->pool, &weight->extents[i]);
-	free(weight->extents);
-	free(weight->b.parts);
-}
+	int ret = 0;
 
-static void place(struct ork_weight *weight, size_t part, struct ork_extent extent)
-{
-	weight->extents[part] = extent;
-	weight->b.parts[part] = (struct ork_part){
-		.data = (uint8_t *)ork_buffer_data(extent.buffer) + extent.offset,
-		.buffer = extent.buffer,
-		.space = ork_buffer_space(extent.buffer),
-	};
-}
-
-static int place_alone(struct ork_weight *weight, struct ork_error *err)
-{
-	for (size_t i = 0; i < ork_part_count(&weight->b.layout); i++) {
-		struct ork_extent extent;
-		int ret = ork_pool_take(&weight->context->pool,
-					ork_part_bytes(&weight->b.layout, i), 1, &extent, err);
-
-		if (ret)
-			return ret;
-		place(weight, i, extent);
+	b->parts = calloc(ork_part_count(&b->layout), sizeof(*b->parts));
+	if (!b->parts) {
+		ork_pool_give(&context->pool, first);
+		return ork_out_of_memory(err);
 	}
-	return 0;
-}
+	b->parts->allocation = first;
+	for (size_t i = !!first; !ret && i < ork_part_count(&b->layout); i++) {
+		struct ork_rect rect = ork_part_rect(&b->layout, i);
 
-/* Returns how many of the first weights now share an extent. */
-static size_t place_together(struct ork_context *context, struct ork_weight **weights, size_t count)
-{
-	struct ork_extent extent;
-	size_t bytes = 0, some = 0;
-
-	while (some < count &&
-	       bytes + ork_layout_size(&weights[some]->b.layout) <= context->limits.part_bytes)
-		bytes += ork_layout_size(&weights[some++]->b.layout);
-	if (some < 2 || ork_pool_take(&context->pool, bytes, some, &extent, NULL))
-		return 0;
-	for (size_t i = 0; i < some; i++) {
-		place(weights[i], 0, extent);
-		extent.offset += ork_layout_size(&weights[i]->b.layout);
+		ret = ork_pool_take(&context->pool, ork_rect_bytes(&b->layout, &rect),
+				    &b->parts[i].allocation, err);
 	}
-	return some;
+	return ret;
 }
 
-static int create(struct ork_context *context, const struct ork_layout *layout,
+static int place_all(struct ork_context *context, struct ork_weight **weights, size_t count,
+		     struct ork_error *err)
+{
+	struct ork_allocation *rest = NULL;
+	int ret = 0;
+
+	for (size_t i = 0, end = 0; !ret && i < count; i++) {
+		size_t size = ork_layout_size(&weights[i]->b.layout), bytes = 0;
+		struct ork_allocation *own;
+
+		/* If those that fit in one part find no room together, they go one by one. */
+		if (i >= end) {
+			for (end = i;
+			     end < count && bytes + ork_layout_size(&weights[end]->b.layout) <=
+						    context->limits.part_bytes;
+			     end++)
+				bytes += ork_layout_size(&weights[end]->b.layout);
+			if (end > i + 1)
+				ork_pool_take(&context->pool, bytes, &rest, NULL);
+		}
+		own = rest;
+		rest = own && i + 1 < end ? ork_pool_split(&context->pool, own, size) : NULL;
+		ret = place(context, &weights[i]->b, own, err);
+	}
+	ork_pool_give(&context->pool, rest);
+	return ret;
+}
+
+static int init(struct ork_weight *weight, struct ork_context *context,
+		const struct ork_source *source, size_t part_bytes, uint32_t depth,
+		struct ork_error *err)
+{
+	weight->context = context;
+	weight->b.desc = source->desc;
+	weight->b.layout = source->layout;
+	ork_layout_cut(&weight->b.layout, part_bytes, depth);
+	return ork_b_init(&weight->b, source, context->seed++, err);
+}
+
+static int create(struct ork_context *context, const struct ork_source *source, bool own,
 		  struct ork_weight **weight, struct ork_error *err)
 {
-	struct ork_weight *new = calloc(1, sizeof(*new));
+	struct ork_weight *new = calloc(1, sizeof(*new) + own * sizeof(*source));
 
 	*weight = new;
 	if (!new)
 		return ork_out_of_memory(err);
-	new->context = context;
 	new->references = 1;
-	new->b.layout = *layout;
-	ork_layout_cut(&new->b.layout, context->limits.part_bytes);
 	ork_lock(context->device);
 	LIST_INSERT_HEAD(&context->weights, new, link);
 	ork_unlock(context->device);
-	return list_parts(new) ? 0 : ork_out_of_memory(err);
+	if (!own)
+		return init(new, context, source, context->limits.part_bytes, ORK_MAX_SLICE, err);
+	*new->source = *source;
+	new->b.source = new->source;
+	/* A part leaves room for A in a workspace. With whole columns, each is quantised once. */
+	return init(new, context, source, context->limits.staging_bytes / 2, UINT32_MAX, err);
 }
 
-int ork_weights_create(struct ork_context *context, const struct ork_layout *layouts, size_t count,
-		       struct ork_weight **weights, struct ork_error *err)
+static int by_k(const void *one, const void *other)
+{
+	const struct ork_source *x = *(const struct ork_source *const *)one;
+	const struct ork_source *y = *(const struct ork_source *const *)other;
+
+	return x->desc.k != y->desc.k ? (x->desc.k < y->desc.k ? -1 : 1) : (x > y) - (x < y);
+}
+
+/* Finds the input scales that were not given, and makes the gains. */
+static int scale_inputs(struct ork_weight **weights, const struct ork_source *sources, size_t count,
+			const struct ork_threads *threads, struct ork_error *err)
+{
+	const struct ork_source **order = calloc(count + 1, sizeof(const struct ork_source *));
+	size_t wanted = 0, failed = 0;
+	struct ork_error cause;
+	int ret = 0;
+
+	if (!order)
+		return ork_out_of_memory(err);
+	for (size_t i = 0; i < count; i++)
+		if (sources[i].desc.input_scaled && !sources[i].input_scales)
+			order[wanted++] = &sources[i];
+	qsort(order, wanted, sizeof(const struct ork_source *), by_k);
+	for (size_t first = 0, end = 0; !ret && first < wanted; first = end) {
+		float *scales = weights[order[first] - sources]->b.input_scales;
+		uint32_t k = order[first]->desc.k;
+
+		while (end < wanted && order[end]->desc.k == k)
+			end++;
+		if (ork_find_input_scales(scales, order + first, end - first, &failed, threads,
+					  &cause))
+			ret = ork_fail_item(err, &cause, "layer",
+					    (size_t)(order[first + failed] - sources), count);
+		for (size_t i = first + 1; !ret && i < end; i++)
+			memcpy(weights[order[i] - sources]->b.input_scales, scales,
+			       k * sizeof(*scales));
+	}
+	free(order);
+	for (size_t i = 0; !ret && i < count; i++)
+		ork_b_make_gains(&weights[i]->b);
+	return ret;
+}
+
+/*
+ * Chooses @b's slices, and has it take over the parts of @old unless it needs others. @old is @b
+ * for a new weight. Any other stays as it is if this fails.
+ */
+static int lay_out(struct ork_context *context, struct ork_packed_b *b, struct ork_packed_b *old,
+		   const struct ork_source *source, const struct ork_threads *threads,
+		   struct ork_error *err)
+{
+	struct ork_packed_b new = *b;
+	int ret = ork_choose_slices(&new, source, threads, err);
+
+	ork_layout_cut(&new.layout, context->limits.part_bytes, ORK_MAX_SLICE);
+	new.parts = NULL;
+	if (!ret && ork_same_parts(&old->layout, &new.layout))
+		ORK_SWAP(new.parts, old->parts);
+	/* A new weight's parts hold nothing yet, and their room may be needed. */
+	if (old == b)
+		release_parts(context, old);
+	if (!ret && !new.parts)
+		ret = place(context, &new, NULL, err);
+	*b = new;
+	return ret;
+}
+
+static int fill(struct ork_packed_b *b, const struct ork_source *source,
+		const struct ork_threads *threads, struct ork_error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < ork_part_count(&b->layout); i++) {
+		struct ork_allocation *at = b->parts[i].allocation;
+
+		b->parts[i] =
+			(struct ork_part){ ork_part_rect(&b->layout, i),
+					   (uint8_t *)ork_buffer_data(at->buffer) + at->offset,
+					   at->buffer, ork_buffer_space(at->buffer), at };
+		ret = ork_pack_b(b, source, &b->parts[i], threads, err);
+		if (!ret)
+			ret = ork_buffer_sync(at->buffer, at->offset, at->size, err);
+	}
+	return ret;
+}
+
+int ork_weights_create(struct ork_context *context, const struct ork_source *sources, size_t count,
+		       const struct ork_threads *threads, struct ork_weight **weights,
+		       struct ork_error *err)
 {
 	int ret = ork_device_check_owner(context->device, "pack a weight", err);
+	struct ork_error cause;
+	uint64_t bytes = 0;
 	size_t made = 0;
 
+	/* All the room is found before a value is read. */
+	for (size_t i = 0; i < count; i++)
+		bytes = MIN(bytes + ork_layout_size(&sources[i].layout), (uint64_t)INT64_MAX);
+	if (!ret)
+		ret = ork_pool_check(&context->pool, bytes, err);
 	for (; !ret && made < count; made++)
-		ret = create(context, &layouts[made], &weights[made], err);
-	for (size_t i = 0; !ret && i < count;) {
-		size_t placed = place_together(context, weights + i, count - i);
-
-		i += placed;
-		if (!placed)
-			ret = place_alone(weights[i++], err);
-	}
+		ret = create(context, &sources[made], false, &weights[made], err);
+	if (!ret)
+		ret = place_all(context, weights, count, err);
+	if (!ret)
+		ret = scale_inputs(weights, sources, count, threads, err);
 	for (size_t i = 0; !ret && i < count; i++)
-		if (!ork_b_init(&weights[i]->b))
-			ret = ork_out_of_memory(err);
+		if (lay_out(context, &weights[i]->b, &weights[i]->b, &sources[i], threads,
+			    &cause) ||
+		    fill(&weights[i]->b, &sources[i], threads, &cause))
+			ret = ork_fail_item(err, &cause, "layer", i, count);
 	while (ret && made--) {
 		ork_weight_put(weights[made]);
 		weights[made] = NULL;
 	}
+	return ret;
+}
+
+int ork_weight_create_own(struct ork_context *context, const struct ork_source *source,
+			  const struct ork_threads *threads, struct ork_weight **weight,
+			  struct ork_error *err)
+{
+	int ret = create(context, source, true, weight, err);
+
+	if (!ret)
+		ret = scale_inputs(weight, source, 1, threads, err);
+	if (ret)
+		ork_weight_put(*weight);
+	return ret;
+}
+
+int ork_weight_refill(struct ork_weight *weight, const struct ork_source *source,
+		      const struct ork_threads *threads, struct ork_error *err)
+{
+	struct ork_context *context = weight->context;
+	struct ork_weight new = { 0 }, *next = &new;
+	int ret = ork_device_check_owner(context->device, "pack a weight", err);
+
+	if (ret)
+		return ret;
+	ret = init(&new, context, source, context->limits.part_bytes, ORK_MAX_SLICE, err);
+	if (!ret)
+		ret = scale_inputs(&next, source, 1, threads, err);
+	if (!ret)
+		ret = lay_out(context, &new.b, &weight->b, source, threads, err);
+	if (!ret) {
+		/* Callers have pointers to the scales. */
+		if (new.b.scales && weight->b.scales) {
+			memcpy(weight->b.scales, new.b.scales,
+			       sizeof(float) * ork_scale_count(&new.b.desc, &new.b.layout));
+			ORK_SWAP(weight->b.scales, new.b.scales);
+		}
+		ORK_SWAP(weight->b, new.b);
+		ret = fill(&weight->b, source, threads, err);
+		weight->broken = ret;
+	}
+	release_parts(context, &new.b);
+	ork_b_free(&new.b);
 	return ret;
 }
 
@@ -108,7 +257,7 @@ void ork_weight_free(struct ork_weight *weight)
 	ork_lock(weight->context->device);
 	LIST_REMOVE(weight, link);
 	ork_unlock(weight->context->device);
-	release_parts(weight);
+	release_parts(weight->context, &weight->b);
 	ork_b_free(&weight->b);
 	free(weight);
 }
@@ -117,61 +266,4 @@ void ork_weight_put(struct ork_weight *weight)
 {
 	if (weight && !--weight->references)
 		ork_weight_free(weight);
-}
-
-int ork_weight_reshape(struct ork_weight *weight, const struct ork_layout *layout,
-		       struct ork_error *err)
-{
-	struct ork_weight other = { .b.layout = *layout, .context = weight->context };
-	const struct ork_layout *old = &weight->b.layout;
-	int ret = ork_device_check_owner(weight->context->device, "pack a weight", err);
-
-	if (ret)
-		return ret;
-	ork_layout_cut(&other.b.layout, weight->context->limits.part_bytes);
-	/* Parts that cut K end where slices do. */
-	if (layout->k_slice != old->k_slice &&
-	    (old->part_slices < old->slices || other.b.layout.part_slices < layout->slices)) {
-		ret = list_parts(&other) ? place_alone(&other, err) : ork_out_of_memory(err);
-		release_parts(ret ? &other : weight);
-		if (ret)
-			return ret;
-		weight->b.parts = other.b.parts;
-		weight->extents = other.extents;
-	}
-	weight->b.layout = other.b.layout;
-	return 0;
-}
-
-static int sync_part(struct ork_weight *weight, size_t part, struct ork_error *err)
-{
-	return ork_buffer_sync(weight->extents[part].buffer, weight->extents[part].offset,
-			       ork_part_bytes(&weight->b.layout, part), err);
-}
-
-int ork_weight_publish(struct ork_weight *weight, const struct ork_threads *threads,
-		       struct ork_error *err)
-{
-	int ret = 0;
-
-	ork_b_take_checksums(&weight->b, threads);
-	for (size_t i = 0; !ret && i < ork_part_count(&weight->b.layout); i++) {
-		weight->extents[i].dirty = true;
-		ret = sync_part(weight, i, err);
-	}
-	weight->broken = ret;
-	return ret;
-}
-
-int ork_weight_clear(struct ork_weight *weight, struct ork_error *err)
-{
-	bool dirty = weight->broken;
-
-	for (size_t i = 0; i < ork_part_count(&weight->b.layout); i++)
-		dirty |= weight->extents[i].dirty;
-	if (!dirty)
-		return 0;
-	for (size_t i = 0; i < ork_part_count(&weight->b.layout); i++)
-		memset(weight->b.parts[i].data, 0, ork_part_bytes(&weight->b.layout, i));
-	return ork_weight_publish(weight, NULL, err);
 }

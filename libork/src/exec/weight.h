@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A packed B in device memory. Its owner holds one reference, and each run that uses it another. */
+/* A B in a context. Its owner holds one reference, and each op that uses it another. */
 #ifndef ORK_EXEC_WEIGHT_H
 #define ORK_EXEC_WEIGHT_H
 
@@ -9,9 +9,9 @@ struct ork_weight {
 	struct ork_packed_b b;
 	LIST_ENTRY(ork_weight) link;
 	struct ork_context *context;
-	struct ork_extent *extents; /* one for each part */
 	atomic_size_t references;
 	bool broken; /* its last repacking failed part way */
+	struct ork_source source[]; /* one, if it is a run's own */
 };
 
 static inline struct ork_weight *ork_weight_of(struct ork_packed_b *b)
@@ -25,20 +25,22 @@ static inline int ork_weight_check_whole(const struct ork_weight *weight, struct
 			      : 0;
 }
 
-/* All or none, and neighbours in one buffer as far as they fit. Their values are undefined. */
-int ork_weights_create(struct ork_context *context, const struct ork_layout *layouts, size_t count,
-		       struct ork_weight **weights, struct ork_error *err);
+/*
+ * Resident weights, all or none. Neighbours lie in one buffer as far as they fit, and those with
+ * one K share the input scales that are found for them.
+ */
+int ork_weights_create(struct ork_context *context, const struct ork_source *sources, size_t count,
+		       const struct ork_threads *threads, struct ork_weight **weights,
+		       struct ork_error *err);
+/* One that has no device memory, for a run to pack as it goes. */
+int ork_weight_create_own(struct ork_context *context, const struct ork_source *source,
+			  const struct ork_threads *threads, struct ork_weight **weight,
+			  struct ork_error *err);
+/* New values of the same shape. It is left broken if it fails after the first is written. */
+int ork_weight_refill(struct ork_weight *weight, const struct ork_source *source,
+		      const struct ork_threads *threads, struct ork_error *err);
 /* Accepts NULL. */
 void ork_weight_put(struct ork_weight *weight);
 void ork_weight_free(struct ork_weight *weight);
-
-/* For values of the same shape in other slices. Changes nothing if it fails. */
-int ork_weight_reshape(struct ork_weight *weight, const struct ork_layout *layout,
-		       struct ork_error *err);
-/* Call this once the values are written. */
-int ork_weight_publish(struct ork_weight *weight, const struct ork_threads *threads,
-		       struct ork_error *err);
-/* Or this, in place of writing any. */
-int ork_weight_clear(struct ork_weight *weight, struct ork_error *err);
 
 #endif /* ORK_EXEC_WEIGHT_H */

@@ -1,42 +1,107 @@
 // SPDX-License-Identifier: MIT
 /*
- * Every buffer costs a guard and a mapping, so small weights share slabs. A slab
- * holds weights of one size, since a model has few sizes and many of each.
+ * Every buffer costs a guard and a mapping, so weights share them. What is given back joins its
+ * free neighbours, and is listed by size. A buffer goes once all of it is free.
  */
 #include "exec/weight_pool.h"
 
-#include "base/memory.h"
+#include "base/util.h"
 
-#define SLAB_SLOTS 64
-#define MIN_SLAB_BYTES (64 * KIB)
-/* At most this much of a larger weight's space goes to its guard. */
-#define MAX_SHARED_BYTES (32 * (size_t)DRM_ORK_INPUT_GUARD)
+#define MIN_BUFFER_BYTES (64 * KIB)
+/* A larger weight gets a buffer of just its size, and loses little to the guard. */
+#define MAX_SMALL_BYTES (32 * (size_t)DRM_ORK_INPUT_GUARD)
 /* The guard, and rounding up to the largest page size. */
 #define BUFFER_OVERHEAD (DRM_ORK_INPUT_GUARD + 64 * KIB)
+/* In a size's own class, where some may be too small. Searching on would cost quadratic time. */
+#define MAX_LOOKS 8
 
-struct ork_slab {
-	LIST_ENTRY(ork_slab) link;
-	struct ork_buffer *buffer;
-	size_t slot_bytes;
-	uint64_t all; /* a bit for each slot */
-	uint64_t used;
-	uint64_t dirty;
-	size_t users[SLAB_SLOTS];
-};
+/* Sizes are whole cells. */
+static size_t class_of(size_t size)
+{
+	size_t top = 63 - (size_t)__builtin_clzll(size);
+
+	return 8 * (top - 3) + (size >> (top - 3) & 7);
+}
+
+/* This and the next two need the lock. */
+static void set_free(struct ork_weight_pool *pool, struct ork_allocation *allocation, bool free)
+{
+	allocation->free = free;
+	pool->free_bytes += free ? allocation->size : -allocation->size;
+	if (free)
+		LIST_INSERT_HEAD(&pool->free[class_of(allocation->size)], allocation, link);
+	else
+		LIST_REMOVE(allocation, link);
+}
+
+static struct ork_allocation *take_free(struct ork_weight_pool *pool, size_t size)
+{
+	for (size_t class = class_of(size); class < ORK_SIZE_CLASSES; class ++) {
+		struct ork_allocation *a = LIST_FIRST(&pool->free[class]);
+
+		for (int looks = 0; a && looks < MAX_LOOKS; looks++, a = LIST_NEXT(a, link)) {
+			if (a->size >= size) {
+				set_free(pool, a, false);
+				return a;
+			}
+		}
+	}
+	return NULL;
+}
+
+static void join_next(struct ork_allocation *allocation)
+{
+	struct ork_allocation *next = allocation->after;
+
+	allocation->size += next->size;
+	allocation->after = next->after;
+	if (next->after)
+		next->after->before = allocation;
+	free(next);
+}
 
 static size_t room_in(const struct ork_workspaces *workspaces, const struct drm_ork_query *query,
 		      uint32_t space)
 {
-	size_t staged = workspaces->bytes[space];
+	size_t held = workspaces->bytes[space];
 	size_t taken = query->space_used[space] + BUFFER_OVERHEAD + workspaces->room -
-		       MIN(staged, workspaces->room);
+		       MIN(held, workspaces->room);
 
-	return query->space_size - MIN(taken, query->space_size);
+	return (query->space_size - MIN(taken, query->space_size)) / KIB * KIB;
 }
 
-/* Creates the buffer in the first space that has room for a slot at least. */
-static int fill_slab(struct ork_workspaces *workspaces, struct ork_slab *slab, size_t slots,
-		     struct ork_error *err)
+static int refuse(uint64_t bytes, const struct drm_ork_query *query, struct ork_error *err)
+{
+	return ork_fail(
+		err, -ENOSPC,
+		"no room for %llu more bytes of weights in the NPU's %u address spaces of %llu MiB; free some weights",
+		(unsigned long long)bytes, query->space_count, query->space_size / MIB);
+}
+
+int ork_pool_check(struct ork_weight_pool *pool, uint64_t bytes, struct ork_error *err)
+{
+	struct ork_device *device = pool->workspaces->device;
+	struct drm_ork_query query;
+	uint64_t more, room = 0;
+	int ret;
+
+	ork_lock(device);
+	more = bytes - MIN(bytes, pool->free_bytes);
+	ork_unlock(device);
+	/* So little is tried as quickly as it is checked. */
+	if (more <= pool->shared_bytes)
+		return 0;
+	ret = ork_device_query(device, &query, sizeof(query), err);
+	if (ret)
+		return ret;
+	for (uint32_t space = 0; space < MIN(query.space_count, DRM_ORK_MAX_SPACES); space++)
+		room += room_in(pool->workspaces, &query, space);
+	return more > room ? refuse(bytes, &query, err) : ork_memory_check(more, err);
+}
+
+/* Gives @new a buffer of up to its size, in the first space that has room for @least. */
+static int create_buffer(struct ork_workspaces *workspaces, struct ork_allocation *new,
+			 size_t least, struct ork_error *err)
 {
 	struct drm_ork_query query;
 	int ret = ork_device_query(workspaces->device, &query, sizeof(query), err);
@@ -44,108 +109,104 @@ static int fill_slab(struct ork_workspaces *workspaces, struct ork_slab *slab, s
 	if (ret)
 		return ret;
 	for (uint32_t space = 0; space < MIN(query.space_count, DRM_ORK_MAX_SPACES); space++) {
-		size_t count = MIN(slots, room_in(workspaces, &query, space) / slab->slot_bytes);
-
-		if (!count)
+		if (room_in(workspaces, &query, space) < least)
 			continue;
-		slab->all = UINT64_MAX >> (SLAB_SLOTS - count);
-		ret = ork_memory_check(count * slab->slot_bytes, err);
+		new->size = MAX(MIN(new->size, room_in(workspaces, &query, space)), least);
+		ret = ork_memory_check(new->size, err);
 		if (!ret)
 			ret = ork_workspaces_reserve(workspaces, space, err);
 		if (!ret)
-			ret = ork_buffer_create(workspaces->device, count * slab->slot_bytes, space,
-						0, &slab->buffer, err);
+			ret = ork_buffer_create(workspaces->device, new->size, space, 0,
+						&new->buffer, err);
 		/* Another client may have taken the room since the query. */
 		if (ret != -ENOSPC)
 			return ret;
 	}
-	return ork_fail(
-		err, -ENOSPC,
-		"no room for %zu more bytes of weights: all %u address spaces of %llu MiB are full; free some weights",
-		slab->slot_bytes, query.space_count, query.space_size / MIB);
+	return refuse(least, &query, err);
 }
 
-static void take_slot(struct ork_slab *slab, size_t users, struct ork_extent *extent)
+static int grow(struct ork_weight_pool *pool, size_t size, size_t held,
+		struct ork_allocation **allocation, struct ork_error *err)
 {
-	unsigned int slot = (unsigned int)__builtin_ctzll(~slab->used);
-
-	*extent = (struct ork_extent){ slab, slab->buffer, slot * slab->slot_bytes,
-				       slab->dirty >> slot & 1 };
-	slab->used |= 1ULL << slot;
-	slab->dirty |= 1ULL << slot;
-	slab->users[slot] = users;
-}
-
-/* Returns 0 if it took a free slot, or else the slots that a new slab should have. */
-static size_t take_shared(struct ork_weight_pool *pool, size_t size, size_t users,
-			  struct ork_extent *extent)
-{
-	size_t alike = 0;
-
-	if (size > MIN(MAX_SHARED_BYTES, pool->slab_bytes))
-		return 1;
-	for (struct ork_slab *slab = LIST_FIRST(&pool->slabs); slab; slab = LIST_NEXT(slab, link)) {
-		if (slab->slot_bytes != size)
-			continue;
-		if (slab->used != slab->all) {
-			take_slot(slab, users, extent);
-			return 0;
-		}
-		alike += (size_t)__builtin_popcountll(slab->all);
-	}
-	/* Doubling, so that a size that stays rare wastes little. */
-	alike = MAX(alike, howmany(MIN_SLAB_BYTES, size));
-	return MIN(alike, MIN(SLAB_SLOTS, pool->slab_bytes / size));
-}
-
-int ork_pool_take(struct ork_weight_pool *pool, size_t size, size_t users,
-		  struct ork_extent *extent, struct ork_error *err)
-{
-	struct ork_device *device = pool->workspaces->device;
-	struct ork_slab *slab;
-	size_t slots;
+	struct ork_allocation *new = calloc(1, sizeof(*new));
 	int ret;
 
-	ork_lock(device);
-	slots = take_shared(pool, size, users, extent);
-	ork_unlock(device);
-	if (!slots)
-		return 0;
-
-	slab = calloc(1, sizeof(*slab));
-	if (!slab)
+	if (!new)
 		return ork_out_of_memory(err);
-	slab->slot_bytes = size;
-	ret = fill_slab(pool->workspaces, slab, slots, err);
+	/* In proportion to what there is, so that buffers are few and little of them lies idle. */
+	if (size <= MAX_SMALL_BYTES)
+		new->size = roundup(MIN(MAX(held / 4, MIN_BUFFER_BYTES), pool->shared_bytes), size);
+	ret = create_buffer(pool->workspaces, new, size, err);
 	if (ret) {
-		free(slab);
+		free(new);
 		return ret;
 	}
-	take_slot(slab, users, extent);
-	ork_lock(device);
-	LIST_INSERT_HEAD(&pool->slabs, slab, link);
-	ork_unlock(device);
+	ork_lock(pool->workspaces->device);
+	pool->bytes += new->size;
+	ork_unlock(pool->workspaces->device);
+	*allocation = new;
 	return 0;
 }
 
-void ork_pool_give(struct ork_weight_pool *pool, const struct ork_extent *extent)
+int ork_pool_take(struct ork_weight_pool *pool, size_t size, struct ork_allocation **allocation,
+		  struct ork_error *err)
 {
-	struct ork_slab *slab = extent->slab;
-	size_t slot;
-	bool empty;
+	size_t held;
+	int ret;
 
-	if (!slab)
-		return;
-	slot = extent->offset / slab->slot_bytes;
 	ork_lock(pool->workspaces->device);
-	if (!--slab->users[slot])
-		slab->used &= ~(1ULL << slot);
-	empty = !slab->used;
-	if (empty)
-		LIST_REMOVE(slab, link);
+	*allocation = take_free(pool, size);
+	held = pool->bytes;
 	ork_unlock(pool->workspaces->device);
-	if (empty) {
-		ork_buffer_destroy(slab->buffer);
-		free(slab);
+	ret = *allocation ? 0 : grow(pool, size, held, allocation, err);
+	if (*allocation && (*allocation)->size > size)
+		ork_pool_give(pool, ork_pool_split(pool, *allocation, size));
+	return ret;
+}
+
+struct ork_allocation *ork_pool_split(struct ork_weight_pool *pool,
+				      struct ork_allocation *allocation, size_t size)
+{
+	struct ork_allocation *rest = malloc(sizeof(*rest));
+
+	if (!rest)
+		return NULL;
+	ork_lock(pool->workspaces->device);
+	*rest = (struct ork_allocation){ allocation->buffer, allocation->offset + size,
+					 allocation->size - size, .before = allocation,
+					 allocation->after };
+	if (rest->after)
+		rest->after->before = rest;
+	allocation->after = rest;
+	allocation->size = size;
+	ork_unlock(pool->workspaces->device);
+	return rest;
+}
+
+void ork_pool_give(struct ork_weight_pool *pool, struct ork_allocation *allocation)
+{
+	bool whole;
+
+	if (!allocation)
+		return;
+	ork_lock(pool->workspaces->device);
+	if (allocation->after && allocation->after->free) {
+		set_free(pool, allocation->after, false);
+		join_next(allocation);
+	}
+	if (allocation->before && allocation->before->free) {
+		allocation = allocation->before;
+		set_free(pool, allocation, false);
+		join_next(allocation);
+	}
+	whole = !allocation->before && !allocation->after;
+	if (whole)
+		pool->bytes -= allocation->size;
+	else
+		set_free(pool, allocation, true);
+	ork_unlock(pool->workspaces->device);
+	if (whole) {
+		ork_buffer_destroy(allocation->buffer);
+		free(allocation);
 	}
 }

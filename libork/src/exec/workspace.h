@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A workspace is a device buffer that a run borrows, for a packed A or for the NPU's output. */
+/* A workspace is a device buffer that a run borrows, for a pack or for the NPU's output. */
 #ifndef ORK_EXEC_WORKSPACE_H
 #define ORK_EXEC_WORKSPACE_H
 
@@ -34,6 +34,12 @@ int ork_workspace_take(struct ork_workspaces *pool, uint32_t space, uint32_t fla
 		       struct ork_workspace **workspace, struct ork_error *err);
 /* Accepts NULL. */
 void ork_workspace_give(struct ork_workspaces *pool, struct ork_workspace *workspace);
+
+static inline size_t ork_workspace_size(const struct ork_workspace *workspace)
+{
+	return workspace ? ork_buffer_size(workspace->buffer) : 0;
+}
+
 /* Marks an output as unwritten now, so that the NPU need not wait for that later. */
 void ork_workspace_seed(struct ork_workspace *workspace, size_t bytes,
 			const struct ork_threads *threads);

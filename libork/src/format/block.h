@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A block is what one chain computes of one matmul: some rows, one panel and some slices. It is
- * cut into bands of mc rows and tiles of at most nc columns, with a program for each slice of each.
- * The programs, packing and unpacking all take their offsets from here.
+ * A block is what one chain computes of one op: some rows, one panel and some slices. It is cut
+ * into tiles of mc rows and at most nc columns, with a program for each slice of each. The
+ * programs, packing and unpacking all take their offsets from here.
  */
 #ifndef ORK_FORMAT_BLOCK_H
 #define ORK_FORMAT_BLOCK_H
@@ -16,20 +16,20 @@ struct ork_rows {
 	const uint32_t *index; /* NULL is all rows in order */
 };
 
-/* One matmul, whichever call it came from. */
+/* One op, whichever call it came from. */
 struct ork_gemm {
-	const struct ork_gemm_type *type;
+	const struct ork_a_type *type;
 	struct ork_packed_b *b;
 	uint32_t m;
+	uint32_t m_padded; /* what is planned for */
 	uint32_t level; /* enum ork_level */
 	uint32_t first_level; /* that it would have with no fallback */
 	struct ork_rows a;
 	struct ork_rows c;
-	uint32_t a_format; /* enum ork_float, if the type quantises */
+	uint32_t a_format; /* enum ork_float, or ORK_VALUES */
 	bool scaled;
-	const float *a_scales; /* [M][groups], if the type does not quantise; or NULL */
-	const float *b_scales; /* [groups][N], or NULL */
-	const float *bias;
+	/* Scales are [M][groups] and [groups][N]. An A of floats gets its own as it is packed. */
+	struct ork_epilogue epilogue;
 	/* Set only where the NPU can use the operand in place. */
 	const struct ork_buffer *a_buffer;
 	const struct ork_buffer *c_buffer;
@@ -41,7 +41,7 @@ struct ork_tiling {
 	uint32_t a_order; /* enum ork_order: the form's, unless programs have one row */
 	uint32_t c_order;
 	uint32_t mc;
-	/* Row-major bands may take several programs: in a whole slice, and in a shorter one. */
+	/* A row-major tile may take several programs: in a whole slice, and in a shorter one. */
 	uint32_t long_rows;
 	uint32_t short_rows;
 	uint32_t nc;
@@ -52,6 +52,7 @@ struct ork_tiling {
 struct ork_block_key {
 	struct ork_layout layout;
 	struct ork_rect rect;
+	struct ork_rect part;
 	uint32_t rows; /* as the NPU sees them, with padding */
 	uint32_t split;
 	struct ork_tiling tiling;
@@ -60,16 +61,29 @@ struct ork_block_key {
 	uint32_t c_offset;
 };
 
+/* Where a block starts. The fields count in this order. */
+struct ork_position {
+	size_t first; /* of the ops that share an A */
+	uint32_t row;
+	uint32_t rows; /* with padding; 0 until they are chosen */
+	size_t gemm;
+	uint32_t panel;
+	uint32_t slice;
+};
+
 struct ork_block {
-	struct ork_block_key g;
+	struct ork_block_key key;
 	const struct ork_gemm *gemm;
+	struct ork_position at;
 	struct ork_range rows; /* of A */
+	struct ork_part part; /* that its B lies in */
 	uint32_t programs; /* at most */
+	/* Its share of a pack. */
 	bool a_in_place;
-	/* Its share of a packed A. */
-	bool owns_image; /* no earlier block lays its rows out alike */
-	uint32_t image; /* bytes */
-	uint32_t first_scale;
+	bool stores_a; /* no earlier block lays its rows out alike */
+	uint32_t a_at; /* bytes */
+	uint32_t b_at; /* likewise, for the run's own B */
+	uint32_t first_row; /* among the pack's */
 	uint32_t first_expected;
 	struct ork_block *next_reader; /* of the same rows of A */
 };
@@ -80,19 +94,14 @@ struct ork_patch {
 	uint32_t core;
 	uint32_t end; /* the core's count of landed programs once it is ready */
 	uint32_t first_found; /* it has a checksum of its own for each row of A */
-	struct ork_range rows; /* whole bands */
-	struct ork_range tile;
-	struct ork_range columns; /* without padding */
+	struct ork_range rows; /* a multiple of mc, or all that are left */
+	struct ork_range tile; /* all its columns */
+	struct ork_range columns;
 };
 
 static inline uint8_t *ork_row(const struct ork_rows *rows, size_t row)
 {
 	return rows->data + (rows->index ? rows->index[row] : row) * rows->stride;
-}
-
-static inline size_t ork_block_part(const struct ork_block_key *g)
-{
-	return ork_part_of(&g->layout, g->rect.slices.first, g->rect.columns.first);
 }
 
 static inline struct ork_range ork_tile_rows(const struct ork_block_key *g, uint32_t row)
@@ -111,11 +120,11 @@ static inline uint32_t ork_program_rows(const struct ork_block_key *g, uint32_t 
 struct ork_atoms {
 	size_t first;
 	size_t atom_stride;
-	size_t row_stride; /* within a band, or a panel of eight */
+	size_t row_stride; /* within the rows that are interleaved */
 	size_t stride_64; /* C only: from 64 columns to the next 64 */
 };
 
-/* A's image is [slice][band]. This and the next count from the block's own start. */
+/* A packed A is [slice][mc rows]. This and the next count from the block's own start. */
 static inline struct ork_atoms ork_a_atoms(const struct ork_block_key *g, uint32_t slice,
 					   uint32_t row)
 {
@@ -148,15 +157,15 @@ static inline size_t ork_c_slice_bytes(const struct ork_block_key *g)
 	return ork_sum_bytes(g) * g->rows * g->rect.columns.count;
 }
 
-/* The output is [slice][band][tile]. @column starts a column group of @tile. */
+/* The output is [slice][mc rows][tile]. @column lies a multiple of 64 into @tile. */
 static inline struct ork_atoms ork_c_atoms(const struct ork_block_key *g, uint32_t slice,
 					   uint32_t row, struct ork_range tile, uint32_t column)
 {
-	struct ork_range band = ork_tile_rows(g, row);
-	size_t unit = ork_sum_bytes(g), column_stride = unit * band.count;
+	struct ork_range rows = ork_tile_rows(g, row);
+	size_t unit = ork_sum_bytes(g), column_stride = unit * rows.count;
 	struct ork_atoms at = {
 		.first = (slice - g->rect.slices.first) * ork_c_slice_bytes(g) +
-			 unit * band.first * g->rect.columns.count +
+			 unit * rows.first * g->rect.columns.count +
 			 column_stride * (tile.first - g->rect.columns.first),
 		.atom_stride = ORK_ATOM_BYTES,
 		.row_stride = unit * 64,
@@ -167,9 +176,9 @@ static inline struct ork_atoms ork_c_atoms(const struct ork_block_key *g, uint32
 		column_stride = unit;
 	} else if (g->tiling.c_order == ORK_ORDER_NATIVE) {
 		at.row_stride = ORK_ATOM_BYTES;
-		at.atom_stride *= band.count;
+		at.atom_stride *= rows.count;
 	}
-	at.first += (row - band.first) * at.row_stride + (column - tile.first) * column_stride;
+	at.first += (row - rows.first) * at.row_stride + (column - tile.first) * column_stride;
 	at.stride_64 = 64 * column_stride;
 	return at;
 }
@@ -190,20 +199,20 @@ static inline size_t ork_c_bytes(const struct ork_block_key *g)
 /* Whether the block's sums go through 64 bits: they could overflow, or it has part of a group. */
 static inline bool ork_block_carries(const struct ork_block *block)
 {
-	const struct ork_layout *layout = &block->g.layout;
-	struct ork_range slices = block->g.rect.slices;
+	const struct ork_layout *layout = &block->key.layout;
+	struct ork_range slices = block->key.rect.slices;
 	uint64_t product = block->gemm->type->largest_product;
 
 	if (!block->gemm->scaled || !product)
-		return product * layout->k > INT32_MAX;
+		return product * layout->k_padded > INT32_MAX;
 	return product * layout->group_k > INT32_MAX || !ork_between_groups(layout, slices.first) ||
 	       !ork_between_groups(layout, ork_range_end(slices));
 }
 
-/* Whether its results depend on another block's, or another's on its. */
-static inline bool ork_block_deep(const struct ork_block *block)
+/* Whether its results depend on another block's, or another's on its own. */
+static inline bool ork_block_partial(const struct ork_block *block)
 {
-	return block->g.rect.slices.count < block->g.layout.slices || ork_block_carries(block);
+	return block->key.rect.slices.count < block->key.layout.slices || ork_block_carries(block);
 }
 
 #endif /* ORK_FORMAT_BLOCK_H */

@@ -3,70 +3,66 @@
 
 #include <math.h>
 
-/*
- * Integers are compared modulo 2^32. An odd factor has an inverse there, so no single wrong value
- * can leave its row's total as it was. All factors have about one size, so that no fp16 column
- * hides behind the others, and either sign, so that rounding errors add as squares.
- */
-void ork_make_factors(void *factors, bool floats, uint32_t count)
-{
-	for (uint32_t n = 0; n < count; n++) {
-		uint32_t bits = (n + 1) * 0x9e3779b1U;
-		int32_t factor;
+/* The most that dot_i8() takes. */
+#define DOT_VALUES (1U << 19)
 
-		bits = (bits ^ bits >> 15) * 0x85ebca6bU;
-		factor = (int32_t)(bits >> 17 | 0x4001) * (bits & 0x10000 ? -1 : 1);
-		if (floats)
-			((float *)factors)[n] = (float)factor * 0x1p-14F;
-		else
-			((int32_t *)factors)[n] = factor;
-	}
+static uint32_t random_bits(uint32_t column, uint64_t seed)
+{
+	const uint64_t words[] = { column, seed, 0 };
+
+	return (uint32_t)ork_hash(seed, words, sizeof(words));
+}
+
+/*
+ * Integers are compared in 64 bits, which no error times a factor can fill. The low 12 bits of a
+ * factor's size are a shuffle of its column's, so two errors of one size cannot cancel either,
+ * as those of a swap or of a stuck bit would. With 27 bits, a panel's checksums fit ORK_DIGITS.
+ */
+static uint32_t integer_factor(uint32_t column, uint64_t seed)
+{
+	uint32_t bits = random_bits(column, seed), low = (column ^ (uint32_t)seed) * 0x9e5;
+
+	low = (low ^ low % ORK_MAX_PANEL >> 5) * 0x6b3 % ORK_MAX_PANEL;
+	low |= 1U << 26 | (bits & 0x3fff000);
+	return bits >> 31 ? -low : low;
+}
+
+/*
+ * From 1 to 2, so that no column hides behind the others, and of either sign, so that rounding
+ * errors add as squares.
+ */
+static uint32_t float_factor(uint32_t column, uint64_t seed)
+{
+	return (random_bits(column, seed) & 0x807fffff) | ork_float_bits(1);
 }
 
 /* As the digits that dot_i8() takes. */
-static void store_digits(int8_t *digits, const uint32_t *sums)
+static void project_integers(void *checksums, const uint8_t *cells, size_t stride,
+			     const void *factors, size_t count, size_t columns)
 {
-	for (size_t k = 0; k < ORK_K_ALIGN; k++) {
-		uint32_t biased = sums[k] + 0x80808080U;
+	int64_t sums[ORK_K_ALIGN];
 
-		for (size_t place = 0; place < 4; place++)
-			digits[k / 16 * 64 + place * 16 + k % 16] =
-				(int8_t)(biased >> 8 * place ^ 0x80);
+	ork_kernels()->project(sums, cells, stride, factors, count / columns,
+			       columns == ORK_I4_COLUMNS);
+	for (size_t k = 0; k < ORK_K_ALIGN; k++) {
+		uint64_t biased = (uint64_t)sums[k] + 0x8080808080808080;
+
+		for (size_t place = 0; place < ORK_DIGITS; place++)
+			((uint8_t *)checksums)[(k / 16 * ORK_DIGITS + place) * 16 + k % 16] =
+				(uint8_t)(biased >> 8 * place ^ 0x80);
 	}
 }
 
-void ork_project_i8(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
-		    size_t count)
-{
-	uint32_t sums[ORK_K_ALIGN] = { 0 };
-
-	for (size_t i = 0; i < count; i++)
-		ork_kernels()->project_i8(sums, cells + i * stride,
-					  (const int32_t *)factors + 32 * i);
-	store_digits(checksums, sums);
-}
-
-void ork_project_i4(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
-		    size_t count)
-{
-	uint32_t sums[ORK_K_ALIGN] = { 0 };
-
-	for (size_t i = 0; i < count; i++)
-		ork_kernels()->project_i4(sums, cells + i * stride,
-					  (const int32_t *)factors + 64 * i);
-	store_digits(checksums, sums);
-}
-
 /* As the pairs that dot_f16() takes: each row's sum, and the norm of its terms. */
-void ork_project_f16(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
-		     size_t count)
+static void project_f16(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
+			size_t count, size_t columns)
 {
 	double totals[2 * ORK_K_ALIGN] = { 0 };
 	float sums[2 * ORK_K_ALIGN], *pairs = checksums;
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count / columns; i++) {
 		ork_kernels()->project_f16(sums, cells + i * stride,
-					   (const float *)factors + 16 * i);
+					   (const float *)factors + columns * i);
 		for (size_t k = 0; k < ARRAY_SIZE(sums); k++)
 			totals[k] += sums[k];
 	}
@@ -76,38 +72,49 @@ void ork_project_f16(void *checksums, const uint8_t *cells, size_t stride, const
 	}
 }
 
-void ork_expect_integers(union ork_expected *sum, const void *values, const void *checksums,
-			 size_t k, size_t count)
+static void expect_integers(union ork_expected *sum, const void *values, const void *checksums,
+			    size_t count)
 {
-	sum->integer += ork_kernels()->dot_i8(values, (const int8_t *)checksums + 4 * k, count);
+	for (size_t k = 0; k < count; k += DOT_VALUES)
+		sum->integer += ork_kernels()->dot_i8((const int8_t *)values + k,
+						      (const int8_t *)checksums + ORK_DIGITS * k,
+						      MIN(DOT_VALUES, count - k));
 }
 
-void ork_expect_halves(union ork_expected *sum, const void *values, const void *checksums, size_t k,
-		       size_t count)
+static void expect_halves(union ork_expected *sum, const void *values, const void *checksums,
+			  size_t count)
 {
-	ork_kernels()->dot_f16(sum->real, values, (const float *)checksums + 2 * k, count);
+	ork_kernels()->dot_f16(sum->real, values, checksums, count);
 }
 
-void ork_add_integers(union ork_checksum *totals, const union ork_checksum *found, size_t rows)
+static void add_integers(union ork_checksum *totals, const union ork_checksum *found, size_t rows)
 {
 	for (size_t row = 0; row < rows; row++)
 		totals[row].integer += found[row].integer;
 }
 
-void ork_add_floats(union ork_checksum *totals, const union ork_checksum *found, size_t rows)
+static void add_floats(union ork_checksum *totals, const union ork_checksum *found, size_t rows)
 {
 	for (size_t row = 0; row < rows; row++)
 		totals[row].real += found[row].real;
 }
 
-bool ork_integers_agree(const union ork_expected *expected, union ork_checksum found)
+static bool integers_agree(const union ork_expected *expected, union ork_checksum found)
 {
 	return found.integer == expected->integer;
 }
 
-bool ork_floats_agree(const union ork_expected *expected, union ork_checksum found)
+static bool floats_agree(const union ork_expected *expected, union ork_checksum found)
 {
 	/* An infinity or a NaN in the row of A leaves nothing to compare. */
 	return !isfinite(expected->real[1]) ||
 	       fabs(found.real - expected->real[0]) <= ORK_F16_ERROR * expected->real[1];
 }
+
+const struct ork_checker ork_integer_checker = {
+	true,	      ORK_DIGITS,    integer_factor, project_integers, expect_integers,
+	add_integers, integers_agree
+};
+const struct ork_checker ork_f16_checker = { false,	  2 * sizeof(float), float_factor,
+					     project_f16, expect_halves,     add_floats,
+					     floats_agree };

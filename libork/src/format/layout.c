@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "format/layout.h"
 
-#include <ork/linear.h>
-
-/* Keeps a column's sum of int4 weights, and every padded size, within 32 bits. */
+/* Keeps every padded size within 32 bits. */
 #define MAX_DIMENSION (1U << 27)
 #define PANEL_UNIT 64
 
@@ -18,7 +16,7 @@ bool ork_layout_set_slice(struct ork_layout *layout, uint32_t k_slice)
 	layout->k_slice = k_slice;
 	layout->group_slices = howmany(layout->group_k, k_slice);
 	layout->slices = (layout->groups - 1) * layout->group_slices + howmany(last_k, k_slice);
-	ork_layout_cut(layout, SIZE_MAX);
+	ork_layout_cut(layout, SIZE_MAX, ORK_MAX_SLICE);
 	return true;
 }
 
@@ -29,42 +27,33 @@ void ork_layout_even_slices(struct ork_layout *layout, uint32_t most, uint32_t u
 	ork_layout_set_slice(layout, roundup(howmany(layout->group_k, count), unit));
 }
 
-int ork_layout_init(struct ork_layout *layout, struct ork_error *err)
+int ork_layout_init(struct ork_layout *layout, const struct ork_b_desc *desc, struct ork_error *err)
 {
-	const struct ork_b_type *type = ork_b_type(layout->type);
-	uint32_t most_k = layout->floats ? ORK_LINEAR_MAX_K : MAX_DIMENSION;
-	struct ork_program whole = { 0 };
+	uint32_t most_k = desc->layer ? ORK_LINEAR_MAX_K : MAX_DIMENSION;
 
-	if (!type)
-		return ork_fail(err, -EINVAL, "there is no type %u", layout->type);
-	if (!layout->k || !layout->n || layout->k > most_k || layout->n > MAX_DIMENSION)
+	if (desc->type >= ORK_TYPES)
+		return ork_fail(err, -EINVAL, "there is no type %u", desc->type);
+	if (!desc->k || !desc->n || desc->k > most_k || desc->n > MAX_DIMENSION)
 		return ork_fail(err, -EINVAL,
-				"K is %u and N is %u, but K must be 1 to %u and N 1 to %u",
-				layout->k, layout->n, most_k, MAX_DIMENSION);
-	if (layout->group % ORK_K_ALIGN)
+				"K is %u and N is %u, but K must be 1 to %u and N 1 to %u", desc->k,
+				desc->n, most_k, MAX_DIMENSION);
+	if (desc->group % ORK_K_ALIGN)
 		return ork_fail(err, -EINVAL, "the group size %u is not a multiple of %u",
-				layout->group, ORK_K_ALIGN);
+				desc->group, ORK_K_ALIGN);
 
-	layout->k_padded =
-		roundup(layout->k, ork_layout_rotated(layout) ? ORK_MIN_ROTATION : ORK_K_ALIGN);
-	layout->n_padded = roundup(layout->n, ork_layout_form(layout)->n_align);
-	layout->group_k = layout->group ? MIN(layout->group, layout->k_padded) : layout->k_padded;
+	layout->type = desc->type;
+	layout->k_padded = roundup(desc->k, desc->rotated ? ORK_MIN_ROTATION : ORK_K_ALIGN);
+	layout->n_padded = roundup(desc->n, ork_layout_form(layout)->n_align);
+	layout->group_k = desc->group ? MIN(desc->group, layout->k_padded) : layout->k_padded;
 	layout->groups = howmany(layout->k_padded, layout->group_k);
-
-	/* Only one slice can run in place, so it stays one wherever many rows fit beside it. */
-	whole.form = type->form;
-	whole.k = layout->group_k;
-	if (!layout->floats && ork_program_scheduled(&whole))
-		ork_layout_set_slice(layout, whole.k);
-	else
-		ork_layout_even_slices(layout, type->slice, type->slice_unit);
+	ork_layout_even_slices(layout, ork_layout_type(layout)->slice,
+			       ork_layout_type(layout)->slice_unit);
 	return 0;
 }
 
-void ork_layout_cut(struct ork_layout *layout, size_t part_bytes)
+void ork_layout_cut(struct ork_layout *layout, size_t part_bytes, uint32_t depth)
 {
-	size_t fitting =
-		part_bytes / ork_layout_bytes(layout, MIN(layout->k_padded, ORK_MAX_SLICE), 1);
+	size_t fitting = part_bytes / ork_layout_bytes(layout, MIN(layout->k_padded, depth), 1);
 	uint32_t most = ORK_MAX_PANEL, count;
 	size_t panels;
 
@@ -91,25 +80,31 @@ void ork_layout_cut(struct ork_layout *layout, size_t part_bytes)
 		layout->part_slices -= layout->part_slices % layout->group_slices;
 }
 
-static size_t parts_deep(const struct ork_layout *layout)
+static size_t parts_down(const struct ork_layout *layout)
 {
 	return howmany(layout->slices, layout->part_slices);
 }
 
+/* Parts that cut K end where slices do. */
+bool ork_same_parts(const struct ork_layout *x, const struct ork_layout *y)
+{
+	return x->k_slice == y->k_slice || (parts_down(x) == 1 && parts_down(y) == 1);
+}
+
 size_t ork_part_count(const struct ork_layout *layout)
 {
-	return parts_deep(layout) * howmany(layout->n_padded, layout->part_n);
+	return parts_down(layout) * howmany(layout->n_padded, layout->part_n);
 }
 
 size_t ork_part_of(const struct ork_layout *layout, uint32_t slice, uint32_t column)
 {
-	return column / layout->part_n * parts_deep(layout) + slice / layout->part_slices;
+	return column / layout->part_n * parts_down(layout) + slice / layout->part_slices;
 }
 
 struct ork_rect ork_part_rect(const struct ork_layout *layout, size_t part)
 {
-	uint32_t down = (uint32_t)(part % parts_deep(layout));
-	uint32_t across = (uint32_t)(part / parts_deep(layout));
+	uint32_t down = (uint32_t)(part % parts_down(layout));
+	uint32_t across = (uint32_t)(part / parts_down(layout));
 
 	return (struct ork_rect){
 		ork_range_until(down * layout->part_slices, layout->part_slices, layout->slices),
@@ -123,11 +118,4 @@ size_t ork_rect_offset(const struct ork_layout *layout, const struct ork_rect *r
 	return ork_layout_bytes(layout, ork_slices_k(layout, rect->slices.first, slice),
 				rect->columns.count) +
 	       ork_layout_bytes(layout, ork_slice_k(layout, slice), column - rect->columns.first);
-}
-
-size_t ork_part_bytes(const struct ork_layout *layout, size_t part)
-{
-	struct ork_rect rect = ork_part_rect(layout, part);
-
-	return ork_rect_offset(layout, &rect, ork_range_end(rect.slices), rect.columns.first);
 }

@@ -1,25 +1,33 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Where each value of a packed B lies. K is cut into groups, which share a scale, and each group
- * into slices, which are the K of one program. A slice is a run of column groups, and a column
- * group a run of cells of 32 rows. N is cut into panels, each of which has its own checksums. A
- * part is what one buffer holds: some slices of some panels, laid out like a whole B.
+ * into slices, which are the K of one program. A cell is 32 rows of as many columns as fill it. A
+ * slice has the cells of its first columns from top to bottom, then those of the next. N is cut
+ * into panels, each with its own checksums. A part is what one buffer holds: some slices of some
+ * panels, laid out like a whole B.
  */
 #ifndef ORK_FORMAT_LAYOUT_H
 #define ORK_FORMAT_LAYOUT_H
 
 #include "format/type.h"
 
-#define ORK_CELL_BYTES 1024
 #define ORK_MAX_SLICE 4096
-#define ORK_MAX_PANEL 4096
 
-struct ork_layout {
-	uint32_t type;
-	uint32_t floats; /* libork quantised it, and rotated it if it is an integer */
+/* What a B is, wherever it lies. */
+struct ork_b_desc {
+	uint32_t type; /* enum ork_type */
 	uint32_t k;
 	uint32_t n;
 	uint32_t group; /* as the caller gave it */
+	bool layer; /* it is <ork/linear.h>'s, and saved as such */
+	bool scaled; /* it has a scale for each group of each column */
+	bool rotated;
+	bool input_scaled; /* it has a scale for each k, which goes with the rotation */
+};
+
+/* All that programs depend on. It has padded sizes only, so that nearby shapes share chains. */
+struct ork_layout {
+	uint32_t type;
 	uint32_t k_padded;
 	uint32_t n_padded;
 	uint32_t group_k;
@@ -38,25 +46,24 @@ struct ork_rect {
 	struct ork_range columns;
 };
 
-/*
- * From the fields up to @group, which it checks. Gives one part, and slices that suit any values.
- */
-int ork_layout_init(struct ork_layout *layout, struct ork_error *err);
+/* Checks @desc. Gives one part, and slices that suit any values. */
+int ork_layout_init(struct ork_layout *layout, const struct ork_b_desc *desc,
+		    struct ork_error *err);
 /* Gives one part again. False, changing nothing, if no program of the type can have such a K. */
 bool ork_layout_set_slice(struct ork_layout *layout, uint32_t k_slice);
 /* The fewest slices of at most @most, about equal, and multiples of @unit but the last. */
 void ork_layout_even_slices(struct ork_layout *layout, uint32_t most, uint32_t unit);
-/* Into panels, and parts of at most @part_bytes. */
-void ork_layout_cut(struct ork_layout *layout, size_t part_bytes);
+/* Into parts of at most @part_bytes, and panels so narrow that a part holds @depth of their K. */
+void ork_layout_cut(struct ork_layout *layout, size_t part_bytes, uint32_t depth);
+
+static inline const struct ork_b_type *ork_layout_type(const struct ork_layout *layout)
+{
+	return &ork_b_types[layout->type];
+}
 
 static inline const struct ork_form_desc *ork_layout_form(const struct ork_layout *layout)
 {
-	return ork_form_get(ork_b_type(layout->type)->form);
-}
-
-static inline bool ork_layout_rotated(const struct ork_layout *layout)
-{
-	return layout->floats && layout->type != ORK_F16;
+	return ork_form_get(ork_layout_type(layout)->form);
 }
 
 /* Packed bytes in a rectangle of either input. */
@@ -68,11 +75,6 @@ static inline size_t ork_layout_bytes(const struct ork_layout *layout, size_t k,
 static inline size_t ork_layout_size(const struct ork_layout *layout)
 {
 	return ork_layout_bytes(layout, layout->k_padded, layout->n_padded);
-}
-
-static inline size_t ork_layout_scale_bytes(const struct ork_layout *layout)
-{
-	return sizeof(float) * layout->groups * layout->n;
 }
 
 static inline uint32_t ork_slice_start(const struct ork_layout *layout, uint32_t slice)
@@ -109,11 +111,18 @@ static inline struct ork_range ork_panel(const struct ork_layout *layout, uint32
 	return ork_range_until(panel * layout->panel_n, layout->panel_n, layout->n_padded);
 }
 
+/* Whether two layouts of one shape need the same buffers. */
+bool ork_same_parts(const struct ork_layout *x, const struct ork_layout *y);
 size_t ork_part_count(const struct ork_layout *layout);
 size_t ork_part_of(const struct ork_layout *layout, uint32_t slice, uint32_t column);
 struct ork_rect ork_part_rect(const struct ork_layout *layout, size_t part);
+/* In a part that holds @rect, of the first cell of a slice whose columns begin at @column. */
 size_t ork_rect_offset(const struct ork_layout *layout, const struct ork_rect *rect, uint32_t slice,
 		       uint32_t column);
-size_t ork_part_bytes(const struct ork_layout *layout, size_t part);
+
+static inline size_t ork_rect_bytes(const struct ork_layout *layout, const struct ork_rect *rect)
+{
+	return ork_rect_offset(layout, rect, ork_range_end(rect->slices), rect->columns.first);
+}
 
 #endif /* ORK_FORMAT_LAYOUT_H */

@@ -13,8 +13,9 @@ struct ork_packed_a {
 	uint32_t input_count;
 	uint32_t rows; /* of all inputs */
 	uint32_t expected_count; /* 0 leaves the check out */
-	uint8_t *images;
+	uint8_t *data;
 	struct ork_scratch scales; /* a float for each row */
+	struct ork_scratch exponents; /* and an int */
 	struct ork_scratch expected; /* a union ork_expected for each row of each block */
 	struct ork_scratch scratch;
 };

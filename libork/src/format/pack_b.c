@@ -1,278 +1,245 @@
 // SPDX-License-Identifier: MIT
 #include "format/pack_b.h"
 
-#include "format/bound.h"
+#include <math.h>
 
-/* Longer int4 slices are multiples of this, at which every row count fits the data banks. */
-#define I4_STEP 128
+/* Less of B does not repay another thread. */
+#define SHARE_BYTES (16 * KIB)
+/* So that a narrow B keeps several threads busy with its checksums too. */
+#define SHARES_OF_A_SLICE 4
 
-/* One cell's values before any narrowing, as [column][32]. */
-union values {
-	uint8_t bytes[ORK_I4_COLUMNS * ORK_K_ALIGN];
-	int8_t i4[ORK_I4_COLUMNS * ORK_K_ALIGN];
-	uint16_t halves[ORK_I4_COLUMNS * ORK_K_ALIGN / 2];
-};
+/* One cell's values as the caller has them, as [column][32]. */
+typedef uint8_t cell_values[2 * ORK_CELL_BYTES];
 
-/* A dense or strided [K][N] matrix. */
+/* A matrix of values in the caller's memory. */
 struct matrix {
-	const struct ork_layout *layout;
-	uint8_t *data;
-	ptrdiff_t k_bytes;
-	ptrdiff_t n_bytes;
-	size_t value_bytes;
+	const struct ork_source *source;
+	const struct ork_b_type *type;
 	uint32_t cell_columns;
+	struct ork_error *err;
 };
 
-static struct matrix matrix_of(const struct ork_layout *layout, const void *data,
-			       ptrdiff_t k_stride, ptrdiff_t n_stride)
+static struct matrix matrix_of(const struct ork_source *source, struct ork_error *err)
 {
-	ptrdiff_t bytes = ork_b_type(layout->type)->value_bytes;
-	bool dense = !k_stride && !n_stride;
-
-	return (struct matrix){
-		.layout = layout,
-		.data = (uint8_t *)data,
-		.k_bytes = bytes * (dense ? (ptrdiff_t)layout->n : k_stride),
-		.n_bytes = bytes * (dense ? 1 : n_stride),
-		.value_bytes = (size_t)bytes,
-		.cell_columns = ork_layout_form(layout)->n_align,
-	};
+	return (struct matrix){ source, ork_layout_type(&source->layout),
+				ork_layout_form(&source->layout)->n_align, err };
 }
 
-static uint8_t *matrix_at(const struct matrix *b, ptrdiff_t k, ptrdiff_t n)
+static uint8_t *value_at(const struct ork_source *source, ptrdiff_t k, ptrdiff_t n)
 {
-	return b->data + k * b->k_bytes + n * b->n_bytes;
+	return (uint8_t *)source->data + k * source->k_stride + n * source->n_stride;
 }
 
 /* Fetches one cell, with zeros past the matrix's edges. */
-static void fetch(const struct matrix *b, uint32_t k, uint32_t n, union values *cell)
+static void fetch(const struct matrix *b, uint32_t k, uint32_t n, uint8_t *cell)
 {
-	uint32_t rows = MIN(ORK_K_ALIGN, b->layout->k - k);
-	uint32_t columns = MIN(b->cell_columns, b->layout->n - n);
+	const struct ork_source *source = b->source;
+	uint32_t rows = MIN(ORK_K_ALIGN, source->desc.k - k);
+	uint32_t columns = MIN(b->cell_columns, source->desc.n - n);
 	bool whole = rows == ORK_K_ALIGN && columns == b->cell_columns;
-	size_t size = b->value_bytes;
+	size_t size = b->type->value_bytes;
 
-	if (whole && b->n_bytes == 2 && size == 2) {
-		ork_kernels()->transpose_16(cell->halves, (const uint16_t *)matrix_at(b, k, n),
-					    b->k_bytes / 2);
-		return;
-	}
-	if (whole && b->n_bytes == 1) {
-		for (uint32_t i = 0; i < columns; i += 32)
-			ork_kernels()->transpose_8(cell->bytes + (size_t)i * ORK_K_ALIGN,
-						   matrix_at(b, k, n + i), b->k_bytes);
+	if (whole && source->n_stride == (ptrdiff_t)size) {
+		for (size_t at = 0; at < columns * size; at += 32)
+			ork_kernels()->transpose(cell + at * ORK_K_ALIGN,
+						 value_at(source, k, n) + at, source->k_stride,
+						 size);
 		return;
 	}
 	if (!whole)
-		memset(cell, 0, sizeof(*cell));
-	for (uint32_t i = 0; i < columns; i++) {
-		uint8_t *column = cell->bytes + i * size * ORK_K_ALIGN;
-
-		if (b->k_bytes == (ptrdiff_t)size)
-			memcpy(column, matrix_at(b, k, n + i), rows * size);
+		memset(cell, 0, sizeof(cell_values));
+	for (uint32_t i = 0; i < columns; i++, cell += size * ORK_K_ALIGN) {
+		if (source->k_stride == (ptrdiff_t)size)
+			memcpy(cell, value_at(source, k, n + i), rows * size);
 		else
 			for (uint32_t j = 0; j < rows; j++)
-				memcpy(column + j * size, matrix_at(b, k + j, n + i), size);
+				memcpy(cell + j * size, value_at(source, k + j, n + i), size);
 	}
 }
 
-/* False if an int4 value is out of range. */
-static bool pack_cell(const struct matrix *b, uint8_t *cell, uint32_t k, uint32_t n)
-{
-	union values values;
-
-	fetch(b, k, n, &values);
-	if (b->layout->type == ORK_I4)
-		return ork_kernels()->pack_i4(cell, ORK_ATOM_BYTES, values.i4, sizeof(values.i4));
-	memcpy(cell, &values, ORK_CELL_BYTES);
-	return true;
-}
-
-static void pack_visit(void *state, uint8_t *cell, uint32_t k, uint32_t n)
-{
-	pack_cell(state, cell, k, n);
-}
-
-void ork_pack_b(const struct ork_packed_b *packed, const struct ork_weight_source *source)
-{
-	struct matrix b =
-		matrix_of(&packed->layout, source->data, source->k_stride, source->n_stride);
-
-	ork_b_visit(packed, pack_visit, &b);
-}
-
-static void widen(const struct ork_layout *layout, const uint8_t *cell, union values *values)
-{
-	if (layout->type != ORK_I4) {
-		memcpy(values, cell, ORK_CELL_BYTES);
-		return;
-	}
-	for (size_t i = 0; i < ORK_CELL_BYTES; i++) {
-		values->i4[2 * i] = (int8_t)ork_low_nibble(cell[i]);
-		values->i4[2 * i + 1] = (int8_t)ork_high_nibble(cell[i]);
-	}
-}
-
-static void unpack_visit(void *state, uint8_t *cell, uint32_t k, uint32_t n)
+static int pack_cell(void *state, uint8_t *cell, uint32_t k, uint32_t n)
 {
 	const struct matrix *b = state;
-	uint32_t rows = MIN(ORK_K_ALIGN, b->layout->k - k);
-	size_t columns = MIN(b->cell_columns, b->layout->n - n);
-	union values values;
-
-	widen(b->layout, cell, &values);
-	for (uint32_t j = 0; j < rows; j++) {
-		uint8_t *row = matrix_at(b, k + j, n);
-
-		for (size_t i = 0; i < columns; i++) {
-			if (b->value_bytes == 2)
-				memcpy(row + 2 * i, &values.halves[i * ORK_K_ALIGN + j], 2);
-			else
-				row[i] = values.bytes[i * ORK_K_ALIGN + j];
-		}
-	}
-}
-
-void ork_unpack_b(const struct ork_packed_b *packed, void *dense)
-{
-	struct matrix b = matrix_of(&packed->layout, dense, 0, 0);
-
-	ork_b_visit(packed, unpack_visit, &b);
-}
-
-static int refuse_value(const struct matrix *b, uint32_t k, uint32_t n, struct ork_error *err)
-{
-	union values values;
+	_Alignas(16) cell_values values;
 	uint32_t i = 0;
 
-	fetch(b, k, n, &values);
-	while (i < sizeof(values.i4) - 1 && values.i4[i] >= -8 && values.i4[i] <= 7)
+	fetch(b, k, n, values);
+	if (b->type->same.pack(cell, ORK_ATOM_BYTES, 0, values,
+			       (size_t)b->cell_columns * ORK_K_ALIGN))
+		return 0;
+	while ((uint8_t)(values[i] + 8) < 16)
 		i++;
-	return ork_fail(err, -EINVAL, "B[%u][%u] is %d, but int4 holds only -8 to 7",
-			k + i % ORK_K_ALIGN, n + i / ORK_K_ALIGN, values.i4[i]);
+	return ork_fail(b->err, -EINVAL, "B[%u][%u] is %d, but int4 holds only -8 to 7",
+			k + i % ORK_K_ALIGN, n + i / ORK_K_ALIGN, (int8_t)values[i]);
 }
 
-/* Makes the sums after @cell from those before it; see ork_bound_safe(). */
-static int32_t *weigh(int32_t *before, const uint8_t *cell)
+int ork_pack_columns(const struct ork_packed_b *b, const struct ork_source *source,
+		     const struct ork_part *part, struct ork_range columns, struct ork_error *err)
 {
-	int32_t *after = before + 2 * (size_t)ORK_I4_COLUMNS;
+	const struct ork_layout *layout = &b->layout;
+	struct ork_part whole = ork_whole_part(layout, source->data);
+	struct ork_range slices = part->rect.slices;
+	struct matrix matrix = matrix_of(source, err);
 
-	memcpy(after, before, sizeof(*before) * 2 * ORK_I4_COLUMNS);
-	ork_kernels()->weigh_i4(after, after + ORK_I4_COLUMNS, cell);
-	return after;
-}
-
-static int choose_i4_slice(const struct matrix *b, struct ork_layout *layout, int32_t *sums,
-			   struct ork_error *err)
-{
-	uint64_t safe = ork_bound_candidates(layout, I4_STEP);
-	uint8_t cell[ORK_CELL_BYTES];
-
-	for (uint32_t n = 0; n < layout->n; n += ORK_I4_COLUMNS) {
-		int32_t *at = sums;
-
-		for (uint32_t k = 0; k < layout->k_padded; k += ORK_K_ALIGN) {
-			if (!pack_cell(b, cell, k, n))
-				return refuse_value(b, k, n, err);
-			at = weigh(at, cell);
-		}
-		safe = ork_bound_safe(layout, safe, sums, ORK_I4_COLUMNS);
-	}
-	ork_bound_choose(layout, safe);
+	if (source->format == ORK_PACKED)
+		ork_part_copy(layout, part, &whole, (struct ork_rect){ slices, columns });
+	else if (source->format == ORK_VALUES)
+		return ork_part_visit(layout, part, columns, pack_cell, &matrix);
+	else
+		return ork_quantise_columns(b, source, part, columns, err);
 	return 0;
 }
 
-int ork_source_layout(const struct ork_weight_source *source, struct ork_layout *layout,
-		      struct ork_error *err)
+struct packing {
+	const struct ork_packed_b *b;
+	const struct ork_source *source;
+	const struct ork_part *part;
+	size_t shares;
+	struct ork_error *err;
+};
+
+static int pack_share(void *arg, size_t i, struct ork_error *err)
 {
-	struct matrix b;
-	int32_t *sums;
+	const struct packing *p = arg;
+	const struct ork_layout *layout = &p->b->layout;
+	struct ork_range all = p->part->rect.columns;
+	struct ork_range columns =
+		ork_share(all.count, ork_layout_form(layout)->n_align, i, p->shares);
 	int ret;
 
-	*layout = (struct ork_layout){
-		.type = source->type, .k = source->k, .n = source->n, .group = source->group
-	};
-	ret = ork_layout_init(layout, err);
-	if (ret)
-		return ret;
-	if (RESERVED_USED(source))
-		return ork_fail(err, -EINVAL, "the weight source's reserved fields are not zero");
-	if (source->type == ORK_F16 && (source->group || source->scales))
-		return ork_fail(err, -EINVAL, "fp16 weights take no groups or scales");
-	if (!source->data)
-		return ork_fail(err, -EINVAL, "the weight source has no data");
-	if (source->type != ORK_I4)
-		return 0;
-	b = matrix_of(layout, source->data, source->k_stride, source->n_stride);
-	sums = calloc(ork_bound_sums(layout, ORK_I4_COLUMNS), sizeof(*sums));
-	ret = sums ? choose_i4_slice(&b, layout, sums, err) : ork_out_of_memory(err);
-	free(sums);
+	columns.first += all.first;
+	ret = ork_pack_columns(p->b, p->source, p->part, columns, err);
+	if (!ret && !ork_sum_columns(layout, p->part, columns, p->b->column_sums))
+		return ork_fail(err, -EINVAL, "B changed while it was being packed");
 	return ret;
 }
 
-struct padding {
-	struct matrix shape;
-	uint32_t k; /* a rotation spreads values into K's padding */
-	uint8_t seen;
-};
-
-static void padding_visit(void *state, uint8_t *cell, uint32_t k, uint32_t n)
+static void project_share(void *arg, size_t i)
 {
-	struct padding *padding = state;
-	const struct matrix *b = &padding->shape;
-	size_t column_bytes = ORK_K_ALIGN * b->value_bytes;
-	union values values;
+	const struct packing *p = arg;
+	const struct ork_layout *layout = &p->b->layout;
+	const struct ork_rect *rect = &p->part->rect;
+	uint32_t which = (uint32_t)(i / SHARES_OF_A_SLICE);
+	uint32_t slice = rect->slices.first + which % rect->slices.count;
+	struct ork_range columns = ork_panel(layout, rect->columns.first / layout->panel_n +
+							     which / rect->slices.count);
+	uint32_t cells = ork_slice_k(layout, slice) / ORK_K_ALIGN;
+	struct ork_range share = ork_share(cells, 1, i % SHARES_OF_A_SLICE, SHARES_OF_A_SLICE);
+	const uint8_t *first = ork_part_at(layout, p->part, slice, columns.first);
 
-	if (k + ORK_K_ALIGN <= padding->k && n + b->cell_columns <= b->layout->n)
-		return;
-	widen(b->layout, cell, &values);
-	for (uint32_t i = 0; i < b->cell_columns; i++) {
-		size_t used = n + i < b->layout->n ? (padding->k - k) * b->value_bytes : 0;
-
-		for (; used < column_bytes; used++)
-			padding->seen |= values.bytes[i * column_bytes + used];
-	}
+	for (size_t cell = share.first; cell < ork_range_end(share); cell++)
+		ork_layout_type(layout)->checker->project(
+			ork_b_checksums(p->b, columns.first,
+					ork_slice_start(layout, slice) + cell * ORK_K_ALIGN),
+			first + cell * ORK_CELL_BYTES, (size_t)cells * ORK_CELL_BYTES,
+			p->b->factors + columns.first, columns.count,
+			ork_layout_form(layout)->n_align);
 }
 
-static bool slices_safe(const struct ork_packed_b *b, int32_t *sums)
+/* False if a checksum is not finite. */
+static bool project(struct packing *p, const struct ork_threads *threads)
 {
-	const struct ork_layout *layout = &b->layout;
+	const struct ork_layout *layout = &p->b->layout;
+	struct ork_range slices = p->part->rect.slices, columns = p->part->rect.columns;
+	uint32_t k = ork_slice_start(layout, slices.first);
+	size_t count = ork_slices_k(layout, slices.first, ork_range_end(slices));
 
-	for (uint32_t n = 0; n < layout->n; n += ORK_I4_COLUMNS) {
-		int32_t *at = sums;
-
-		for (uint32_t s = 0; s < layout->slices; s++) {
-			const uint8_t *cells = ork_b_at(b, s, n);
-
-			for (size_t i = 0; i < ork_slice_k(layout, s) / ORK_K_ALIGN; i++)
-				at = weigh(at, cells + i * ORK_CELL_BYTES);
-		}
-		if (!ork_bound_safe(layout, ork_bound_length(layout->k_slice), sums,
-				    ORK_I4_COLUMNS))
+	ork_spread(threads,
+		   (size_t)howmany(columns.count, layout->panel_n) * slices.count *
+			   SHARES_OF_A_SLICE,
+		   project_share, p);
+	for (uint32_t n = columns.first; ork_range_has(columns, n); n += layout->panel_n)
+		if (!ork_layout_type(layout)->checker->exact &&
+		    ork_kernels()->largest((float *)ork_b_checksums(p->b, n, k), 2 * count) >=
+			    ORK_NOT_FINITE)
 			return false;
-	}
 	return true;
 }
 
-int ork_b_check(const struct ork_packed_b *b, struct ork_error *err)
+/* An infinity or a NaN takes its own column out of the check, and no other. A layer has none. */
+static int exempt_cell(void *state, uint8_t *cell, uint32_t k, uint32_t n)
 {
-	const struct ork_layout *layout = &b->layout;
-	struct padding padding = { matrix_of(layout, NULL, 0, 0),
-				   ork_layout_rotated(layout) ? layout->k_padded : layout->k, 0 };
-	bool safe = true;
+	const struct packing *p = state;
 
-	ork_b_visit(b, padding_visit, &padding);
-	if (layout->type == ORK_I4) {
-		int32_t *sums = calloc(ork_bound_sums(layout, ORK_I4_COLUMNS), sizeof(*sums));
-
-		if (!sums)
-			return ork_out_of_memory(err);
-		safe = slices_safe(b, sums);
-		free(sums);
+	for (uint32_t i = 0; i < ORK_CELL_BYTES / 2; i++, cell += 2) {
+		if (isfinite(ork_from_half(cell)))
+			continue;
+		if (p->b->desc.layer)
+			return ork_refuse_weight(ork_from_half(cell), k + i % ORK_K_ALIGN,
+						 n + i / ORK_K_ALIGN, p->err);
+		p->b->factors[n + i / ORK_K_ALIGN] = 0;
 	}
-	if (safe && !padding.seen)
-		return 0;
-	return ork_fail(
-		err, -EBADMSG,
-		"the saved weight was packed wrongly: its padding is not zero, or its slices could overflow");
+	return 0;
+}
+
+int ork_pack_b(const struct ork_packed_b *b, const struct ork_source *source,
+	       const struct ork_part *part, const struct ork_threads *threads,
+	       struct ork_error *err)
+{
+	size_t units = part->rect.columns.count / ork_layout_form(&b->layout)->n_align;
+	size_t worth = ork_rect_bytes(&b->layout, &part->rect) / SHARE_BYTES;
+	struct packing p = { b, source, part, 1, err };
+	int ret;
+
+	if (threads && worth > 1)
+		p.shares = MIN(MIN(units, worth), ORK_MAX_SHARES);
+	else
+		threads = NULL;
+	ret = ork_spread_checked(threads, p.shares, pack_share, &p, err);
+	if (ret || !b->checksums || project(&p, threads))
+		return ret;
+	ret = ork_part_visit(&b->layout, part, part->rect.columns, exempt_cell, &p);
+	project(&p, threads);
+	return ret;
+}
+
+static int unpack_cell(void *state, uint8_t *cell, uint32_t k, uint32_t n)
+{
+	const struct matrix *b = state;
+	size_t bits = ork_layout_form(&b->source->layout)->input_bits;
+
+	for (uint32_t j = 0; j < MIN(ORK_K_ALIGN, b->source->desc.k - k); j++) {
+		for (uint32_t i = 0; i < MIN(b->cell_columns, b->source->desc.n - n); i++) {
+			int16_t value = ork_packed_value(cell, bits, i * ORK_K_ALIGN + j);
+
+			for (size_t byte = 0; byte < b->type->value_bytes; byte++)
+				value_at(b->source, k + j, n + i)[byte] =
+					(uint8_t)(value >> 8 * byte);
+		}
+	}
+	return 0;
+}
+
+void ork_unpack_b(const struct ork_b_desc *desc, const struct ork_layout *layout,
+		  const struct ork_part *part, void *dense)
+{
+	ptrdiff_t size = ork_layout_type(layout)->value_bytes;
+	struct ork_source to = { *desc, *layout, .data = dense, size * desc->n, size };
+	struct matrix matrix = matrix_of(&to, NULL);
+
+	ork_part_visit(layout, part, part->rect.columns, unpack_cell, &matrix);
+}
+
+static int find_in_padding(void *state, uint8_t *cell, uint32_t k, uint32_t n)
+{
+	const struct matrix *b = state;
+	const struct ork_b_desc *desc = &b->source->desc;
+	/* A rotation spreads values into K's padding. */
+	size_t rows = desc->rotated ? ORK_K_ALIGN : MIN(ORK_K_ALIGN, desc->k - k);
+	size_t bits = ork_layout_form(&b->source->layout)->input_bits;
+
+	for (size_t i = 0; i < b->cell_columns; i++)
+		for (size_t j = n + i < desc->n ? rows : 0; j < ORK_K_ALIGN; j++)
+			if (ork_packed_value(cell, bits, i * ORK_K_ALIGN + j))
+				return 1;
+	return 0;
+}
+
+bool ork_padding_is_zero(const struct ork_source *source)
+{
+	struct ork_part whole = ork_whole_part(&source->layout, source->data);
+	struct matrix matrix = matrix_of(source, NULL);
+
+	return !ork_part_visit(&source->layout, &whole, whole.rect.columns, find_in_padding,
+			       &matrix);
 }

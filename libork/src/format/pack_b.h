@@ -1,17 +1,66 @@
 /* SPDX-License-Identifier: MIT */
-/* Between a matrix that the caller has quantised and a packed B. */
+/* Between a source and a packed B. @threads may be NULL throughout. */
 #ifndef ORK_FORMAT_PACK_B_H
 #define ORK_FORMAT_PACK_B_H
 
 #include "format/packed_b.h"
 
-/* Checks all of @source, its values too, and chooses its slices. */
-int ork_source_layout(const struct ork_weight_source *source, struct ork_layout *layout,
-		      struct ork_error *err);
-void ork_pack_b(const struct ork_packed_b *b, const struct ork_weight_source *source);
-/* To dense [K][N]. */
-void ork_unpack_b(const struct ork_packed_b *b, void *dense);
-/* For values from elsewhere: -EBADMSG unless the padding is zero and no slice can overflow. */
-int ork_b_check(const struct ork_packed_b *b, struct ork_error *err);
+/* pack_b.c */
+
+/* Fills @part, and what @b keeps beside it unless @b has no checksums. */
+int ork_pack_b(const struct ork_packed_b *b, const struct ork_source *source,
+	       const struct ork_part *part, const struct ork_threads *threads,
+	       struct ork_error *err);
+/* Only the values and their scales, of some of its columns. */
+int ork_pack_columns(const struct ork_packed_b *b, const struct ork_source *source,
+		     const struct ork_part *part, struct ork_range columns, struct ork_error *err);
+/* Into dense [K][N]. */
+void ork_unpack_b(const struct ork_b_desc *desc, const struct ork_layout *layout,
+		  const struct ork_part *part, void *dense);
+/* For an ORK_PACKED source. */
+bool ork_padding_is_zero(const struct ork_source *source);
+
+/* quantise_b.c, for sources of floats */
+
+/* Takes column @n, with room for twice its padded K in @scratch. False unless it is finite. */
+typedef bool ork_column_taker(void *state, const struct ork_quantiser *q, const void *column,
+			      uint32_t n, float *scratch);
+/* Leaves out the padding among @columns. */
+int ork_read_columns(const struct ork_source *source, struct ork_range columns,
+		     ork_column_taker *take, void *state, struct ork_error *err);
+int ork_quantise_columns(const struct ork_packed_b *b, const struct ork_source *source,
+			 const struct ork_part *part, struct ork_range columns,
+			 struct ork_error *err);
+int ork_refuse_weight(float value, uint32_t k, uint32_t n, struct ork_error *err);
+/* @columns of a resident B, as [count][K]. */
+int ork_dequantise_b(const struct ork_packed_b *b, struct ork_range columns, float *rows,
+		     struct ork_error *err);
+
+/* input_scales.c */
+
+/* The K scales that suit @count sources with that K. An error is that of source *@failed. */
+int ork_find_input_scales(float *scales, const struct ork_source *const *sources, size_t count,
+			  size_t *failed, const struct ork_threads *threads, struct ork_error *err);
+/* Fails with @code if a given scale is out of range. */
+int ork_check_input_scales(const struct ork_source *source, int code, struct ork_error *err);
+
+/* slices.c */
+
+/* Lengthens @b's slices as far as @source allows, which checks all its values. Gives one part. */
+int ork_choose_slices(struct ork_packed_b *b, const struct ork_source *source,
+		      const struct ork_threads *threads, struct ork_error *err);
+/* Sets those of @sums, unless that is NULL. False if a slice's narrow sums could overflow. */
+bool ork_sum_columns(const struct ork_layout *layout, const struct ork_part *part,
+		     struct ork_range columns, int16_t *sums);
+
+/* saved.c */
+
+size_t ork_saved_bytes(const struct ork_b_desc *desc, const struct ork_layout *layout);
+/* With the values of @b's parts, or if it has none with those of its source. */
+int ork_save_b(const struct ork_packed_b *b, void *data, size_t capacity,
+	       const struct ork_threads *threads, struct ork_error *err);
+/* Verifies all of @data, which must hold a layer or not, as @layer says. */
+int ork_saved_source(struct ork_source *source, bool layer, const void *data, size_t size,
+		     struct ork_error *err);
 
 #endif /* ORK_FORMAT_PACK_B_H */

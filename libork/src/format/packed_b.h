@@ -5,49 +5,89 @@
 
 #include "format/layout.h"
 
+/* B as the caller has it. With neither @data nor @read it is zeros. */
+struct ork_source {
+	struct ork_b_desc desc;
+	struct ork_layout layout; /* in one part; its slices hold for good if it is ORK_PACKED */
+	uint32_t format; /* enum ork_float, ORK_VALUES or ORK_PACKED */
+	uint32_t slice_unit; /* of the longer slices that its values may allow; 0 keeps them */
+	const uint8_t *data;
+	ptrdiff_t k_stride; /* bytes, like the next */
+	ptrdiff_t n_stride;
+	int (*read)(void *user, uint32_t first, uint32_t count, float *rows);
+	void *user;
+	/* These need not be aligned. Where @desc calls for one that is NULL, packing makes it. */
+	const void *scales;
+	const void *input_scales;
+};
+
 struct ork_part {
+	struct ork_rect rect;
 	uint8_t *data;
 	struct ork_buffer *buffer; /* that @data lies in */
 	uint32_t space;
+	struct ork_allocation *allocation; /* if it is resident */
 };
 
 struct ork_packed_b {
+	struct ork_b_desc desc;
 	struct ork_layout layout;
-	struct ork_part *parts;
-	float *scales; /* [groups][N], or NULL */
-	void *factors; /* [padded N] */
+	struct ork_part *parts; /* if it is resident */
+	const struct ork_source *source; /* if it is a run's own, which packs a block at a time */
+	float *scales; /* [groups][N] */
+	float *input_scales; /* [K] */
+	uint64_t input_hash; /* of those: ops can share a packed A only if it is the same */
+	float *a_gains, *b_gains; /* [padded K], if it is rotated */
+	uint32_t *factors; /* [padded N] */
 	uint8_t *checksums; /* [panels][padded K] */
-	uint32_t *totals; /* int4: [panels][padded K / 32 + 1] running sums of the checksums */
-	int32_t *_Atomic column_sums; /* int4: [groups][padded N], from the first w4a8 run on */
+	int16_t *column_sums; /* [slices][padded N], with narrow sums: w4a8 needs them */
 };
 
-/* The first cell of the column group that starts at @column. */
-uint8_t *ork_b_at(const struct ork_packed_b *b, uint32_t slice, uint32_t column);
-/* Any column's first 32 values. Its next ones are a cell further on. */
-uint8_t *ork_b_column(const struct ork_packed_b *b, uint32_t slice, uint32_t column);
-/* Calls @visit for each cell, with the place of its first value. */
-void ork_b_visit(const struct ork_packed_b *b,
-		 void (*visit)(void *state, uint8_t *cell, uint32_t k, uint32_t n), void *state);
-/* The values alone, between two that differ only in their parts. */
-void ork_b_copy(const struct ork_packed_b *to, const struct ork_packed_b *from);
+static inline size_t ork_scale_count(const struct ork_b_desc *desc, const struct ork_layout *layout)
+{
+	return desc->scaled ? (size_t)layout->groups * desc->n : 0;
+}
 
-/* Allocates factors and checksums, as they are for a B of zeros. */
-bool ork_b_init(struct ork_packed_b *b);
+static inline uint8_t *ork_b_checksums(const struct ork_packed_b *b, size_t column, size_t k)
+{
+	return b->checksums + (column / b->layout.panel_n * b->layout.k_padded + k) *
+				      ork_layout_type(&b->layout)->checker->bytes;
+}
+
+/* All of a B, at @data. */
+static inline struct ork_part ork_whole_part(const struct ork_layout *layout, const uint8_t *data)
+{
+	return (struct ork_part){ { { 0, layout->slices }, { 0, layout->n_padded } },
+				  .data = (uint8_t *)data };
+}
+
+/* The @i-th of some packed values of @bits each, with its sign extended. */
+static inline int16_t ork_packed_value(const uint8_t *packed, size_t bits, size_t i)
+{
+	uint32_t bytes = packed[i * bits / 8] | packed[(i * bits + bits - 1) / 8] << 8;
+
+	return (int16_t)((int16_t)(bytes >> i * bits % 8 << (16 - bits)) >> (16 - bits));
+}
+
+/* Any column's first 32 values in @slice. Its next ones are a cell further on. */
+uint8_t *ork_part_at(const struct ork_layout *layout, const struct ork_part *part, uint32_t slice,
+		     uint32_t column);
+/* Calls @visit for each cell of @columns, with the place of its first value, until one fails. */
+int ork_part_visit(const struct ork_layout *layout, const struct ork_part *part,
+		   struct ork_range columns,
+		   int (*visit)(void *state, uint8_t *cell, uint32_t k, uint32_t n), void *state);
+/* The values in @rect, which both parts hold. */
+void ork_part_copy(const struct ork_layout *layout, const struct ork_part *to,
+		   const struct ork_part *from, struct ork_rect rect);
+
+/*
+ * Allocates what the CPU keeps, for @b's descriptor and layout, and takes @source's scales. @seed
+ * picks the check's factors. Free @b even if this fails.
+ */
+int ork_b_init(struct ork_packed_b *b, const struct ork_source *source, uint64_t seed,
+	       struct ork_error *err);
+/* Call this once the input scales are known, if there are any. */
+void ork_b_make_gains(struct ork_packed_b *b);
 void ork_b_free(struct ork_packed_b *b);
-/* After the values have changed. */
-void ork_b_take_checksums(struct ork_packed_b *b, const struct ork_threads *threads);
-/* Threads may call this at once. */
-bool ork_b_sum_columns(struct ork_packed_b *b, const struct ork_threads *threads);
-
-static inline uint8_t *ork_b_checksums(const struct ork_packed_b *b, size_t panel, size_t k)
-{
-	return b->checksums +
-	       (panel * b->layout.k_padded + k) * ork_b_type(b->layout.type)->checksum_bytes;
-}
-
-static inline uint32_t *ork_b_total(const struct ork_packed_b *b, size_t panel, size_t k)
-{
-	return b->totals + panel * (b->layout.k_padded / ORK_K_ALIGN + 1) + k / ORK_K_ALIGN;
-}
 
 #endif /* ORK_FORMAT_PACKED_B_H */

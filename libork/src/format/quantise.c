@@ -3,41 +3,32 @@
 
 #include <math.h>
 
-#include <ork/linear.h>
-
-/* A row is scaled as if its largest value were at least this, which has a reciprocal to spare. */
+/* A row's largest value is brought between these, where no sum times its scale leaves the range. */
+#define LEAST_TAME 0x1p-64F
+#define MOST_TAME 0x1p64F
+/* Stands in for a range of 0, and has a reciprocal to spare. */
 #define SMALLEST_RANGE 1e-36F
 /* A row's largest fp16 value gets this exponent: far from overflow, and from subnormals. */
 #define F16_EXPONENT 12
 /* The step of 16 levels with the least error for normal values, over their deviation. */
 #define I4_STEP 0.36
 
-static float load_value(const void *data, uint32_t format, ptrdiff_t i)
+const float *ork_load_row(const struct ork_quantiser *q, const void *data, float *scratch)
 {
-	if (format == ORK_FLOAT32)
-		return ((const float *)data)[i];
-	if (format == ORK_FLOAT16)
-		return ork_from_half((const uint8_t *)data + 2 * i);
-	return ork_bits_float((uint32_t)((const uint16_t *)data)[i] << 16);
-}
-
-const float *ork_load_row(float *scratch, const void *data, uint32_t format, ptrdiff_t stride,
-			  size_t k, size_t k_padded)
-{
-	if (stride == 1 && format == ORK_FLOAT32 && k == k_padded)
+	if (q->format == ORK_FLOAT32 && q->k == q->k_padded)
 		return data;
-	if (stride == 1 && format == ORK_FLOAT32)
-		memcpy(scratch, data, k * sizeof(*scratch));
-	else if (stride == 1 && format == ORK_FLOAT16)
-		ork_kernels()->widen(scratch, data, k);
+	if (q->format == ORK_FLOAT32)
+		memcpy(scratch, data, q->k * sizeof(*scratch));
+	else if (q->format == ORK_FLOAT16)
+		ork_kernels()->widen(scratch, data, q->k);
 	else
-		for (size_t i = 0; i < k; i++)
-			scratch[i] = load_value(data, format, (ptrdiff_t)i * stride);
-	memset(scratch + k, 0, (k_padded - k) * sizeof(*scratch));
+		for (size_t i = 0; i < q->k; i++)
+			scratch[i] = ork_bits_float((uint32_t)((const uint16_t *)data)[i] << 16);
+	memset(scratch + q->k, 0, (q->k_padded - q->k) * sizeof(*scratch));
 	return scratch;
 }
 
-/* The longest block that fits. */
+/* The longest rotation that fits. */
 static size_t rotation_size(size_t left)
 {
 	size_t size = ORK_MAX_ROTATION;
@@ -47,67 +38,112 @@ static size_t rotation_size(size_t left)
 	return size;
 }
 
-/* Returns the bits of the largest size. */
-static uint32_t rotate(float *out, const float *row, size_t k)
+void ork_make_gains(float *gains, size_t k_padded, const float *input_scales, size_t k, bool divide)
+{
+	/* Random signs keep a constant row from becoming a single spike. Saved layers need these.
+	 */
+	static const uint64_t signs[] = { 0x243f6a8885a308d3, 0x13198a2e03707344,
+					  0xa4093822299f31d0, 0x082efa98ec4e6c89 };
+
+	for (size_t at = 0, size; at < k_padded; at += size) {
+		size = rotation_size(k_padded - at);
+		/* That size makes the transform orthonormal. */
+		for (size_t i = 0; i < size; i++)
+			gains[at + i] = (float)((signs[i / 64] >> i % 64 & 1 ? -1 : 1) /
+						sqrt((double)size));
+	}
+	for (size_t i = 0; input_scales && i < k; i++)
+		gains[i] = divide ? gains[i] / input_scales[i] : gains[i] * input_scales[i];
+}
+
+void ork_unrotate(float *row, const float *gains, size_t k_padded)
+{
+	for (size_t at = 0, size; at < k_padded; at += size) {
+		size = rotation_size(k_padded - at);
+		/* First, so that no sum overflows. */
+		for (size_t i = at; i < at + size; i++)
+			row[i] /= (float)size;
+		ork_hadamard(row + at, size);
+		for (size_t i = at; i < at + size; i++)
+			row[i] *= gains[i] * (float)size;
+	}
+}
+
+/* Rotates *@row into @scratch, if it is to be. Returns the bits of its largest size. */
+static uint32_t rotate(const struct ork_quantiser *q, const float **row, float *scratch)
 {
 	uint32_t most = 0;
 
-	for (size_t at = 0, size; at < k; at += size) {
+	if (!q->gains)
+		return ork_kernels()->largest(*row, q->k_padded);
+	for (size_t at = 0, size; at < q->k_padded; at += size) {
 		uint32_t bits;
 
-		size = rotation_size(k - at);
-		bits = ork_kernels()->rotate(out + at, row + at, size);
+		size = rotation_size(q->k_padded - at);
+		bits = ork_kernels()->rotate(scratch + at, *row + at, q->gains + at, size);
 		most = MAX(most, bits);
 	}
+	*row = scratch;
 	return most;
 }
 
-void ork_unrotate(float *row, size_t k)
+/* Scales the row by a power of two, which changes no digit. False, with zeros, unless it is finite.
+ */
+static bool tame(const struct ork_quantiser *q, const void *data, float *scratch, int *exponent)
 {
-	for (size_t size; k; k -= size, row += size) {
-		size = rotation_size(k);
-		for (size_t i = 0; i < size; i++)
-			row[i] /= (float)size;
-		ork_hadamard(row, size);
-		for (size_t i = 0; i < size; i++)
-			row[i] /= ork_rotation_signs(size)[i] * ORK_ROTATION_LOSS;
+	const float *row = ork_load_row(q, data, scratch);
+	uint32_t most = ork_kernels()->largest(row, q->k_padded);
+	bool finite = most < ORK_NOT_FINITE;
+	double factor;
+
+	*exponent = most && finite ? ilogbf(ork_bits_float(most)) : 0;
+	factor = ldexp(1, -*exponent);
+	for (size_t i = 0; i < q->k_padded; i++)
+		scratch[i] = finite ? (float)(row[i] * factor) : 0;
+	return finite;
+}
+
+void ork_quantise(const struct ork_quantiser *q, const void *data, float *scratch, void *values,
+		  float *scales, int *exponent)
+{
+	const float *row = ork_load_row(q, data, scratch);
+	uint32_t most = rotate(q, &row, scratch);
+	bool finite = true;
+
+	*exponent = 0;
+	if (most < ork_float_bits(LEAST_TAME) || most > ork_float_bits(MOST_TAME)) {
+		finite = tame(q, data, scratch, exponent);
+		row = scratch;
+		most = rotate(q, &row, scratch);
+	}
+	for (size_t at = 0; at < q->k_padded; at += q->group_k, scales++) {
+		size_t count = MIN(q->group_k, q->k_padded - at);
+
+		if (count < q->k_padded)
+			most = ork_kernels()->largest(row + at, count);
+		*scales =
+			q->round((int8_t *)values + at, row + at, count, most) * (finite ? 1 : NAN);
 	}
 }
 
-static float range_of(uint32_t bits)
+float ork_round_i8(void *values, const float *floats, size_t count, uint32_t most)
 {
-	return MAX(ork_bits_float(bits), SMALLEST_RANGE);
+	float range = MAX(ork_bits_float(most), SMALLEST_RANGE);
+
+	ork_kernels()->quantise(values, floats, 127 / range, count);
+	return range * (1.0F / 127);
 }
 
-float ork_quantise_i8(void *values, const float *row, float *scratch, size_t k)
+float ork_round_f16(void *values, const float *floats, size_t count, uint32_t most)
 {
-	uint32_t most = rotate(scratch, row, k);
-
-	if (most >= ORK_NOT_FINITE) {
-		memset(values, 0, k);
-		return NAN;
-	}
-	ork_kernels()->quantise(values, scratch, 127 / range_of(most), k);
-	return range_of(most) * (ORK_ROTATION_LOSS / 127);
-}
-
-/* NOLINTNEXTLINE(readability-non-const-parameter): every quantiser has these parameters. */
-float ork_quantise_f16(void *values, const float *row, float *scratch, size_t k)
-{
-	uint32_t most = ork_kernels()->largest(row, k);
-	/* That of the scale, with its bias: a power of two changes no digit. */
+	/* That of the scale, with its bias. */
 	uint32_t exponent = MAX(most >> 23, F16_EXPONENT + 1) - F16_EXPONENT;
 
-	(void)scratch;
-	if (most >= ORK_NOT_FINITE) {
-		memset(values, 0, 2 * k);
-		return NAN;
-	}
-	ork_kernels()->narrow(values, row, ork_bits_float((254 - exponent) << 23), k);
+	ork_kernels()->narrow(values, floats, ork_bits_float((254 - exponent) << 23), count);
 	return ork_bits_float(exponent << 23);
 }
 
-/* Loud blocks count for more, so that one of them is not clipped for the sake of quiet ones. */
+/* Loud stretches count for more, so that one of them is not clipped for the sake of quiet ones. */
 static double deviation(const float *values, size_t count)
 {
 	double weighted = 0, total = 0;
@@ -127,22 +163,14 @@ static double deviation(const float *values, size_t count)
 	return total > 0 ? sqrt(weighted / total) : 0;
 }
 
-bool ork_quantise_i4(int8_t *values, float *scales, const float *row, float *scratch, size_t k,
-		     size_t group)
+float ork_round_i4(void *values, const float *floats, size_t count, uint32_t most)
 {
-	if (rotate(scratch, row, k) >= ORK_NOT_FINITE)
-		return false;
-	for (size_t at = 0; at < k; at += group, scales++) {
-		size_t count = MIN(group, k - at);
-		float clipped = (float)(I4_STEP * deviation(scratch + at, count));
-		float whole = ork_bits_float(ork_kernels()->largest(scratch + at, count)) / 7;
-		float step = MAX(MIN(clipped, whole), SMALLEST_RANGE);
+	float clipped = (float)(I4_STEP * deviation(floats, count));
+	float step = MAX(MIN(clipped, ork_bits_float(most) / 7), SMALLEST_RANGE);
 
-		ork_kernels()->quantise(values + at, scratch + at, 1 / step, count);
-		*scales = step * ORK_ROTATION_LOSS;
-	}
-	for (size_t at = 0; at < k; at += ORK_K_ALIGN)
-		for (int8_t *v = values + at; v < values + at + ORK_K_ALIGN; v++)
-			*v = (int8_t)MAX(MIN(*v, 7), -8);
-	return true;
+	ork_kernels()->quantise(values, floats, 1 / step, count);
+	for (int8_t *v = values; v < (int8_t *)values + count; v += ORK_K_ALIGN)
+		for (size_t i = 0; i < ORK_K_ALIGN; i++)
+			v[i] = (int8_t)MAX(MIN(v[i], 7), -8);
+	return step;
 }

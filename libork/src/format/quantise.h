@@ -1,32 +1,52 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * From a row of floats to the NPU's values and a scale. Rows of A and columns of B take the same
- * path. Integers are rotated first, which spreads each outlier over a block of its neighbours.
+ * From a row of floats to the NPU's values and their scales. Rows of A and columns of B take the
+ * same path. A rotation first spreads each outlier over its neighbours.
  */
 #ifndef ORK_FORMAT_QUANTISE_H
 #define ORK_FORMAT_QUANTISE_H
 
-#include "base/util.h"
+#include <ork/linear.h>
+
 #include "kernels/kernels.h"
 #include "ork_npu_form.h"
 
-/* A row's values as the NPU takes them are @values, and as the caller meant them times this. */
-typedef float ork_quantiser(void *values, const float *row, float *scratch, size_t k);
+/* Beside the enum ork_float: values that the NPU takes as they are, and ones that are packed. */
+#define ORK_VALUES (ORK_BFLOAT16 + 1)
+#define ORK_PACKED (ORK_BFLOAT16 + 2)
 
+/* Rounds floats whose largest size has the bits @most. Returns what a value of 1 stands for. */
+typedef float ork_rounder(void *values, const float *floats, size_t count, uint32_t most);
+
+ork_rounder ork_round_i8, ork_round_f16, ork_round_i4;
+
+struct ork_quantiser {
+	ork_rounder *round;
+	uint32_t format; /* enum ork_float */
+	size_t k;
+	size_t k_padded;
+	size_t group_k; /* values that share a scale; less than all only if each takes a byte */
+	const float *gains; /* from ork_make_gains(); NULL does not rotate */
+};
+
+static inline size_t ork_float_bytes(uint32_t format)
+{
+	return format == ORK_FLOAT32 ? 4 : 2;
+}
+
+/* The row at @data as floats, padded with zeros: in @scratch, unless they can stay there. */
+const float *ork_load_row(const struct ork_quantiser *q, const void *data, float *scratch);
 /*
- * @k values of an enum ork_float, @stride elements apart, as floats with zeros up to @k_padded.
- * They are in @scratch unless they could stay where they were.
+ * The row is @values times @scales times 2 to the @exponent, which is 0 except near the ends of
+ * the float range. An infinity or a NaN gives zeros, and scales of NaN.
  */
-const float *ork_load_row(float *scratch, const void *data, uint32_t format, ptrdiff_t stride,
-			  size_t k, size_t k_padded);
+void ork_quantise(const struct ork_quantiser *q, const void *data, float *scratch, void *values,
+		  float *scales, int *exponent);
 
-/* With an infinity or a NaN in @row, these give zeros and a scale of NaN. @scratch may be @row. */
-ork_quantiser ork_quantise_i8, ork_quantise_f16;
-/* A scale for each @group values. False with an infinity or a NaN. */
-bool ork_quantise_i4(int8_t *values, float *scales, const float *row, float *scratch, size_t k,
-		     size_t group);
-
-/* Undoes the rotation of values that have been multiplied by their scale. */
-void ork_unrotate(float *row, size_t k);
+/* What a row is multiplied by as it is rotated. That includes @input_scales, unless it is NULL. */
+void ork_make_gains(float *gains, size_t k_padded, const float *input_scales, size_t k,
+		    bool divide);
+/* Undoes the rotation of values that have been multiplied by their scales. */
+void ork_unrotate(float *row, const float *gains, size_t k_padded);
 
 #endif /* ORK_FORMAT_QUANTISE_H */

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT
-#include "format/saved.h"
+#include "format/pack_b.h"
 
 #define XXH_INLINE_ALL
-#include <ork/linear.h>
 #include <xxhash.h>
-
-#include "format/pack_b.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-endian");
 
 #define MAGIC 0x574b524f /* "ORKW" */
 #define HAS_SCALES 1U
 #define ROTATED 2U
+#define HAS_INPUT_SCALES 4U
+/* Layers with no input scales. */
+#define FIRST_LAYER_VERSION 2
 
 struct header {
 	uint32_t magic;
@@ -26,142 +26,150 @@ struct header {
 
 _Static_assert(sizeof(struct header) == ORK_SAVED_HEADER_BYTES, "the header has no padding");
 
-static uint32_t version_of(bool floats)
-{
-	return floats ? ORK_LINEAR_SAVED_VERSION : ORK_SAVED_VERSION;
-}
-
-static struct header header_of(const struct ork_layout *layout, bool scaled)
+static struct header header_of(const struct ork_b_desc *desc, const struct ork_layout *layout)
 {
 	return (struct header){
 		.magic = MAGIC,
-		.version = version_of(layout->floats),
-		.type = layout->type,
-		.k = layout->k,
-		.n = layout->n,
-		.group = layout->group,
+		.version = desc->layer ? ORK_LINEAR_SAVED_VERSION : ORK_SAVED_VERSION,
+		.type = desc->type,
+		.k = desc->k,
+		.n = desc->n,
+		.group = desc->group,
 		.k_slice = layout->k_slice,
-		.flags = (scaled ? HAS_SCALES : 0) | (ork_layout_rotated(layout) ? ROTATED : 0),
+		.flags = (desc->scaled ? HAS_SCALES : 0) | (desc->rotated ? ROTATED : 0) |
+			 (desc->input_scaled ? HAS_INPUT_SCALES : 0),
 	};
 }
 
-size_t ork_saved_bytes(const struct ork_layout *layout, bool scaled)
+/* Where each thing begins. The values follow the header. */
+struct offsets {
+	size_t scales, input_scales, checksum;
+};
+
+static struct offsets offsets_of(const struct ork_b_desc *desc, const struct ork_layout *layout)
 {
-	return sizeof(struct header) + ork_layout_size(layout) +
-	       (scaled ? ork_layout_scale_bytes(layout) : 0) + sizeof(uint64_t);
+	struct offsets at = { .scales = sizeof(struct header) + ork_layout_size(layout) };
+
+	at.input_scales = at.scales + sizeof(float) * ork_scale_count(desc, layout);
+	at.checksum = at.input_scales + (desc->input_scaled ? sizeof(float) * desc->k : 0);
+	return at;
 }
 
-static void locate(struct ork_saved *saved, const struct ork_layout *layout, const void *data,
-		   bool scaled)
+size_t ork_saved_bytes(const struct ork_b_desc *desc, const struct ork_layout *layout)
 {
-	*saved = (struct ork_saved){
-		.b = { .layout = *layout, .parts = &saved->whole },
-		.whole.data = (uint8_t *)data + sizeof(struct header),
-	};
-	ork_layout_cut(&saved->b.layout, SIZE_MAX);
-	if (scaled)
-		saved->scales = saved->whole.data + ork_layout_size(layout);
+	return offsets_of(desc, layout).checksum + sizeof(uint64_t);
 }
 
-/* Returns where it belongs. */
-static uint8_t *take_checksum(const struct ork_saved *saved, uint64_t *checksum)
+static uint64_t checksum_of(bool layer, const void *data, size_t size)
 {
-	uint8_t *data = saved->whole.data - sizeof(struct header);
-	size_t size = ork_saved_bytes(&saved->b.layout, saved->scales) - sizeof(*checksum);
-
-	*checksum = saved->b.layout.floats ? XXH3_64bits(data, size)
-					   : ork_hash(ORK_HASH_START, data, size);
-	return data + size;
+	return layer ? XXH3_64bits(data, size) : ork_hash(ORK_HASH_START, data, size);
 }
 
-int ork_saved_begin(struct ork_saved *saved, const struct ork_layout *layout, const float *scales,
-		    void *data, size_t capacity, struct ork_error *err)
+int ork_save_b(const struct ork_packed_b *b, void *data, size_t capacity,
+	       const struct ork_threads *threads, struct ork_error *err)
 {
-	struct header header = header_of(layout, scales);
-
-	if (!data || capacity < ork_saved_bytes(layout, scales)) {
-		ork_fail(err, -ENOBUFS, "the saved weight needs %zu bytes, but has %zu",
-			 ork_saved_bytes(layout, scales), data ? capacity : 0);
-		return -ENOBUFS;
-	}
-	locate(saved, layout, data, scales);
-	memcpy(data, &header, sizeof(header));
-	if (scales)
-		memcpy(saved->scales, scales, ork_layout_scale_bytes(layout));
-	return 0;
-}
-
-void ork_saved_seal(const struct ork_saved *saved)
-{
+	struct header header = header_of(&b->desc, &b->layout);
+	struct offsets at = offsets_of(&b->desc, &b->layout);
+	uint8_t *bytes = data;
+	struct ork_part whole;
 	uint64_t checksum;
-	uint8_t *place = take_checksum(saved, &checksum);
+	int ret;
 
-	memcpy(place, &checksum, sizeof(checksum));
-}
-
-int ork_save_b(const struct ork_packed_b *b, void *data, size_t capacity, struct ork_error *err)
-{
-	struct ork_saved saved;
-	int ret = ork_saved_begin(&saved, &b->layout, b->scales, data, capacity, err);
-
+	if (!data || capacity < at.checksum + sizeof(checksum))
+		return ork_fail(err, -ENOBUFS, "the saved weight needs %zu bytes, but has %zu",
+				at.checksum + sizeof(checksum), data ? capacity : 0);
+	whole = ork_whole_part(&b->layout, bytes + sizeof(header));
+	ret = b->parts ? 0 : ork_pack_b(b, b->source, &whole, threads, err);
 	if (ret)
 		return ret;
-	ork_b_copy(&saved.b, b);
-	ork_saved_seal(&saved);
+	for (size_t i = 0; b->parts && i < ork_part_count(&b->layout); i++)
+		ork_part_copy(&b->layout, &whole, &b->parts[i], b->parts[i].rect);
+	memcpy(bytes, &header, sizeof(header));
+	if (b->desc.scaled)
+		memcpy(bytes + at.scales, b->scales, at.input_scales - at.scales);
+	if (b->desc.input_scaled)
+		memcpy(bytes + at.input_scales, b->input_scales, at.checksum - at.input_scales);
+	checksum = checksum_of(b->desc.layer, data, at.checksum);
+	memcpy(bytes + at.checksum, &checksum, sizeof(checksum));
 	return 0;
 }
 
-/* A header is sound if its own layout would give it again. */
-static bool read_layout(const struct header *header, bool floats, struct ork_layout *layout)
+/* A header is sound if what it describes would give it again. */
+static bool read_header(const struct header *header, bool layer, struct ork_source *source)
 {
-	bool grouped = header->type == ORK_I4 || (header->type == ORK_I8 && !floats);
+	const struct ork_b_type *type = &ork_b_types[header->type % ORK_TYPES];
+	struct ork_b_desc *desc = &source->desc;
 	struct header again;
 
-	*layout = (struct ork_layout){ .type = header->type,
-				       .floats = floats,
-				       .k = header->k,
-				       .n = header->n,
-				       .group = grouped ? header->group : 0 };
-	if (ork_layout_init(layout, NULL))
+	*desc = (struct ork_b_desc){
+		.type = header->type,
+		.k = header->k,
+		.n = header->n,
+		.group = (layer ? type->narrow_sums : type->integer) ? header->group : 0,
+		.layer = layer,
+		.scaled = layer || (type->integer && header->flags & HAS_SCALES),
+		.rotated = layer && type->integer,
+	};
+	desc->input_scaled = desc->rotated && header->version > FIRST_LAYER_VERSION &&
+			     header->flags & HAS_INPUT_SCALES;
+	if (ork_layout_init(&source->layout, desc, NULL))
 		return false;
-	ork_layout_set_slice(layout, header->k_slice);
-	again = header_of(layout, floats || (grouped && header->flags & HAS_SCALES));
+	ork_layout_set_slice(&source->layout, header->k_slice);
+	again = header_of(desc, &source->layout);
+	again.version = header->version;
 	return !memcmp(&again, header, sizeof(again));
 }
 
-int ork_saved_open(struct ork_saved *saved, bool floats, const void *data, size_t size,
-		   struct ork_error *err)
+static int check_version(uint32_t version, bool layer, struct ork_error *err)
+{
+	if (!version || version > ORK_LINEAR_SAVED_VERSION)
+		return ork_fail(
+			err, -EBADMSG,
+			"the saved weight has format version %u, but this libork reads %u to %u",
+			version, ORK_SAVED_VERSION, ORK_LINEAR_SAVED_VERSION);
+	if (layer != (version >= FIRST_LAYER_VERSION))
+		return ork_fail(err, -EBADMSG,
+				"the saved weight has format version %u, which %s reads", version,
+				layer ? "ork_weight_load()" : "ork_linear_load()");
+	return 0;
+}
+
+int ork_saved_source(struct ork_source *source, bool layer, const void *data, size_t size,
+		     struct ork_error *err)
 {
 	struct header header = { 0 };
-	struct ork_layout layout;
-	const uint8_t *stored;
+	const uint8_t *bytes = data;
+	struct ork_part whole;
+	struct offsets at;
 	uint64_t checksum;
-	size_t needed;
 
+	*source = (struct ork_source){ .format = ORK_PACKED };
 	if (data && size >= sizeof(header))
 		memcpy(&header, data, sizeof(header));
 	if (header.magic != MAGIC)
 		return ork_fail(err, -EBADMSG, "these %zu bytes are not a saved weight", size);
-	if (header.version == version_of(!floats))
-		return ork_fail(err, -EBADMSG,
-				"the saved weight has format version %u, which %s reads",
-				header.version, floats ? "ork_weight_load()" : "ork_linear_load()");
-	if (header.version != version_of(floats))
-		return ork_fail(
-			err, -EBADMSG,
-			"the saved weight has format version %u, but this libork reads %u and %u",
-			header.version, ORK_SAVED_VERSION, ORK_LINEAR_SAVED_VERSION);
-	if (!read_layout(&header, floats, &layout))
+	if (check_version(header.version, layer, err))
+		return -EBADMSG;
+	if (!read_header(&header, layer, source))
 		return ork_fail(err, -EBADMSG, "the saved weight's header is damaged");
-	needed = ork_saved_bytes(&layout, header.flags & HAS_SCALES);
-	if (size != needed)
+	at = offsets_of(&source->desc, &source->layout);
+	if (size != at.checksum + sizeof(checksum))
 		return ork_fail(err, -EBADMSG,
 				"the saved weight has %zu bytes, but its header calls for %zu",
-				size, needed);
-	locate(saved, &layout, data, header.flags & HAS_SCALES);
-	stored = take_checksum(saved, &checksum);
-	if (memcmp(stored, &checksum, sizeof(checksum)) != 0)
+				size, at.checksum + sizeof(checksum));
+	checksum = checksum_of(layer, data, at.checksum);
+	if (memcmp(bytes + at.checksum, &checksum, sizeof(checksum)) != 0)
 		return ork_fail(err, -EBADMSG,
 				"the saved weight is damaged: its checksum is wrong");
-	return ork_b_check(&saved->b, err);
+
+	source->data = bytes + sizeof(header);
+	source->scales = source->desc.scaled ? bytes + at.scales : NULL;
+	source->input_scales = source->desc.input_scaled ? bytes + at.input_scales : NULL;
+	whole = ork_whole_part(&source->layout, source->data);
+	if (ork_padding_is_zero(source) &&
+	    ork_sum_columns(&source->layout, &whole, whole.rect.columns, NULL))
+		return ork_check_input_scales(source, -EBADMSG, err);
+	return ork_fail(
+		err, -EBADMSG,
+		"the saved weight was packed wrongly: its padding is not zero, or its slices could overflow");
 }

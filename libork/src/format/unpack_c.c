@@ -3,8 +3,8 @@
 
 #include <stdatomic.h>
 
-/* Some rows of one band, in some slices of one group. */
-struct piece {
+/* Where unpacking has got to: some rows of one tile, in some slices of one group. */
+struct cursor {
 	const struct ork_block *block;
 	uint32_t row; /* of A, counted from the block's first */
 	struct ork_range slices;
@@ -13,122 +13,134 @@ struct piece {
 	float a_scales[ORK_UNPACK_ROWS];
 };
 
-static void set_source(struct piece *p, const struct ork_results *out,
-		       const struct ork_patch *patch)
+static void set_sums(struct cursor *at, const struct ork_results *out,
+		     const struct ork_patch *patch)
 {
-	const struct ork_block_key *g = &p->block->g;
-	struct ork_atoms at = ork_c_atoms(g, p->slices.first, p->row * g->split, patch->tile,
-					  patch->columns.first);
-	size_t group = p->slices.first / g->layout.group_slices;
+	const struct ork_block_key *g = &at->block->key;
+	struct ork_atoms atoms = ork_c_atoms(g, at->slices.first, at->row * g->split, patch->tile,
+					     patch->columns.first);
 
-	p->u.sums = ork_block_sums(out, p->block) + at.first;
-	p->u.slices = p->slices.count;
-	p->u.row_stride = at.row_stride * g->split;
-	p->u.atom_stride = at.atom_stride;
-	p->u.stride_64 = at.stride_64;
-	p->u.low_at = at.row_stride;
-	p->u.column_sums = NULL;
-	if (g->split > 1 && ork_between_groups(&g->layout, p->slices.first))
-		p->u.column_sums = p->block->gemm->b->column_sums + group * g->layout.n_padded;
+	at->u.sums = ork_block_sums(out, at->block) + atoms.first;
+	at->u.slices = at->slices.count;
+	at->u.row_stride = atoms.row_stride * g->split;
+	at->u.atom_stride = atoms.atom_stride;
+	at->u.stride_64 = atoms.stride_64;
+	at->u.low_at = atoms.row_stride;
+	if (g->split == 1)
+		return;
+	at->u.column_sums =
+		at->block->gemm->b->column_sums + at->slices.first * at->u.column_sum_stride;
+	at->u.column_sum_rows = at->slices.count;
 }
 
-static void set_scales(struct piece *p, const struct ork_results *out)
+/* Narrows the op's epilogue to the cursor's rows and group. */
+static void set_epilogue(struct cursor *at, const struct ork_results *out)
 {
-	const struct ork_layout *layout = &p->block->g.layout;
-	const struct ork_gemm *gemm = p->block->gemm;
-	size_t group = p->slices.first / layout->group_slices;
+	const struct ork_layout *layout = &at->block->key.layout;
+	const struct ork_gemm *gemm = at->block->gemm;
+	size_t group = at->slices.first / layout->group_slices,
+	       first = at->block->first_row + at->row;
+	const int *exponents = (const int *)out->a->exponents.data + first;
+	const float *given = gemm->epilogue.a_scales;
+	struct ork_epilogue *e = &at->u.epilogue;
 
-	p->u.b_scales = gemm->b_scales ? gemm->b_scales + group * layout->n : NULL;
-	if (gemm->type->quantise) {
-		p->u.a_scales = (const float *)out->a->scales.data + p->block->first_scale + p->row;
+	*e = gemm->epilogue;
+	if (e->b_scales)
+		e->b_scales += group * gemm->b->desc.n;
+	if (gemm->a_format != ORK_VALUES) {
+		e->a_scales = (const float *)out->a->scales.data + first;
+		for (size_t i = 0; i < at->u.rows; i++)
+			e->a_exponents = exponents[i] ? exponents : e->a_exponents;
 		return;
 	}
-	for (size_t i = 0, row = p->block->rows.first + p->row; i < p->u.rows; i++, row++)
-		p->a_scales[i] = gemm->a_scales ? gemm->a_scales[row * layout->groups + group] : 1;
-	p->u.a_scales = p->a_scales;
+	for (size_t i = 0, row = at->block->rows.first + at->row; i < at->u.rows; i++, row++)
+		at->a_scales[i] = given ? given[row * layout->groups + group] : 1;
+	e->a_scales = at->a_scales;
 }
 
 /* Stores row @i's finished @totals, just as if the NPU had written them. */
-static void store_totals(const struct piece *p, struct ork_results *out, size_t i,
+static void store_totals(const struct cursor *at, struct ork_results *out, size_t i,
 			 const int64_t *totals)
 {
 	int32_t sums[ORK_UNPACK_COLUMNS];
-	union ork_checksum unused = { 0 };
-	struct ork_unpack u = p->u;
+	struct ork_unpack u = {
+		.kind = ORK_SUMS_I32,
+		.sums = (const uint8_t *)sums,
+		.rows = 1,
+		.columns = at->u.columns,
+		.slices = 1,
+		.atom_stride = ORK_ATOM_BYTES,
+		.stride_64 = 64 * sizeof(*sums),
+		.first = at->u.first,
+		.c = at->c + i,
+		.epilogue = at->u.epilogue,
+	};
 
 	for (size_t n = 0; n < u.columns; n++) {
 		sums[n] = (int32_t)totals[n];
 		if (sums[n] != totals[n] && !atomic_exchange(&out->overflow.seen, true)) {
-			out->overflow.row = p->block->rows.first + p->row + i;
+			out->overflow.row = at->block->rows.first + at->row + i;
 			out->overflow.column = u.first + n;
 			out->overflow.sum = totals[n];
 		}
 	}
-	u.sums = (const uint8_t *)sums;
-	u.rows = 1;
-	u.atom_stride = ORK_ATOM_BYTES;
-	u.stride_64 = 64 * sizeof(*sums);
-	u.found = &unused;
-	u.c += i;
-	u.add = u.a_scales && p->slices.first >= p->block->g.layout.group_slices;
-	u.a_scales = u.a_scales ? u.a_scales + i : NULL;
-	ork_kernels()->unpack_i32(&u);
+	u.add = u.epilogue.a_scales && at->slices.first >= at->block->key.layout.group_slices;
+	u.epilogue.a_scales = u.epilogue.a_scales ? u.epilogue.a_scales + i : NULL;
+	u.epilogue.a_exponents = u.epilogue.a_exponents ? u.epilogue.a_exponents + i : NULL;
+	ork_kernels()->unpack(&u);
 }
 
 /* For one slice, which cannot overflow by itself. */
-static void carry(const struct piece *p, struct ork_results *out)
+static void carry(const struct cursor *at, struct ork_results *out)
 {
-	const struct ork_block_key *g = &p->block->g;
-	uint32_t slice = p->slices.first;
-	bool scaled = p->block->gemm->scaled;
+	const struct ork_block_key *g = &at->block->key;
+	uint32_t slice = at->slices.first;
+	bool scaled = at->block->gemm->scaled;
 	bool first = scaled ? ork_between_groups(&g->layout, slice) : !slice;
 	bool last =
 		scaled ? ork_between_groups(&g->layout, slice + 1) : slice + 1 == g->layout.slices;
 	int32_t sums[ORK_UNPACK_COLUMNS];
-	struct ork_unpack u = p->u;
+	struct ork_unpack u = at->u;
 	void *c = sums;
 
 	u.rows = 1;
+	u.factors = u.factors ? (const int32_t *)u.factors + u.first : NULL;
+	u.column_sums = u.column_sums ? u.column_sums + u.first : NULL;
 	u.first = 0;
-	u.factors = u.factors ? (const int32_t *)u.factors + p->u.first : NULL;
-	u.column_sums = NULL;
 	u.c = &c;
 	u.add = false;
-	u.a_scales = NULL;
-	for (size_t i = 0; i < p->u.rows; i++) {
-		int64_t *totals = out->carry + (p->row + i) * g->rect.columns.count +
-				  (p->u.first - g->rect.columns.first);
+	u.epilogue = (struct ork_epilogue){ 0 };
+	for (size_t i = 0; i < at->u.rows; i++, u.sums += u.row_stride, u.found++) {
+		int64_t *totals = out->carry + (at->row + i) * g->rect.columns.count +
+				  (at->u.first - g->rect.columns.first);
 
-		u.sums = p->u.sums + i * u.row_stride;
-		u.found = p->u.found + i;
-		p->block->gemm->type->unpack(&u);
+		ork_kernels()->unpack(&u);
 		for (size_t n = 0; n < u.columns; n++)
-			totals[n] = (first ? 0 : totals[n]) + sums[n] +
-				    (p->u.column_sums ? 8LL * p->u.column_sums[p->u.first + n] : 0);
+			totals[n] = (first ? 0 : totals[n]) + sums[n];
 		if (last)
-			store_totals(p, out, i, totals);
+			store_totals(at, out, i, totals);
 	}
 }
 
-static void unpack_rows(struct piece *p, struct ork_results *out, const struct ork_patch *patch)
+static void unpack_rows(struct cursor *at, struct ork_results *out, const struct ork_patch *patch)
 {
-	const struct ork_gemm *gemm = p->block->gemm;
-	const struct ork_block_key *g = &p->block->g;
+	const struct ork_gemm *gemm = at->block->gemm;
+	const struct ork_block_key *g = &at->block->key;
 	uint32_t end = ork_range_end(g->rect.slices), group = g->layout.group_slices;
-	bool carries = ork_block_carries(p->block);
+	bool carries = ork_block_carries(at->block);
 
-	for (size_t i = 0; i < p->u.rows; i++)
-		p->c[i] = ork_row(&gemm->c, p->block->rows.first + p->row + i);
-	for (uint32_t s = g->rect.slices.first; s < end; s += p->slices.count) {
-		p->slices = ork_range_until(s, carries ? 1 : group - s % group, end);
-		p->u.add = s;
-		set_source(p, out, patch);
+	for (size_t i = 0; i < at->u.rows; i++)
+		at->c[i] = ork_row(&gemm->c, at->block->rows.first + at->row + i);
+	for (uint32_t s = g->rect.slices.first; s < end; s += at->slices.count) {
+		at->slices = ork_range_until(s, carries ? 1 : group - s % group, end);
+		at->u.add = s;
+		set_sums(at, out, patch);
 		if (gemm->scaled)
-			set_scales(p, out);
+			set_epilogue(at, out);
 		if (carries)
-			carry(p, out);
+			carry(at, out);
 		else
-			gemm->type->unpack(&p->u);
+			ork_kernels()->unpack(&at->u);
 	}
 }
 
@@ -136,24 +148,25 @@ void ork_unpack_c(struct ork_results *out, const struct ork_patch *patch)
 {
 	const struct ork_block *block = &out->blocks[patch->block];
 	struct ork_range rows = ork_patch_rows(block, patch);
-	uint32_t band = block->g.tiling.mc / block->g.split;
-	struct piece p;
+	uint32_t mc = block->key.tiling.mc / block->key.split;
+	struct cursor at;
 
-	p.block = block;
-	p.u = (struct ork_unpack){
-		.columns = patch->columns.count,
-		.slice_stride = ork_c_slice_bytes(&block->g),
+	at.block = block;
+	at.u = (struct ork_unpack){
+		.kind = block->gemm->type->sums,
+		.columns = ork_patch_columns(block, patch).count,
+		.slice_stride = ork_c_slice_bytes(&block->key),
 		.first = patch->columns.first,
 		.factors = out->a->expected_count ? block->gemm->b->factors : NULL,
 		.found = out->found + patch->first_found,
-		.c = block->gemm->c_buffer ? NULL : p.c,
-		.bias = block->gemm->bias,
+		.column_sum_stride = block->key.layout.n_padded,
+		.c = block->gemm->c_buffer ? NULL : at.c,
 	};
-	memset(p.u.found, 0, rows.count * sizeof(*p.u.found));
-	for (p.row = rows.first; p.row < ork_range_end(rows); p.row += (uint32_t)p.u.rows) {
-		p.u.rows =
-			MIN(MIN(band - p.row % band, ORK_UNPACK_ROWS), ork_range_end(rows) - p.row);
-		unpack_rows(&p, out, patch);
-		p.u.found += p.u.rows;
+	memset(at.u.found, 0, rows.count * sizeof(*at.u.found));
+	for (at.row = rows.first; at.row < ork_range_end(rows); at.row += (uint32_t)at.u.rows) {
+		at.u.rows =
+			MIN(MIN(mc - at.row % mc, ORK_UNPACK_ROWS), ork_range_end(rows) - at.row);
+		unpack_rows(&at, out, patch);
+		at.u.found += at.u.rows;
 	}
 }

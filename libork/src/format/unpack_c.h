@@ -17,7 +17,7 @@ struct ork_overflow {
 struct ork_results {
 	const struct ork_packed_a *a;
 	const struct ork_block *blocks;
-	const uint8_t *staged;
+	const uint8_t *sums; /* the workspace that the NPU wrote */
 	union ork_checksum *found;
 	int64_t *carry; /* [rows][columns] of a block that carries, kept from the one before it */
 	struct ork_overflow overflow;
@@ -30,20 +30,34 @@ static inline const uint8_t *ork_block_sums(const struct ork_results *out,
 
 	if (gemm->c_buffer)
 		return ork_row(&gemm->c, block->rows.first) +
-		       block->g.rect.columns.first * ork_sum_bytes(&block->g);
-	return out->staged + block->g.c_offset;
+		       block->key.rect.columns.first * ork_sum_bytes(&block->key);
+	return out->sums + block->key.c_offset;
 }
 
 /* The rows of A in @patch, counted from the block's first. */
 static inline struct ork_range ork_patch_rows(const struct ork_block *block,
 					      const struct ork_patch *patch)
 {
-	uint32_t first = MIN(patch->rows.first / block->g.split, block->rows.count);
+	uint32_t first = MIN(patch->rows.first / block->key.split, block->rows.count);
 
-	return ork_range_until(first, patch->rows.count / block->g.split, block->rows.count);
+	return ork_range_until(first, patch->rows.count / block->key.split, block->rows.count);
 }
 
-/* Threads may unpack different patches at once. Unless the block is deep, this can be repeated. */
+/* Its columns without padding. */
+static inline struct ork_range ork_patch_columns(const struct ork_block *block,
+						 const struct ork_patch *patch)
+{
+	return ork_range_until(patch->columns.first, patch->columns.count, block->gemm->b->desc.n);
+}
+
+/* Threads may unpack different patches at once. Unless the block is partial, this can be repeated.
+ */
 void ork_unpack_c(struct ork_results *out, const struct ork_patch *patch);
+/*
+ * Compares the checksums that unpacking found with those that packing predicted, for all @count
+ * patches of one block. @totals takes one for each row.
+ */
+bool ork_verify(const struct ork_results *out, const struct ork_patch *patches, size_t count,
+		union ork_checksum *totals);
 
 #endif /* ORK_FORMAT_UNPACK_C_H */

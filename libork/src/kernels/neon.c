@@ -35,60 +35,44 @@ static void split_w4a8(uint8_t *high, uint8_t *low, size_t stride, const int8_t 
 }
 
 /* Interleaving the halves of n vectors of n lanes, log2(n) times, transposes them. */
-static inline void interleave_8(uint8x16_t *to, const uint8x16_t *from)
+INLINE void transpose_square(uint8_t *to, const uint8_t *row, ptrdiff_t stride, size_t size)
 {
+	size_t n = 16 / size;
+	uint8x16_t v[16], w[16];
+
 	UNROLL
-	for (size_t i = 0; i < 8; i++) {
-		to[2 * i] = vzip1q_u8(from[i], from[i + 8]);
-		to[2 * i + 1] = vzip2q_u8(from[i], from[i + 8]);
-	}
-}
-
-static void transpose_8(uint8_t *cell, const uint8_t *rows, ptrdiff_t stride)
-{
-	for (ptrdiff_t quarter = 0; quarter < 4; quarter++) {
-		ptrdiff_t k = quarter / 2 * 16, n = quarter % 2 * 16;
-		const uint8_t *row = rows + k * stride + n;
-		uint8x16_t v[16], w[16];
-
-		UNROLL
-		for (size_t i = 0; i < 16; i++, row += stride)
-			v[i] = vld1q_u8(row);
-		interleave_8(w, v);
-		interleave_8(v, w);
-		interleave_8(w, v);
-		interleave_8(v, w);
-		UNROLL
-		for (ptrdiff_t i = 0; i < 16; i++)
-			vst1q_u8(cell + n * 32 + k + i * 32, v[i]);
-	}
-}
-
-static inline void interleave_16(uint16x8_t *to, const uint16x8_t *from)
-{
+	for (size_t i = 0; i < n; i++, row += stride)
+		v[i] = vld1q_u8(row);
 	UNROLL
-	for (size_t i = 0; i < 4; i++) {
-		to[2 * i] = vzip1q_u16(from[i], from[i + 4]);
-		to[2 * i + 1] = vzip2q_u16(from[i], from[i + 4]);
+	for (size_t left = n; left > 1; left /= 2) {
+		UNROLL
+		for (size_t i = 0; i < n / 2; i++) {
+			uint8x16_t x = v[i], y = v[i + n / 2];
+
+			w[2 * i] = size == 1 ? vzip1q_u8(x, y)
+					     : (uint8x16_t)vzip1q_u16((uint16x8_t)x, (uint16x8_t)y);
+			w[2 * i + 1] =
+				size == 1 ? vzip2q_u8(x, y)
+					  : (uint8x16_t)vzip2q_u16((uint16x8_t)x, (uint16x8_t)y);
+		}
+		UNROLL
+		for (size_t i = 0; i < n; i++)
+			v[i] = w[i];
 	}
+	UNROLL
+	for (size_t i = 0; i < n; i++)
+		vst1q_u8(to + i * 32 * size, v[i]);
 }
 
-static void transpose_16(uint16_t *cell, const uint16_t *rows, ptrdiff_t stride)
+static void transpose(uint8_t *columns, const uint8_t *rows, ptrdiff_t stride, size_t size)
 {
-	for (ptrdiff_t eighth = 0; eighth < 8; eighth++) {
-		ptrdiff_t k = eighth / 2 * 8, n = eighth % 2 * 8;
-		const uint16_t *row = rows + k * stride + n;
-		uint16x8_t v[8], w[8];
-
-		UNROLL
-		for (size_t i = 0; i < 8; i++, row += stride)
-			v[i] = vld1q_u16(row);
-		interleave_16(w, v);
-		interleave_16(v, w);
-		interleave_16(w, v);
-		UNROLL
-		for (ptrdiff_t i = 0; i < 8; i++)
-			vst1q_u16(cell + n * 32 + k + i * 32, w[i]);
+	for (size_t k = 0; k < 32; k += 16 / size, rows += (ptrdiff_t)(16 / size) * stride) {
+		for (size_t at = 0; at < 32; at += 16) {
+			if (size == 1)
+				transpose_square(columns + at * 32 + k, rows + at, stride, 1);
+			else
+				transpose_square(columns + at * 32 + 2 * k, rows + at, stride, 2);
+		}
 	}
 }
 
@@ -125,45 +109,70 @@ static void weigh_i4(int32_t *positive, int32_t *negative, const uint8_t *cell)
 	}
 }
 
-/* Adds 16 values, each times @factor, to four vectors. */
-static inline void project_16(int32x4_t *total, int8x16_t values, int16_t factor)
+/* Four factors, as four times their signed digits of base 256, the lowest first. */
+static inline int8x16_t factor_digits(const int32_t *factors)
 {
-	int16x8_t first = vmovl_s8(vget_low_s8(values)), second = vmovl_high_s8(values);
+	const uint8x16_t order = { 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15 };
+	uint32x4_t digits = (vld1q_u32((const uint32_t *)factors) + 0x80808080U) ^ 0x80808080U;
 
-	total[0] = vmlal_n_s16(total[0], vget_low_s16(first), factor);
-	total[1] = vmlal_high_n_s16(total[1], first, factor);
-	total[2] = vmlal_n_s16(total[2], vget_low_s16(second), factor);
-	total[3] = vmlal_high_n_s16(total[3], second, factor);
+	return vqtbl1q_s8(vreinterpretq_s8_u32(digits), order);
 }
 
-INLINE void project(uint32_t *sums, const int8_t *cell, const int32_t *factors, bool nibbles)
+/* Adds 16 values of four columns. They are transposed, so that SDOT sums across the columns. */
+INLINE void project_4(int32x4_t *total, const int8x16_t *v, int8x16_t digits)
 {
-	int32x4_t total[8];
-
 	UNROLL
-	for (size_t i = 0; i < 8; i++)
-		total[i] = vreinterpretq_s32_u32(vld1q_u32(sums + 4 * i));
-	for (const int8_t *end = cell + 1024; cell < end; cell += nibbles ? 16 : 32, factors++) {
-		int8x16_t bytes = vld1q_s8(cell);
-		int8x16_t even = low_nibbles(bytes), odd = vshrq_n_s8(bytes, 4);
+	for (size_t i = 0; i < 4; i++) {
+		int16x8_t x = (int16x8_t)(i / 2 ? vzip2q_s8(v[0], v[1]) : vzip1q_s8(v[0], v[1]));
+		int16x8_t y = (int16x8_t)(i / 2 ? vzip2q_s8(v[2], v[3]) : vzip1q_s8(v[2], v[3]));
+		int8x16_t rows = (int8x16_t)(i % 2 ? vzip2q_s16(x, y) : vzip1q_s16(x, y));
 
-		project_16(total, nibbles ? vzip1q_s8(even, odd) : bytes, (int16_t)*factors);
-		project_16(total + 4, nibbles ? vzip2q_s8(even, odd) : vld1q_s8(cell + 16),
-			   (int16_t)*factors);
+		total[i] = vdotq_laneq_s32(total[i], rows, digits, 0);
+		total[4 + i] = vdotq_laneq_s32(total[4 + i], rows, digits, 1);
+		total[8 + i] = vdotq_laneq_s32(total[8 + i], rows, digits, 2);
+		total[12 + i] = vdotq_laneq_s32(total[12 + i], rows, digits, 3);
+	}
+}
+
+/* Half of the 32 sums: the earlier or later ones, or with @nibbles the even or odd ones. */
+INLINE void project_half(int64_t *sums, const uint8_t *cells, size_t stride, const int32_t *factors,
+			 size_t count, bool nibbles, size_t half)
+{
+	int32x4_t total[16] = { 0 };
+	int32_t t[4][16];
+
+	for (; count; count--, cells += stride) {
+		for (size_t at = 0; at < ORK_CELL_BYTES; factors += 4) {
+			int8x16_t v[4];
+
+			UNROLL
+			for (size_t i = 0; i < 4; i++, at += nibbles ? 16 : 32) {
+				v[i] = vld1q_s8((const int8_t *)cells + at +
+						(nibbles ? 0 : 16 * half));
+				if (nibbles)
+					v[i] = half ? vshrq_n_s8(v[i], 4) : low_nibbles(v[i]);
+			}
+			project_4(total, v, factor_digits(factors));
+		}
 	}
 	UNROLL
-	for (size_t i = 0; i < 8; i++)
-		vst1q_u32(sums + 4 * i, vreinterpretq_u32_s32(total[i]));
+	for (size_t i = 0; i < 16; i++)
+		vst1q_s32(&t[i / 4][i % 4 * 4], total[i]);
+	for (size_t i = 0; i < 16; i++)
+		sums[nibbles ? 2 * i + half : 16 * half + i] =
+			t[0][i] + 256 * (t[1][i] + 256 * (t[2][i] + 256 * (int64_t)t[3][i]));
 }
 
-static void project_i8(uint32_t *sums, const uint8_t *cell, const int32_t *factors)
+static void project(int64_t *sums, const uint8_t *cells, size_t stride, const int32_t *factors,
+		    size_t count, bool nibbles)
 {
-	project(sums, (const int8_t *)cell, factors, false);
-}
-
-static void project_i4(uint32_t *sums, const uint8_t *cell, const int32_t *factors)
-{
-	project(sums, (const int8_t *)cell, factors, true);
+	UNROLL
+	for (size_t half = 0; half < 2; half++) {
+		if (nibbles)
+			project_half(sums, cells, stride, factors, count, true, half);
+		else
+			project_half(sums, cells, stride, factors, count, false, half);
+	}
 }
 
 static inline float32x4_t load_halves(const uint8_t *halves)
@@ -238,14 +247,14 @@ INLINE void butterflies(float32x4_t *v, size_t count, size_t distance)
 }
 
 /* The first six stages, on 64 values in registers. */
-static inline void rotate_64(float *out, const float *in, const float *signs)
+static inline void rotate_64(float *out, const float *in, const float *gains)
 {
 	const float32x4_t pairs = { 1, -1, 1, -1 }, halves = { 1, 1, -1, -1 };
 	float32x4_t v[16];
 
 	UNROLL
 	for (size_t i = 0; i < 16; i++) {
-		v[i] = vld1q_f32(in + 4 * i) * vld1q_f32(signs + 4 * i);
+		v[i] = vld1q_f32(in + 4 * i) * vld1q_f32(gains + 4 * i);
 		v[i] = vfmaq_f32(vrev64q_f32(v[i]), v[i], pairs);
 		v[i] = vfmaq_f32(vextq_f32(v[i], v[i], 2), v[i], halves);
 	}
@@ -280,12 +289,10 @@ INLINE uint32_t rotate_across(float *values, size_t ways)
 	return size_bits(vmaxq_f32(vmaxq_f32(most[0], most[1]), vmaxq_f32(most[2], most[3])));
 }
 
-static uint32_t rotate(float *out, const float *in, size_t count)
+static uint32_t rotate(float *out, const float *in, const float *gains, size_t count)
 {
-	const float *signs = ork_rotation_signs(count);
-
 	for (size_t at = 0; at < count; at += 64)
-		rotate_64(out + at, in + at, signs + at);
+		rotate_64(out + at, in + at, gains + at);
 	if (count == 64)
 		return largest(out, count);
 	return count == 128 ? rotate_across(out, 2) : rotate_across(out, 4);
@@ -332,20 +339,20 @@ static void copy_atoms(uint8_t *atoms, size_t stride, const uint8_t *from, size_
 	}
 }
 
-static uint32_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
+static uint64_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
 {
-	int32x4_t total[8] = { 0 };
-	uint32_t sum = 0;
+	int32x4_t total[2 * ORK_DIGITS] = { 0 };
+	uint64_t sum = 0;
 
-	for (; count; count -= 32, values += 32, digits += 128) {
+	for (; count; count -= 32, values += 32) {
 		UNROLL
-		for (size_t i = 0; i < 8; i++)
-			total[i] = vdotq_s32(total[i], vld1q_s8(values + i / 4 * 16),
-					     vld1q_s8(digits + 16 * i));
+		for (size_t i = 0; i < ARRAY_SIZE(total); i++, digits += 16)
+			total[i] = vdotq_s32(total[i], vld1q_s8(values + i / ORK_DIGITS * 16),
+					     vld1q_s8(digits));
 	}
 	UNROLL
-	for (size_t i = 0; i < 8; i++)
-		sum += vaddvq_u32(vreinterpretq_u32_s32(total[i])) << i % 4 * 8;
+	for (size_t i = 0; i < ARRAY_SIZE(total); i++)
+		sum += (uint64_t)vaddlvq_s32(total[i]) << i % ORK_DIGITS * 8;
 	return sum;
 }
 
@@ -367,13 +374,7 @@ static void dot_f16(double *sums, const uint8_t *halves, const float *pairs, siz
 	sums[1] += vaddvq_f32((total[4] + total[5]) + (total[6] + total[7]));
 }
 
-/* What the NPU wrote, and what becomes of it. Each pair of these is a loop of its own. */
-enum source {
-	I32,
-	I16,
-	W4A8,
-	F32
-};
+/* What becomes of the sums. With each kind of them, each of these is a loop of its own. */
 enum target {
 	NOWHERE,
 	RAW,
@@ -382,52 +383,63 @@ enum target {
 	SCALED_ADDED
 };
 
-INLINE uint32x4_t add_lanes(uint32x4_t a, uint32x4_t b, enum source source)
+INLINE uint32x4_t add_lanes(uint32x4_t a, uint32x4_t b, enum ork_sums kind)
 {
-	if (source != F32)
-		return a + b;
-	return vreinterpretq_u32_f32(vreinterpretq_f32_u32(a) + vreinterpretq_f32_u32(b));
+	return kind == ORK_SUMS_F32 ? (uint32x4_t)((float32x4_t)a + (float32x4_t)b) : a + b;
 }
 
 /* 16 columns of one row of one slice. */
 INLINE void load_16(uint32x4_t *v, const struct ork_unpack *u, const uint8_t *at,
-		    enum source source)
+		    enum ork_sums kind)
 {
 	UNROLL
 	for (size_t i = 0; i < 4; i++) {
-		const uint8_t *atom =
-			at + (source == I32 || source == F32 ? i : i / 2) * u->atom_stride;
+		const uint8_t *atom = at + i * ork_sum_size(kind) / 4 * u->atom_stride;
 		int16x8_t high = vld1q_s16((const int16_t *)atom);
-		int16x8_t low =
-			source == W4A8 ? vld1q_s16((const int16_t *)(atom + u->low_at)) : high;
+		int16x8_t low = kind == ORK_SUMS_W4A8
+					? vld1q_s16((const int16_t *)(atom + u->low_at))
+					: high;
 		int32x4_t wide = i % 2 ? vmovl_high_s16(low) : vmovl_s16(vget_low_s16(low));
 
-		if (source == W4A8)
+		if (kind == ORK_SUMS_W4A8)
 			wide = i % 2 ? vmlal_high_n_s16(wide, high, 16)
 				     : vmlal_n_s16(wide, vget_low_s16(high), 16);
-		v[i] = source == I32 || source == F32 ? vreinterpretq_u32_s16(high)
-						      : vreinterpretq_u32_s32(wide);
+		v[i] = ork_sum_size(kind) == 4 ? (uint32x4_t)high : (uint32x4_t)wide;
 	}
 }
 
-INLINE uint32x4_t add_checksum(uint32x4_t found, uint32x4_t sum, uint32x4_t factor,
-			       enum source source)
+/* Adds 16 sums times their factors to four floats, or to two integers of 64 bits. */
+INLINE uint32x4_t add_checksum(uint32x4_t found, const uint32x4_t *sums, const uint32x4_t *factors,
+			       enum ork_sums kind)
 {
-	if (source != F32)
-		return vmlaq_u32(found, sum, factor);
-	/* A NaN times a factor of 0 would still be a NaN. */
-	return vreinterpretq_u32_f32(
-		vfmaq_f32(vreinterpretq_f32_u32(found),
-			  vreinterpretq_f32_u32(sum & vtstq_u32(factor, factor)),
-			  vreinterpretq_f32_u32(factor)));
+	uint64x2_t products[4];
+
+	UNROLL
+	for (size_t i = 0; i < 4; i++) {
+		int32x4_t x = (int32x4_t)sums[i], y = (int32x4_t)factors[i];
+
+		/* A NaN times a factor of 0 would still be a NaN. */
+		if (kind == ORK_SUMS_F32)
+			found = (uint32x4_t)vfmaq_f32((float32x4_t)found,
+						      (float32x4_t)(sums[i] & vtstq_s32(y, y)),
+						      (float32x4_t)y);
+		products[i] = (uint64x2_t)vmlal_high_s32(
+			vmull_s32(vget_low_s32(x), vget_low_s32(y)), x, y);
+	}
+	if (kind == ORK_SUMS_F32)
+		return found;
+	/* In pairs, so that no multiplication waits for all those before it. */
+	return (uint32x4_t)((uint64x2_t)found +
+			    ((products[0] + products[1]) + (products[2] + products[3])));
 }
 
 /* Down the rows of 16 columns, which is the order of native output in memory. */
-INLINE void unpack_strip(const struct ork_unpack *u, size_t column, uint32x4_t *restrict found,
-			 enum source source, enum target target, bool checks)
+INLINE void unpack_16(const struct ork_unpack *u, size_t column, uint32x4_t *restrict found,
+		      enum ork_sums kind, enum target target, bool checks)
 {
-	const uint8_t *at = ork_unpack_at(u, column, source == I32 || source == F32 ? 4 : 2);
-	uint32x4_t factors[4], offsets[4];
+	const struct ork_epilogue *e = &u->epilogue;
+	const uint8_t *at = ork_unpack_at(u, column);
+	uint32x4_t factors[4], offsets[4] = { 0 };
 	float32x4_t scales[4], bias[4];
 	size_t n = u->first + column;
 
@@ -435,114 +447,111 @@ INLINE void unpack_strip(const struct ork_unpack *u, size_t column, uint32x4_t *
 	for (size_t i = 0; i < 4; i++) {
 		factors[i] = checks ? vld1q_u32((const uint32_t *)u->factors + n + 4 * i)
 				    : vdupq_n_u32(0);
-		offsets[i] = source == W4A8 && u->column_sums
-				     ? vld1q_u32((const uint32_t *)u->column_sums + n + 4 * i) << 3
-				     : vdupq_n_u32(0);
-		scales[i] = u->b_scales ? vld1q_f32(u->b_scales + n + 4 * i) : vdupq_n_f32(1);
-		bias[i] = u->bias ? vld1q_f32(u->bias + n + 4 * i) : vdupq_n_f32(0);
+		scales[i] = e->b_scales ? vld1q_f32(e->b_scales + n + 4 * i) : vdupq_n_f32(1);
+		bias[i] = e->bias ? vld1q_f32(e->bias + n + 4 * i) : vdupq_n_f32(0);
+	}
+	for (size_t s = 0; kind == ORK_SUMS_W4A8 && s < u->column_sum_rows; s++) {
+		UNROLL
+		for (size_t i = 0; i < 4; i++)
+			offsets[i] += (uint32x4_t)vshll_n_s16(
+				vld1_s16(u->column_sums + s * u->column_sum_stride + n + 4 * i), 3);
 	}
 	for (size_t row = 0; row < u->rows; row++, at += u->row_stride) {
 		uint32_t *c = target == NOWHERE ? NULL : (uint32_t *)u->c[row] + n;
-		float a_scale = target >= SCALED ? u->a_scales[row] : 1;
-		uint32x4_t v[4], more[4], checksum = found[row];
+		float a_scale = target >= SCALED ? e->a_scales[row] : 1;
+		uint32x4_t v[4], more[4];
 
-		load_16(v, u, at, source);
+		load_16(v, u, at, kind);
 		for (size_t s = 1; s < u->slices; s++) {
-			load_16(more, u, at + s * u->slice_stride, source);
+			load_16(more, u, at + s * u->slice_stride, kind);
 			UNROLL
 			for (size_t i = 0; i < 4; i++)
-				v[i] = add_lanes(v[i], more[i], source);
+				v[i] = add_lanes(v[i], more[i], kind);
 		}
 		UNROLL
+		for (size_t i = 0; i < 4; i++)
+			v[i] += offsets[i];
+		if (checks)
+			found[row] = add_checksum(found[row], v, factors, kind);
+		UNROLL
 		for (size_t i = 0; i < 4; i++) {
-			if (checks)
-				checksum = add_checksum(checksum, v[i], factors[i], source);
-			if (source == W4A8)
-				v[i] += offsets[i];
 			if (target >= SCALED) {
-				float32x4_t sum =
-					source == F32 ? vreinterpretq_f32_u32(v[i])
-						      : vcvtq_f32_s32(vreinterpretq_s32_u32(v[i]));
+				float32x4_t sum = kind == ORK_SUMS_F32
+							  ? (float32x4_t)v[i]
+							  : vcvtq_f32_s32((int32x4_t)v[i]);
 				float32x4_t base =
 					target == SCALED ? bias[i] : vld1q_f32((float *)c + 4 * i);
 
-				v[i] = vreinterpretq_u32_f32(base + (sum * a_scale) * scales[i]);
+				v[i] = (uint32x4_t)(base + (sum * a_scale) * scales[i]);
 			}
 			if (target == RAW_ADDED)
-				v[i] = add_lanes(vld1q_u32(c + 4 * i), v[i], source);
+				v[i] = add_lanes(vld1q_u32(c + 4 * i), v[i], kind);
 			if (target != NOWHERE)
 				vst1q_u32(c + 4 * i, v[i]);
 		}
-		if (checks)
-			found[row] = checksum;
 	}
 }
 
-/* Returns the columns that it has done. */
-INLINE size_t unpack_strips(const struct ork_unpack *u, uint32x4_t *restrict found,
-			    enum source source, bool checks)
+INLINE void unpack_columns(const struct ork_unpack *u, uint32x4_t *restrict found,
+			   enum ork_sums kind, bool checks)
 {
-	size_t column = 0;
-
-	for (; column + 16 <= u->columns; column += 16) {
-		if (u->a_scales && u->add)
-			unpack_strip(u, column, found, source, SCALED_ADDED, checks);
-		else if (u->a_scales)
-			unpack_strip(u, column, found, source, SCALED, checks);
+	for (size_t column = 0; column + 16 <= u->columns; column += 16) {
+		if (u->epilogue.a_scales && u->add)
+			unpack_16(u, column, found, kind, SCALED_ADDED, checks);
+		else if (u->epilogue.a_scales)
+			unpack_16(u, column, found, kind, SCALED, checks);
 		else if (!u->c)
-			unpack_strip(u, column, found, source, NOWHERE, checks);
+			unpack_16(u, column, found, kind, NOWHERE, checks);
 		else if (u->add)
-			unpack_strip(u, column, found, source, RAW_ADDED, checks);
+			unpack_16(u, column, found, kind, RAW_ADDED, checks);
 		else
-			unpack_strip(u, column, found, source, RAW, checks);
+			unpack_16(u, column, found, kind, RAW, checks);
 	}
-	return column;
 }
 
-INLINE void unpack(const struct ork_unpack *job, enum source source,
-		   void (*portable)(const struct ork_unpack *u))
+INLINE void unpack_kind(const struct ork_unpack *shared, enum ork_sums kind)
 {
 	/* A copy, which the stores to C cannot alias. */
-	const struct ork_unpack u = *job;
+	struct ork_unpack u = *shared;
 	uint32x4_t found[ORK_UNPACK_ROWS];
-	struct ork_unpack tail = u;
-	size_t column;
 
+	u.kind = kind;
 	memset(found, 0, u.rows * sizeof(*found));
-	column = u.factors ? unpack_strips(&u, found, source, true)
-			   : unpack_strips(&u, found, source, false);
+	if (u.factors)
+		unpack_columns(&u, found, kind, true);
+	else
+		unpack_columns(&u, found, kind, false);
 	for (size_t row = 0; u.factors && row < u.rows; row++) {
-		if (source == F32)
-			u.found[row].real += vaddvq_f32(vreinterpretq_f32_u32(found[row]));
+		if (kind == ORK_SUMS_F32)
+			u.found[row].real += vaddvq_f32((float32x4_t)found[row]);
 		else
-			u.found[row].integer += vaddvq_u32(found[row]);
+			u.found[row].integer += vaddvq_u64((uint64x2_t)found[row]);
 	}
-	if (column == u.columns)
+}
+
+/* The portable loop takes the last few columns, and rows at the ends of the float range. */
+static void unpack(const struct ork_unpack *u)
+{
+	size_t done = u->columns - u->columns % 16;
+	struct ork_unpack rest;
+
+	if (u->epilogue.a_exponents)
+		done = 0;
+	else if (u->kind == ORK_SUMS_I32)
+		unpack_kind(u, ORK_SUMS_I32);
+	else if (u->kind == ORK_SUMS_I16)
+		unpack_kind(u, ORK_SUMS_I16);
+	else if (u->kind == ORK_SUMS_W4A8)
+		unpack_kind(u, ORK_SUMS_W4A8);
+	else
+		unpack_kind(u, ORK_SUMS_F32);
+	if (done == u->columns)
 		return;
-	tail.sums = ork_unpack_at(&u, column, source == I32 || source == F32 ? 4 : 2);
-	tail.first += column;
-	tail.columns -= column;
-	portable(&tail);
-}
-
-static void unpack_i32(const struct ork_unpack *u)
-{
-	unpack(u, I32, ork_portable_kernels.unpack_i32);
-}
-
-static void unpack_i16(const struct ork_unpack *u)
-{
-	unpack(u, I16, ork_portable_kernels.unpack_i16);
-}
-
-static void unpack_w4a8(const struct ork_unpack *u)
-{
-	unpack(u, W4A8, ork_portable_kernels.unpack_w4a8);
-}
-
-static void unpack_f32(const struct ork_unpack *u)
-{
-	unpack(u, F32, ork_portable_kernels.unpack_f32);
+	rest = *u;
+	rest.sums = ork_unpack_at(u, done);
+	rest.first += done;
+	rest.columns -= done;
+	ork_portable_kernels.unpack(&rest);
 }
 
 const struct ork_kernels ork_neon_kernels = ORK_KERNEL_TABLE;

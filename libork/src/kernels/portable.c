@@ -32,18 +32,17 @@ static void split_w4a8(uint8_t *restrict high, uint8_t *restrict low, size_t str
 	}
 }
 
-static void transpose_8(uint8_t *restrict cell, const uint8_t *restrict rows, ptrdiff_t stride)
+static void transpose(uint8_t *restrict columns, const uint8_t *restrict rows, ptrdiff_t stride,
+		      size_t size)
 {
-	for (ptrdiff_t k = 0; k < 32; k++)
-		for (ptrdiff_t n = 0; n < 32; n++)
-			cell[n * 32 + k] = rows[k * stride + n];
+	for (size_t k = 0; k < 32; k++, rows += stride)
+		for (size_t at = 0; at < 32; at++)
+			columns[(at & -size) * 32 + k * size + (at & (size - 1))] = rows[at];
 }
 
-static void transpose_16(uint16_t *restrict cell, const uint16_t *restrict rows, ptrdiff_t stride)
+static inline int low_nibble(int byte)
 {
-	for (ptrdiff_t k = 0; k < 32; k++)
-		for (ptrdiff_t n = 0; n < 16; n++)
-			cell[n * 32 + k] = rows[k * stride + n];
+	return ((byte & 15) ^ 8) - 8;
 }
 
 static void weigh_i4(int32_t *positive, int32_t *negative, const uint8_t *cell)
@@ -52,7 +51,7 @@ static void weigh_i4(int32_t *positive, int32_t *negative, const uint8_t *cell)
 		int sum = 0, above = 0;
 
 		for (size_t i = 0; i < 16; i++) {
-			int even = ork_low_nibble(cell[i]), odd = ork_high_nibble(cell[i]);
+			int even = low_nibble(cell[i]), odd = low_nibble(cell[i] >> 4);
 
 			sum += even + odd;
 			above += (even > 0 ? even : 0) + (odd > 0 ? odd : 0);
@@ -62,21 +61,19 @@ static void weigh_i4(int32_t *positive, int32_t *negative, const uint8_t *cell)
 	}
 }
 
-static void project_i8(uint32_t *restrict sums, const uint8_t *restrict cell,
-		       const int32_t *restrict factors)
+static void project(int64_t *restrict sums, const uint8_t *restrict cells, size_t stride,
+		    const int32_t *restrict factors, size_t count, bool nibbles)
 {
-	for (size_t n = 0; n < 32; n++, cell += 32)
-		for (size_t k = 0; k < 32; k++)
-			sums[k] += (uint32_t)((int8_t)cell[k] * factors[n]);
-}
+	memset(sums, 0, 32 * sizeof(*sums));
+	for (; count; count--, cells += stride) {
+		for (const uint8_t *at = cells; at < cells + ORK_CELL_BYTES; factors++) {
+			for (size_t k = 0; k < 32; k += 2, at += nibbles ? 1 : 2) {
+				int even = nibbles ? low_nibble(*at) : (int8_t)at[0];
+				int odd = nibbles ? low_nibble(*at >> 4) : (int8_t)at[1];
 
-static void project_i4(uint32_t *restrict sums, const uint8_t *restrict cell,
-		       const int32_t *restrict factors)
-{
-	for (size_t n = 0; n < 64; n++, cell += 16) {
-		for (size_t i = 0; i < 16; i++) {
-			sums[2 * i] += (uint32_t)(ork_low_nibble(cell[i]) * factors[n]);
-			sums[2 * i + 1] += (uint32_t)(ork_high_nibble(cell[i]) * factors[n]);
+				sums[k] += (int64_t)*factors * even;
+				sums[k + 1] += (int64_t)*factors * odd;
+			}
 		}
 	}
 }
@@ -109,12 +106,10 @@ static uint32_t largest(const float *in, size_t count)
 	return most;
 }
 
-static uint32_t rotate(float *out, const float *in, size_t count)
+static uint32_t rotate(float *out, const float *in, const float *gains, size_t count)
 {
-	const float *signs = ork_rotation_signs(count);
-
 	for (size_t i = 0; i < count; i++)
-		out[i] = in[i] * signs[i];
+		out[i] = in[i] * gains[i];
 	ork_hadamard(out, count);
 	return largest(out, count);
 }
@@ -152,17 +147,17 @@ static void copy_atoms(uint8_t *restrict atoms, size_t stride, const uint8_t *re
 		memcpy(atoms, from + at, 16);
 }
 
-static uint32_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
+static uint64_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
 {
-	uint32_t sum = 0;
+	uint64_t sum = 0;
 
 	for (; count; count -= 16, values += 16) {
-		for (size_t place = 0; place < 4; place++, digits += 16) {
+		for (size_t place = 0; place < ORK_DIGITS; place++, digits += 16) {
 			int part = 0;
 
 			for (size_t i = 0; i < 16; i++)
 				part += values[i] * digits[i];
-			sum += (uint32_t)part << 8 * place;
+			sum += (uint64_t)part << 8 * place;
 		}
 	}
 	return sum;
@@ -184,89 +179,70 @@ static void dot_f16(double *sums, const uint8_t *halves, const float *pairs, siz
 	}
 }
 
-static float scaled(const struct ork_unpack *u, size_t row, size_t n, float sum)
+static float finish(const struct ork_unpack *u, size_t row, size_t n, float sum)
 {
-	float base = u->add ? ((float *)u->c[row])[n] : u->bias ? u->bias[n] : 0;
+	const struct ork_epilogue *e = &u->epilogue;
+	float base = u->add ? ((float *)u->c[row])[n] : e->bias ? e->bias[n] : 0;
+	/* This product is exact and cannot leave the range, so only the cast below rounds it. */
+	double product = (double)(sum * e->a_scales[row]) * (e->b_scales ? e->b_scales[n] : 1);
 
-	return base + (sum * u->a_scales[row]) * (u->b_scales ? u->b_scales[n] : 1);
+	return base + (float)(e->a_exponents ? ldexp(product, e->a_exponents[row]) : product);
 }
 
-static inline uint32_t read_integer(const struct ork_unpack *u, const uint8_t *at, size_t bytes,
-				    bool split)
+static inline void unpack_integer(const struct ork_unpack *u, size_t row, size_t n,
+				  const uint8_t *at)
 {
-	if (bytes == 4)
-		return *(const uint32_t *)at;
-	if (!split)
-		return (uint32_t)(*(const int16_t *)at);
-	return (uint32_t)(16 * *(const int16_t *)at + *(const int16_t *)(at + u->low_at));
-}
+	uint32_t sum = 0;
 
-__attribute__((always_inline)) static inline void unpack_integers(const struct ork_unpack *u,
-								  size_t bytes, bool split)
-{
-	const int32_t *factors = u->factors;
-
-	for (size_t row = 0; row < u->rows; row++) {
-		uint32_t found = 0;
-
-		for (size_t i = 0, n = u->first; i < u->columns; i++, n++) {
-			const uint8_t *at = ork_unpack_at(u, i, bytes) + row * u->row_stride;
-			uint32_t sum = 0;
-
-			for (size_t s = 0; s < u->slices; s++)
-				sum += read_integer(u, at + s * u->slice_stride, bytes, split);
-			found += factors ? sum * (uint32_t)factors[n] : 0;
-			if (split && u->column_sums)
-				sum += 8 * (uint32_t)u->column_sums[n];
-			if (u->a_scales)
-				((float *)u->c[row])[n] = scaled(u, row, n, (float)(int32_t)sum);
-			else if (u->c)
-				((uint32_t *)u->c[row])[n] =
-					sum + (u->add ? ((uint32_t *)u->c[row])[n] : 0);
-		}
-		if (factors)
-			u->found[row].integer += found;
+	for (size_t s = 0; s < u->slices; s++, at += u->slice_stride) {
+		if (u->kind == ORK_SUMS_I32)
+			sum += *(const uint32_t *)at;
+		else if (u->kind == ORK_SUMS_I16)
+			sum += (uint32_t)(*(const int16_t *)at);
+		else
+			sum += (uint32_t)(16 * *(const int16_t *)at +
+					  *(const int16_t *)(at + u->low_at));
 	}
+	for (size_t s = 0; s < u->column_sum_rows; s++)
+		sum += (uint32_t)(8 * u->column_sums[s * u->column_sum_stride + n]);
+	if (u->factors)
+		u->found[row].integer +=
+			(uint64_t)((int64_t)(int32_t)sum * ((const int32_t *)u->factors)[n]);
+	if (u->epilogue.a_scales)
+		((float *)u->c[row])[n] = finish(u, row, n, (float)(int32_t)sum);
+	else if (u->c)
+		((uint32_t *)u->c[row])[n] = sum + (u->add ? ((uint32_t *)u->c[row])[n] : 0);
 }
 
-static void unpack_i32(const struct ork_unpack *u)
-{
-	unpack_integers(u, 4, false);
-}
-
-static void unpack_i16(const struct ork_unpack *u)
-{
-	unpack_integers(u, 2, false);
-}
-
-static void unpack_w4a8(const struct ork_unpack *u)
-{
-	unpack_integers(u, 2, true);
-}
-
-static void unpack_f32(const struct ork_unpack *u)
+static inline void unpack_float(const struct ork_unpack *u, size_t row, size_t n, const uint8_t *at)
 {
 	const float *factors = u->factors;
+	float sum = *(const float *)at;
 
-	for (size_t row = 0; row < u->rows; row++) {
-		double found = 0;
+	for (size_t s = 1; s < u->slices; s++)
+		sum += *(const float *)(at + s * u->slice_stride);
+	if (factors && factors[n] != 0)
+		u->found[row].real += (double)sum * factors[n];
+	if (u->epilogue.a_scales)
+		((float *)u->c[row])[n] = finish(u, row, n, sum);
+	else if (u->c)
+		((float *)u->c[row])[n] = u->add ? ((float *)u->c[row])[n] + sum : sum;
+}
 
-		for (size_t i = 0, n = u->first; i < u->columns; i++, n++) {
-			const uint8_t *at = ork_unpack_at(u, i, 4) + row * u->row_stride;
-			float sum = *(const float *)at;
+static void unpack(const struct ork_unpack *shared)
+{
+	/* A copy, which the stores to C cannot alias. */
+	const struct ork_unpack u = *shared;
 
-			for (size_t s = 1; s < u->slices; s++)
-				sum += *(const float *)(at + s * u->slice_stride);
-			if (factors && factors[n] != 0)
-				found += (double)sum * factors[n];
-			if (u->a_scales)
-				((float *)u->c[row])[n] = scaled(u, row, n, sum);
-			else if (u->c)
-				((float *)u->c[row])[n] =
-					u->add ? ((float *)u->c[row])[n] + sum : sum;
+	for (size_t row = 0; row < u.rows; row++) {
+		for (size_t i = 0; i < u.columns; i++) {
+			const uint8_t *at = ork_unpack_at(&u, i) + row * u.row_stride;
+
+			if (u.kind == ORK_SUMS_F32)
+				unpack_float(&u, row, u.first + i, at);
+			else
+				unpack_integer(&u, row, u.first + i, at);
 		}
-		if (factors)
-			u->found[row].real += found;
 	}
 }
 

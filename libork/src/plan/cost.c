@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "plan/cost.h"
+#include "plan/tiling.h"
 
 #include <math.h>
 

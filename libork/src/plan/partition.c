@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "plan/partition.h"
 
-#include "plan/cost.h"
+#include "plan/tiling.h"
 
-/* Of A or of C. The CPU works on one strip while the NPU has the next. */
+/* Of A or of C. The CPU works on so much while the NPU has the next. */
 #define OVERLAP_BYTES (4 * MIB)
 /* Bounds the chains that routed rows can need: one for each count and each padded height. */
 #define ROUTED_BLOCKS 32
+#define PADDING_STEP 32
 
 struct ork_limits ork_limits_of(const struct drm_ork_query *query)
 {
@@ -32,6 +33,15 @@ struct ork_limits ork_limits_of(const struct drm_ork_query *query)
 	};
 }
 
+uint32_t ork_padded_rows(uint32_t rows)
+{
+	uint32_t padded = 1;
+
+	while (padded < MIN(rows, PADDING_STEP))
+		padded *= 2;
+	return roundup(rows, padded);
+}
+
 void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_t count,
 		      const struct ork_limits *limits, const struct ork_options *options)
 {
@@ -45,9 +55,8 @@ void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_
 			  .tile_columns = options->tile_columns },
 	};
 	for (struct ork_gemm *gemm = gemms; gemm < gemms + count; gemm++) {
-		uint32_t type = gemm->type->b_type;
-
-		if (type == ORK_I4 && options->flags & ORK_OPTION_BATCH_FORM)
+		if (ork_layout_type(&gemm->b->layout)->batched &&
+		    options->flags & ORK_OPTION_BATCH_FORM)
 			gemm->level = ORK_LEVEL_WIDE;
 		else if (options->flags & ORK_OPTION_BASIC_FORMS || gemm->a_buffer ||
 			 gemm->c_buffer)
@@ -55,16 +64,17 @@ void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_
 		else
 			gemm->level = ORK_LEVEL_FAST;
 		gemm->first_level = gemm->level;
-		planner->goal.tallest = MAX(planner->goal.tallest, gemm->m);
-		planner->goal.results += (uint64_t)gemm->m * gemm->b->layout.n;
+		planner->goal.tallest = MAX(planner->goal.tallest, gemm->m_padded);
+		planner->goal.results += (uint64_t)gemm->m_padded * gemm->b->layout.n_padded;
 	}
 }
 
 static bool same_a(const struct ork_gemm *x, const struct ork_gemm *y)
 {
 	return x->a.data == y->a.data && x->a.stride == y->a.stride && x->a.index == y->a.index &&
-	       x->m == y->m && x->type == y->type && x->a_format == y->a_format &&
-	       x->b->layout.k == y->b->layout.k;
+	       x->m == y->m && x->m_padded == y->m_padded && x->type == y->type &&
+	       x->a_format == y->a_format && x->b->desc.k == y->b->desc.k &&
+	       x->b->input_hash == y->b->input_hash;
 }
 
 static bool shares_a(const struct ork_planner *planner, size_t gemm)
@@ -77,13 +87,13 @@ static bool shares_a(const struct ork_planner *planner, size_t gemm)
 
 static uint32_t program_limit(const struct ork_planner *planner, const struct ork_block *block)
 {
-	return MIN(planner->limits.programs, ork_b_type(block->g.layout.type)->chain_programs);
+	return MIN(planner->limits.programs, ork_layout_type(&block->key.layout)->chain_programs);
 }
 
 /* Also counts the programs, allowing for the tiles that the schedule cuts between cores. */
 static bool fits(const struct ork_planner *planner, struct ork_block *block)
 {
-	const struct ork_block_key *g = &block->g;
+	const struct ork_block_key *g = &block->key;
 	uint64_t programs;
 
 	if (ork_a_bytes(g) > planner->limits.staging_bytes ||
@@ -102,48 +112,53 @@ static int start_block(const struct ork_planner *planner, const struct ork_posit
 {
 	const struct ork_gemm *gemm = &planner->gemms[at->gemm];
 	const struct ork_layout *layout = &gemm->b->layout;
+	size_t part = ork_part_of(layout, at->slice, ork_panel(layout, at->panel).first);
 	uint32_t most = layout->part_slices - at->slice % layout->part_slices;
 
 	if (!ork_between_groups(layout, at->slice))
 		most = MIN(most, layout->group_slices - at->slice % layout->group_slices);
 	*block = (struct ork_block){
-		.g.layout = *layout,
-		.g.rect.slices = ork_range_until(at->slice, MIN(most, planner->limits.programs),
-						 layout->slices),
-		.g.rect.columns = ork_panel(layout, at->panel),
-		.g.split = gemm->type->split,
+		.key.layout = *layout,
+		.key.rect.slices = ork_range_until(at->slice, MIN(most, planner->limits.programs),
+						   layout->slices),
+		.key.rect.columns = ork_panel(layout, at->panel),
+		.key.split = gemm->type->split,
+		.key.part = ork_part_rect(layout, part),
 		.gemm = gemm,
-		.rows = { at->row, at->rows },
+		.at = *at,
+		.rows = ork_range_until(at->row, at->rows, gemm->m),
 	};
+	if (gemm->b->parts)
+		block->part = gemm->b->parts[part];
 	return ork_tile(block, &planner->goal, err);
 }
 
 /*
- * Fewer bands come before fewer slices, and those before a lower band. 0 if they fit as they are.
+ * Fewer tiles come before fewer slices, and those before lower tiles. 0 if they fit as they are.
  */
 static uint32_t fewer_rows(const struct ork_planner *planner, struct ork_block *block)
 {
-	uint32_t band = block->g.tiling.mc / block->g.split, rows = block->rows.count;
+	uint32_t mc = block->key.tiling.mc / block->key.split, rows = block->at.rows;
 
-	if (rows > band)
-		return fits(planner, block) ? 0 : howmany(howmany(rows, band), 2) * band;
-	block->g.rect.slices.count = 1;
+	if (rows > mc)
+		return fits(planner, block) ? 0 : howmany(howmany(rows, mc), 2) * mc;
+	block->key.rect.slices.count = 1;
 	return fits(planner, block) ? 0 : howmany(rows, 2);
 }
 
-/* Whole bands. Batched programs keep their weights from band to band, so they take all. */
+/* A multiple of mc. It is all where more rows would reuse B: on the chip, or as it was packed. */
 static uint32_t wanted_rows(const struct ork_planner *planner, const struct ork_block *first)
 {
-	size_t band = first->g.tiling.mc / first->g.split, bytes = 0;
-	const struct ork_layout *layout = &first->g.layout;
+	size_t mc = first->key.tiling.mc / first->key.split, bytes = 0;
+	const struct ork_layout *layout = &first->key.layout;
 
-	if (ork_form_get(first->g.tiling.form)->reuses_weights)
-		return first->rows.count;
+	if (ork_form_get(first->key.tiling.form)->reuses_weights || first->gemm->b->source)
+		return first->at.rows;
 	for (size_t i = planner->at.first; shares_a(planner, i); i++)
 		bytes += (size_t)planner->gemms[i].b->layout.slices *
-			 planner->gemms[i].b->layout.n_padded * ork_sum_bytes(&first->g);
-	bytes = MAX(bytes, ork_layout_bytes(layout, layout->k_padded, 1)) * first->g.tiling.mc;
-	return (uint32_t)MIN(band * MAX(OVERLAP_BYTES / bytes, 1), first->rows.count);
+			 planner->gemms[i].b->layout.n_padded * ork_sum_bytes(&first->key);
+	bytes = MAX(bytes, ork_layout_bytes(layout, layout->k_padded, 1)) * first->key.tiling.mc;
+	return (uint32_t)MIN(mc * MAX(OVERLAP_BYTES / bytes, 1), first->at.rows);
 }
 
 static int choose_rows(struct ork_planner *planner, struct ork_error *err)
@@ -151,7 +166,7 @@ static int choose_rows(struct ork_planner *planner, struct ork_error *err)
 	struct ork_position at = planner->at;
 	struct ork_block block;
 
-	at.rows = planner->gemms[at.first].m - at.row;
+	at.rows = planner->gemms[at.first].m_padded - at.row;
 	if (at.rows > 1) {
 		int ret = start_block(planner, &at, &block, err);
 
@@ -176,16 +191,16 @@ static int choose_rows(struct ork_planner *planner, struct ork_error *err)
 static int next_block(struct ork_planner *planner, struct ork_block *block, struct ork_error *err)
 {
 	int ret = planner->at.rows ? 0 : choose_rows(planner, err);
-	uint32_t *slices = &block->g.rect.slices.count;
+	uint32_t *slices = &block->key.rect.slices.count;
 
 	if (!ret)
 		ret = start_block(planner, &planner->at, block, err);
 	while (!ret && !fits(planner, block)) {
-		uint32_t group = block->g.layout.group_slices;
+		uint32_t group = block->key.layout.group_slices;
 
 		if (*slices == 1)
 			return ork_fail(err, -E2BIG, "%u rows of %u columns need too many programs",
-					block->rows.count, block->g.rect.columns.count);
+					block->rows.count, block->key.rect.columns.count);
 		*slices =
 			*slices > group ? howmany(howmany(*slices, group), 2) * group : *slices / 2;
 	}
@@ -196,27 +211,22 @@ static void advance(struct ork_planner *planner, const struct ork_block *block)
 {
 	struct ork_position *at = &planner->at;
 
-	at->slice += block->g.rect.slices.count;
-	if (at->slice < block->g.layout.slices)
+	at->slice += block->key.rect.slices.count;
+	if (at->slice < block->key.layout.slices)
 		return;
 	at->slice = 0;
-	if (++at->panel < ork_panel_count(&block->g.layout))
+	if (++at->panel < ork_panel_count(&block->key.layout))
 		return;
 	at->panel = 0;
 	if (shares_a(planner, ++at->gemm))
 		return;
 	at->row += at->rows;
 	at->rows = 0;
-	if (at->row == block->gemm->m) {
+	if (at->row >= block->gemm->m) {
 		at->row = 0;
 		at->first = at->gemm;
 	}
 	at->gemm = at->first;
-}
-
-static const struct ork_part *part_of(const struct ork_block *block)
-{
-	return &block->gemm->b->parts[ork_block_part(&block->g)];
 }
 
 static struct ork_block *find_input(const struct ork_pack *pack, const struct ork_block *block)
@@ -228,7 +238,7 @@ static struct ork_block *find_input(const struct ork_pack *pack, const struct or
 	return NULL;
 }
 
-static bool same_image(const struct ork_block_key *x, const struct ork_block_key *y)
+static bool same_order(const struct ork_block_key *x, const struct ork_block_key *y)
 {
 	return x->tiling.form == y->tiling.form && x->tiling.a_order == y->tiling.a_order &&
 	       x->rows == y->rows && x->layout.group_k == y->layout.group_k &&
@@ -242,35 +252,46 @@ static bool join_pack(const struct ork_planner *planner, struct ork_pack *pack)
 {
 	struct ork_block *block = &pack->blocks[pack->count];
 	struct ork_block *input = find_input(pack, block), *owner = input;
-	size_t bytes = roundup(ork_a_bytes(&block->g), ORK_LINE_BYTES);
-	uint32_t space = part_of(block)->space;
+	size_t a_bytes = roundup(ork_a_bytes(&block->key), ORK_LINE_BYTES), b_bytes = 0;
+	uint32_t space = block->part.space;
 
 	block->a_in_place = block->gemm->a_buffer && block->gemm->a_space == space;
-	while (owner && !(owner->owns_image && same_image(&owner->g, &block->g)))
+	while (owner && !(owner->stores_a && same_order(&owner->key, &block->key)))
 		owner = owner->next_reader;
-	block->owns_image = !owner && !block->a_in_place;
+	block->stores_a = !owner && !block->a_in_place;
+	if (!block->stores_a)
+		a_bytes = 0;
+	/* Of the run's own B, each block has just its own rectangle, as a part. */
+	if (block->gemm->b->source) {
+		block->part.rect = block->key.part = block->key.rect;
+		b_bytes = ork_rect_bytes(&block->key.layout, &block->key.rect);
+	}
 	if (pack->count &&
 	    (space != pack->space ||
-	     (block->owns_image && pack->a_bytes + bytes > planner->limits.staging_bytes) ||
-	     (!input && (block->rows.first || MAX(pack->a_bytes, pack->c_bytes) >= OVERLAP_BYTES))))
+	     (a_bytes + b_bytes &&
+	      pack->a_bytes + pack->b_bytes + a_bytes + b_bytes > planner->limits.staging_bytes) ||
+	     (!input && (block->rows.first ||
+			 MAX(pack->a_bytes + pack->b_bytes, pack->c_bytes) >= OVERLAP_BYTES))))
 		return false;
 
 	if (input) {
-		block->first_scale = input->first_scale;
+		block->first_row = input->first_row;
 		block->next_reader = input->next_reader;
 		input->next_reader = block;
 	} else {
-		block->first_scale = pack->a.rows;
+		block->first_row = pack->a.rows;
 		pack->inputs[pack->a.input_count++] = block;
 		pack->a.rows += block->rows.count;
 	}
-	block->image = owner ? owner->image : (uint32_t)pack->a_bytes;
+	block->a_at = owner ? owner->a_at : (uint32_t)pack->a_bytes;
 	block->first_expected = pack->a.expected_count;
 	pack->a.expected_count += block->rows.count;
-	pack->a_bytes += block->owns_image ? bytes : 0;
-	pack->c_bytes += ork_c_bytes(&block->g);
+	block->b_at = (uint32_t)pack->b_bytes;
+	pack->a_bytes += a_bytes;
+	pack->b_bytes += b_bytes;
+	pack->c_bytes += ork_c_bytes(&block->key);
 	pack->space = space;
-	pack->positions[pack->count++] = planner->at;
+	pack->count++;
 	return true;
 }
 
@@ -290,43 +311,49 @@ int ork_plan_pack(struct ork_planner *planner, struct ork_pack *pack, struct ork
 	return 0;
 }
 
+static bool same_part(const struct ork_block *x, const struct ork_block *y)
+{
+	return x->gemm == y->gemm && !memcmp(&x->key.part, &y->key.part, sizeof(x->key.part));
+}
+
 static bool may_follow(const struct ork_planner *planner, const struct ork_chain_plan *plan,
 		       const struct ork_block *block)
 {
 	const struct ork_block *last = block - 1;
 
-	if (last->g.tiling.form != block->g.tiling.form || ork_block_deep(last) ||
-	    ork_block_deep(block))
+	if (last->key.tiling.form != block->key.tiling.form || ork_block_partial(last) ||
+	    ork_block_partial(block))
 		return false;
-	if (last->gemm == block->gemm ? part_of(last) != part_of(block) : planner->ordered)
+	if (last->gemm == block->gemm ? !block->gemm->b->source && !same_part(last, block)
+				      : planner->ordered)
 		return false;
-	if (ork_b_type(block->g.layout.type)->one_buffer &&
-	    part_of(last)->buffer != part_of(block)->buffer)
+	if (ork_layout_type(&block->key.layout)->one_buffer &&
+	    last->part.buffer != block->part.buffer)
 		return false;
 	if ((block->gemm->a.index || block->gemm->c.index) &&
-	    (last->g.rows != block->g.rows || plan->count == ROUTED_BLOCKS))
+	    (last->key.rows != block->key.rows || plan->count == ROUTED_BLOCKS))
 		return false;
 	return plan->programs + block->programs <= program_limit(planner, block) &&
-	       plan->c_bytes + ork_c_bytes(&block->g) <= planner->limits.staging_bytes;
+	       plan->c_bytes + ork_c_bytes(&block->key) <= planner->limits.staging_bytes;
 }
 
 static void join_chain(struct ork_chain_plan *plan, struct ork_block *block)
 {
-	uint32_t *slots = block->g.slots;
+	uint32_t *slots = block->key.slots;
 
 	if (!plan->count)
 		slots[DRM_ORK_WEIGHT] = DRM_ORK_WEIGHT;
-	else if (block[-1].gemm == block->gemm)
-		slots[DRM_ORK_WEIGHT] = block[-1].g.slots[DRM_ORK_WEIGHT];
+	else if (same_part(block - 1, block))
+		slots[DRM_ORK_WEIGHT] = block[-1].key.slots[DRM_ORK_WEIGHT];
 	else
 		slots[DRM_ORK_WEIGHT] = plan->slot_count++;
 	slots[DRM_ORK_ACTIVATION] = block->a_in_place ? plan->slot_count++ : DRM_ORK_ACTIVATION;
 	slots[DRM_ORK_OUTPUT] = block->gemm->c_buffer ? plan->slot_count++ : DRM_ORK_OUTPUT;
 	if (!block->a_in_place)
-		plan->a_first = MIN(plan->a_first, block->image);
+		plan->a_first = MIN(plan->a_first, block->a_at);
 	if (!block->gemm->c_buffer) {
-		block->g.c_offset = (uint32_t)plan->c_bytes;
-		plan->c_bytes += ork_c_bytes(&block->g);
+		block->key.c_offset = (uint32_t)plan->c_bytes;
+		plan->c_bytes += ork_c_bytes(&block->key);
 	}
 	plan->programs += block->programs;
 	plan->count++;
@@ -351,11 +378,11 @@ void ork_plan_chain(const struct ork_planner *planner, struct ork_pack *pack,
 	for (struct ork_block *block = plan->blocks; block < plan->blocks + plan->count; block++) {
 		/* A single row is bound by reading the weights, however wide it is. */
 		if (block->gemm->m > 1)
-			results += (size_t)block->g.rows * block->g.rect.columns.count;
+			results += (size_t)block->key.rows * block->key.rect.columns.count;
 		if (block->a_in_place)
 			continue;
-		block->g.a_offset = block->image - (uint32_t)plan->a_first;
-		plan->a_bytes = MAX(plan->a_bytes, block->g.a_offset + ork_a_bytes(&block->g));
+		block->key.a_offset = block->a_at - (uint32_t)plan->a_first;
+		plan->a_bytes = MAX(plan->a_bytes, block->key.a_offset + ork_a_bytes(&block->key));
 	}
 	plan->large = results >= ORK_LARGE_RESULTS;
 }

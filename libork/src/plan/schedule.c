@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
- * The bands of all blocks, laid end to end, make one ribbon of columns, and each core takes a
- * stretch of it. That cuts the fewest tiles, each of which has to fetch its rows of A.
+ * Each mc rows of each block give a line of columns. These are laid end to end, and each core takes
+ * a stretch. That cuts the fewest tiles, each of which has to fetch its rows of A.
  */
-#include "plan/schedule.h"
+#include "plan/partition.h"
 
 #include <math.h>
 
-#include "plan/cost.h"
+#include "plan/tiling.h"
 
 /* Results in a patch: enough to repay a thread, and few enough to keep several busy. */
 #define PATCH_RESULTS 16384
@@ -25,7 +25,6 @@ struct scheduler {
 static struct ork_task task_of(const struct ork_block_key *g, uint32_t slice, struct ork_range rows,
 			       struct ork_range tile)
 {
-	struct ork_rect part = ork_part_rect(&g->layout, ork_block_part(g));
 	struct ork_task task = {
 		.program = { .form = g->tiling.form,
 			     .rows = rows.count,
@@ -36,7 +35,7 @@ static struct ork_task task_of(const struct ork_block_key *g, uint32_t slice, st
 
 	offset[DRM_ORK_ACTIVATION] =
 		g->a_offset + (uint32_t)ork_a_atoms(g, slice, rows.first).first;
-	offset[DRM_ORK_WEIGHT] = (uint32_t)ork_rect_offset(&g->layout, &part, slice, tile.first);
+	offset[DRM_ORK_WEIGHT] = (uint32_t)ork_rect_offset(&g->layout, &g->part, slice, tile.first);
 	offset[DRM_ORK_OUTPUT] =
 		g->c_offset + (uint32_t)ork_c_atoms(g, slice, rows.first, tile, tile.first).first;
 	memcpy(task.slots, g->slots, sizeof(task.slots));
@@ -46,10 +45,10 @@ static struct ork_task task_of(const struct ork_block_key *g, uint32_t slice, st
 static void emit_tile(struct scheduler *d, uint32_t block, struct ork_range rows,
 		      struct ork_range tile)
 {
-	const struct ork_block_key *g = &d->plan->blocks[block].g;
+	const struct ork_block_key *g = &d->plan->blocks[block].key;
 	uint32_t width =
 		MIN(roundup(howmany(PATCH_RESULTS * g->split, rows.count), 64), ORK_UNPACK_COLUMNS);
-	uint32_t end = MIN(ork_range_end(tile), g->layout.n);
+	uint32_t end = ork_range_end(tile);
 	struct ork_schedule *schedule = d->schedule;
 
 	for (uint32_t s = g->rect.slices.first; s < ork_range_end(g->rect.slices); s++) {
@@ -97,7 +96,7 @@ static uint32_t affordable(const struct scheduler *d, const struct ork_tiling *t
 
 static void schedule_rows(struct scheduler *d, uint32_t block, struct ork_range rows)
 {
-	const struct ork_block_key *g = &d->plan->blocks[block].g;
+	const struct ork_block_key *g = &d->plan->blocks[block].key;
 	struct ork_cost cost = ork_tile_cost(g, rows.count);
 	struct ork_range left = g->rect.columns;
 
@@ -126,8 +125,8 @@ static void schedule_rows(struct scheduler *d, uint32_t block, struct ork_range 
 static double schedule_all(struct scheduler d)
 {
 	for (uint32_t i = 0; i < d.plan->count; i++) {
-		const struct ork_block_key *g = &d.plan->blocks[i].g;
-		/* A tile's weights stay on the chip only if all its bands follow each other. */
+		const struct ork_block_key *g = &d.plan->blocks[i].key;
+		/* A tile's weights stay on the chip only if all its rows follow each other. */
 		uint32_t height =
 			ork_form_get(g->tiling.form)->reuses_weights ? g->rows : g->tiling.mc;
 

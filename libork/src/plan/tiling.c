@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "plan/tiling.h"
 
-#include "plan/cost.h"
-
 /* Fewer rows than this on a core do not repay its reading the weights again. */
 #define MIN_CORE_ROWS 16
 /* With more rows than these, boards have run ORK_FORM_I4 no wider than this. */
 #define I4_FEW_ROWS 16
 #define I4_COLUMNS 1024
-#define ROUTED_STEP 32
 /* The kernel lets wide fp16 have one, as boards have run that. But shapes beside it hang. */
 #define MIN_WEIGHT_BANKS 2
 /* With more rows, boards have run ORK_FORM_I4_PANEL only with its weights on the chip. */
@@ -51,17 +48,6 @@ static struct lengths lengths_of(const struct ork_layout *layout)
 				   ork_slice_k(layout, layout->slices - 1) } };
 }
 
-uint32_t ork_padded_rows(const struct ork_gemm *gemm, uint32_t rows)
-{
-	uint32_t padded = 1;
-
-	if (!gemm->a.index && !gemm->c.index)
-		return rows;
-	while (padded < MIN(rows, ROUTED_STEP))
-		padded *= 2;
-	return roundup(rows, padded);
-}
-
 /* Whether the kernel admits the widest tile, and it keeps clear of the splits that have hung. */
 static bool admitted(const struct ork_block_key *g, uint32_t rows, uint32_t k)
 {
@@ -100,7 +86,7 @@ static uint32_t row_cap(const struct ork_block_key *g, uint32_t k, uint32_t most
 	return good * unit;
 }
 
-/* Some forms have holes below their cap, so the last band needs its own test. */
+/* Some forms have holes below their cap, so the last rows need their own test. */
 static bool mc_admitted(const struct ork_block_key *g, const struct lengths *lengths, uint32_t mc)
 {
 	uint32_t tail = g->rows % mc;
@@ -113,7 +99,7 @@ static bool mc_admitted(const struct ork_block_key *g, const struct lengths *len
 	return true;
 }
 
-/* With @even, no band is much lower than the others. */
+/* With @even, no tile is much lower than the others. */
 static void set_mc(struct ork_block_key *g, uint32_t most, bool even)
 {
 	struct lengths lengths = lengths_of(&g->layout);
@@ -148,10 +134,9 @@ static void fix_width(struct ork_block_key *g, uint32_t columns)
 static void set_form(struct ork_block *block, uint32_t form)
 {
 	const struct ork_form_desc *desc = ork_form_get(form);
-	struct ork_block_key *g = &block->g;
+	struct ork_block_key *g = &block->key;
 
-	g->rows = roundup(ork_padded_rows(block->gemm, block->rows.count) * g->split,
-			  desc->row_align);
+	g->rows = roundup(block->at.rows * g->split, desc->row_align);
 	g->tiling = (struct ork_tiling){
 		.form = form,
 		.a_order = desc->input_order,
@@ -164,11 +149,11 @@ static void set_form(struct ork_block *block, uint32_t form)
 static void tile_unpadded(struct ork_block *block, uint32_t form,
 			  const struct ork_tiling_goal *goal)
 {
-	struct ork_block_key *g = &block->g;
+	struct ork_block_key *g = &block->key;
 	uint32_t most;
 
 	set_form(block, form);
-	if (block->gemm->c_buffer && block->gemm->m > 1)
+	if (block->gemm->c_buffer && block->gemm->m_padded > 1)
 		fix_width(g, ORK_MAX_PANEL);
 	else if (goal->tile_columns)
 		fix_width(g, goal->tile_columns);
@@ -178,7 +163,7 @@ static void tile_unpadded(struct ork_block *block, uint32_t form,
 	set_mc(g, most, true);
 }
 
-/* Whether narrower tiles would let the CPU start sooner. With several bands it can as it is. */
+/* Whether narrower tiles would let the CPU start sooner. Beyond mc rows it can already. */
 static bool worth_cutting(const struct ork_block_key *g, const struct ork_tiling_goal *goal)
 {
 	return g->tiling.step < g->tiling.nc && goal->results >= ORK_LARGE_RESULTS &&
@@ -187,17 +172,18 @@ static bool worth_cutting(const struct ork_block_key *g, const struct ork_tiling
 
 static void tile_fast(struct ork_block *block, const struct ork_tiling_goal *goal)
 {
-	const struct ork_b_type *type = ork_b_type(block->g.layout.type);
-	struct ork_block_key basic = block->g;
+	const struct ork_b_type *type = ork_layout_type(&block->key.layout);
+	struct ork_block_key basic = block->key;
 
 	if (goal->tallest * basic.split < type->fast_rows)
 		return;
 	tile_unpadded(block, type->fast_form, goal);
-	/* Every band reads all the weights, which the better layout cannot make up for. */
-	if (2 * block->g.tiling.mc < basic.tiling.mc)
-		block->g = basic;
-	else if (worth_cutting(&block->g, goal))
-		block->g.tiling.nc = ork_overlapping_width(&block->g, goal->results, goal->cores);
+	/* Every mc rows read all the weights, which the better layout cannot make up for. */
+	if (2 * block->key.tiling.mc < basic.tiling.mc)
+		block->key = basic;
+	else if (worth_cutting(&block->key, goal))
+		block->key.tiling.nc =
+			ork_overlapping_width(&block->key, goal->results, goal->cores);
 }
 
 static uint32_t last_rows(const struct ork_block_key *g, uint32_t mc)
@@ -206,7 +192,7 @@ static uint32_t last_rows(const struct ork_block_key *g, uint32_t mc)
 }
 
 /*
- * Nothing overlaps the work on a core's last program, so a slightly lower band that shortens the
+ * Nothing overlaps the work on a core's last program, so a slightly lower mc that shortens the
  * last one can repay its extra programs. The weights of the two costs were fitted on a board.
  */
 static void balance_tail(struct ork_block_key *g, uint32_t cores)
@@ -231,7 +217,7 @@ static void balance_tail(struct ork_block_key *g, uint32_t cores)
 static void tile_batched(struct ork_block *block, uint32_t level,
 			 const struct ork_tiling_goal *goal)
 {
-	struct ork_block_key *g = &block->g;
+	struct ork_block_key *g = &block->key;
 	struct lengths lengths = lengths_of(&g->layout);
 	uint32_t rows = level == ORK_LEVEL_SAFE ? BATCH_SAFE_ROWS : UINT32_MAX;
 	uint32_t columns = BATCH_FITTED_WEIGHTS / g->layout.k_slice;
@@ -258,12 +244,12 @@ static void tile_batched(struct ork_block *block, uint32_t level,
 /* With one row, the native orders are row-major. */
 static void tile_rows_singly(struct ork_block *block)
 {
-	struct ork_tiling *tiling = &block->g.tiling;
+	struct ork_tiling *tiling = &block->key.tiling;
 
 	set_form(block, ORK_FORM_I4);
 	tiling->a_order = ORK_ORDER_ROWS;
 	tiling->c_order = ORK_ORDER_ROWS;
-	tiling->mc = MIN(block->g.rows, MIN_CORE_ROWS);
+	tiling->mc = MIN(block->key.rows, MIN_CORE_ROWS);
 	tiling->long_rows = 1;
 	tiling->short_rows = 1;
 }
@@ -275,14 +261,14 @@ static void tile_at(struct ork_block *block, uint32_t level, const struct ork_ti
 	else if (level >= ORK_LEVEL_WIDE)
 		tile_batched(block, level, goal);
 	else
-		tile_unpadded(block, ork_b_type(block->g.layout.type)->form, goal);
+		tile_unpadded(block, ork_layout_type(&block->key.layout)->form, goal);
 	if (level == ORK_LEVEL_FAST)
 		tile_fast(block, goal);
 }
 
 int ork_tile(struct ork_block *block, const struct ork_tiling_goal *goal, struct ork_error *err)
 {
-	struct ork_block_key *g = &block->g;
+	struct ork_block_key *g = &block->key;
 	uint32_t forced;
 
 	/* Forced rows that do not suit the fast form may suit the basic one. */
@@ -304,19 +290,19 @@ int ork_tile(struct ork_block *block, const struct ork_tiling_goal *goal, struct
 
 uint32_t ork_level_below(const struct ork_block *block, const struct ork_tiling_goal *goal)
 {
-	uint32_t form = block->g.tiling.form;
+	uint32_t form = block->key.tiling.form;
 	struct ork_block trial;
 
 	if (ork_form_get(form)->base != form)
 		return ORK_LEVEL_BASIC;
-	if (block->g.layout.type != ORK_I4)
+	if (!ork_layout_type(&block->key.layout)->batched)
 		return 0;
 	if (block->gemm->level < ORK_LEVEL_WIDE)
 		return ORK_LEVEL_WIDE;
 	trial = *block;
 	for (uint32_t level = block->gemm->level + 1; level <= ORK_LEVEL_SAFE; level++) {
 		tile_at(&trial, level, goal);
-		if (memcmp(&trial.g.tiling, &block->g.tiling, sizeof(trial.g.tiling)) != 0)
+		if (memcmp(&trial.key.tiling, &block->key.tiling, sizeof(trial.key.tiling)) != 0)
 			return level;
 	}
 	return 0;

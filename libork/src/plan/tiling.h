@@ -27,11 +27,22 @@ struct ork_tiling_goal {
 	uint64_t results; /* of the whole batch */
 };
 
-/* Routed rows are padded, so that counts that keep changing need few chains. */
-uint32_t ork_padded_rows(const struct ork_gemm *gemm, uint32_t rows);
 /* Sets the rows and the tiling of a block that has its rect. Fails if forced rows do not fit. */
 int ork_tile(struct ork_block *block, const struct ork_tiling_goal *goal, struct ork_error *err);
 /* The next level that tiles @block differently, or 0 if there is none. */
 uint32_t ork_level_below(const struct ork_block *block, const struct ork_tiling_goal *goal);
+
+/* cost.c */
+
+struct ork_cost {
+	double tile_ns;
+	double column_ns;
+};
+
+/* For one tile of @rows, cut at each mc, in all the block's slices. */
+struct ork_cost ork_tile_cost(const struct ork_block_key *g, uint32_t rows);
+uint64_t ork_tile_programs(const struct ork_block_key *g, uint32_t rows);
+/* The width of tile that gets a batch of so many @results done soonest. */
+uint32_t ork_overlapping_width(const struct ork_block_key *g, uint64_t results, uint32_t cores);
 
 #endif /* ORK_PLAN_TILING_H */

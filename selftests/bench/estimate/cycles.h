@@ -3,6 +3,8 @@
 #ifndef ESTIMATE_CYCLES_H
 #define ESTIMATE_CYCLES_H
 
+#include "kernels/kernels.h"
+
 /* Each gives cycles for one value, or for one byte of those that take bytes. */
 enum loop {
 	PACK_I4,
@@ -20,19 +22,12 @@ enum loop {
 	SEED_LONG,
 	SCAN_SHORT,
 	SCAN_LONG,
+	MANY_COLUMN_SUMS, /* one w4a8 row in one slice, with MANY_SLICES rows of column sums */
 	UNPACK /* and on: for one column, by UNPACK_LOOP() */
 };
 
 /* The module's line loops are vectorised from this many bytes on. */
 #define LONG_RUN 512
-
-enum sums {
-	SUMS_I32,
-	SUMS_I16,
-	SUMS_W4A8,
-	SUMS_F32,
-	SUMS_KINDS
-};
 
 /* The bits of a variant of unpacking. Other numbers of rows and slices are interpolated. */
 #define UNPACK_ADDS 1
@@ -45,6 +40,6 @@ enum sums {
 
 #define UNPACK_LOOP(sums, variant) (UNPACK + (sums)*UNPACK_VARIANTS + (variant))
 
-extern const double loop_cycles[UNPACK_LOOP(SUMS_KINDS, 0)];
+extern const double loop_cycles[UNPACK_LOOP(ORK_SUMS_F32 + 1, 0)];
 
 #endif /* ESTIMATE_CYCLES_H */

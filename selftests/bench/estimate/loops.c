@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Stand-ins for libork's inner loops, which the linker puts behind ork_kernels(). Each notes the
- * memory that its loop touches and the cycles that it takes, and gives the result for zeros.
+ * memory that its loop touches and the cycles that it takes, and gives a result that is nothing
+ * special.
  */
 #include "bench/lines.h"
 #include "cache.h"
 #include "cost.h"
 #include "cycles.h"
-#include "format/verify.h"
+#include "format/unpack_c.h"
 #include "kernels/kernels.h"
 #include "wrap.h"
 
@@ -63,13 +64,14 @@ static uint32_t largest(const float *in, size_t count)
 {
 	cache_read(in, count * sizeof(*in));
 	run(LARGEST, count);
-	return 0;
+	return ork_float_bits(1);
 }
 
-static uint32_t rotate(float *out, const float *in, size_t count)
+static uint32_t rotate(float *out, const float *in, const float *gains, size_t count)
 {
+	cache_read(gains, count * sizeof(*gains));
 	convert(ROTATE, out, sizeof(*out), in, sizeof(*in), count);
-	return 0;
+	return ork_float_bits(1);
 }
 
 static void quantise(int8_t *out, const float *in, float factor, size_t count)
@@ -84,10 +86,10 @@ static void narrow(uint16_t *out, const float *in, float factor, size_t count)
 	convert(NARROW, out, sizeof(*out), in, sizeof(*in), count);
 }
 
-static uint32_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
+static uint64_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
 {
 	cache_read(values, count);
-	cache_read(digits, 4 * count);
+	cache_read(digits, ORK_DIGITS * count);
 	run(DOT_I8, count);
 	return 0;
 }
@@ -106,16 +108,20 @@ static double interpolate(double one, double at_many, double many, size_t x)
 	return one + (at_many - one) * ((double)x - 1) / (many - 1);
 }
 
-static double unpack_cycles(const struct ork_unpack *u, enum sums sums)
+static double unpack_cycles(const struct ork_unpack *u)
 {
 	const double *few = &loop_cycles[UNPACK_LOOP(
-		sums, (u->add ? UNPACK_ADDS : 0) | (u->factors ? UNPACK_CHECKS : 0))];
+		u->kind, (u->add ? UNPACK_ADDS : 0) | (u->factors ? UNPACK_CHECKS : 0))];
 	const double *many = few + UNPACK_MANY_SLICES;
+	double column_sum =
+		(loop_cycles[MANY_COLUMN_SUMS] - loop_cycles[UNPACK_LOOP(ORK_SUMS_W4A8, 0)]) /
+		(MANY_SLICES - 1);
 
 	return (double)u->columns *
-	       interpolate(interpolate(few[0], few[UNPACK_MANY_ROWS], MANY_ROWS, u->rows),
-			   interpolate(many[0], many[UNPACK_MANY_ROWS], MANY_ROWS, u->rows),
-			   MANY_SLICES, u->slices);
+	       (column_sum * ((double)MAX(u->column_sum_rows, 1) - 1) +
+		interpolate(interpolate(few[0], few[UNPACK_MANY_ROWS], MANY_ROWS, u->rows),
+			    interpolate(many[0], many[UNPACK_MANY_ROWS], MANY_ROWS, u->rows),
+			    MANY_SLICES, u->slices));
 }
 
 static void read_columns(const void *array, const struct ork_unpack *u)
@@ -135,39 +141,21 @@ static void read_down(const uint8_t *top, const struct ork_unpack *u, size_t byt
 		cache_read(top + row * u->row_stride, bytes);
 }
 
-static void unpack(const struct ork_unpack *u, enum sums sums, size_t cell)
+static void unpack(const struct ork_unpack *u)
 {
 	for (size_t slice = 0; slice < u->slices; slice++)
-		for (size_t n = 0; n < u->columns; n += ORK_ATOM_BYTES / cell)
-			read_down(ork_unpack_at(u, n, cell) + slice * u->slice_stride, u,
-				  ORK_ATOM_BYTES + (sums == SUMS_W4A8 ? u->low_at : 0));
+		for (size_t n = 0; n < u->columns; n += ORK_ATOM_BYTES / ork_sum_size(u->kind))
+			read_down(ork_unpack_at(u, n) + slice * u->slice_stride, u,
+				  ORK_ATOM_BYTES + (u->kind == ORK_SUMS_W4A8 ? u->low_at : 0));
+	for (size_t row = 0; row < u->column_sum_rows; row++)
+		cache_read(u->column_sums + row * u->column_sum_stride + u->first,
+			   u->columns * sizeof(*u->column_sums));
 	read_columns(u->factors, u);
-	read_columns(sums == SUMS_W4A8 ? u->column_sums : NULL, u);
-	read_columns(u->b_scales, u);
-	read_columns(u->bias, u);
+	read_columns(u->epilogue.b_scales, u);
+	read_columns(u->epilogue.bias, u);
 	for (size_t row = 0; u->c && row < u->rows; row++)
 		cache_write((uint32_t *)u->c[row] + u->first, u->columns * sizeof(uint32_t));
-	cost_loop(unpack_cycles(u, sums));
-}
-
-static void unpack_i32(const struct ork_unpack *u)
-{
-	unpack(u, SUMS_I32, 4);
-}
-
-static void unpack_i16(const struct ork_unpack *u)
-{
-	unpack(u, SUMS_I16, 2);
-}
-
-static void unpack_w4a8(const struct ork_unpack *u)
-{
-	unpack(u, SUMS_W4A8, 2);
-}
-
-static void unpack_f32(const struct ork_unpack *u)
-{
-	unpack(u, SUMS_F32, 4);
+	cost_loop(unpack_cycles(u));
 }
 
 /* The loops that pack weights are missing, so a timed call that reached one would crash. */
@@ -182,10 +170,7 @@ static const struct ork_kernels counted = {
 	.narrow = narrow,
 	.dot_i8 = dot_i8,
 	.dot_f16 = dot_f16,
-	.unpack_i32 = unpack_i32,
-	.unpack_i16 = unpack_i16,
-	.unpack_w4a8 = unpack_w4a8,
-	.unpack_f32 = unpack_f32,
+	.unpack = unpack,
 };
 
 WRAP(const struct ork_kernels *, ork_kernels, (void))

@@ -31,7 +31,7 @@ __attribute__((noinline)) void probe_mark(void)
 	__asm__ volatile("" : : : "memory");
 }
 
-static void probe_unpack(enum sums sums, void (*unpack)(const struct ork_unpack *u))
+static void probe_unpack(enum ork_sums sums, const struct ork_kernels *k)
 {
 	static union ork_checksum found[MANY_ROWS];
 	void *rows[MANY_ROWS];
@@ -40,8 +40,9 @@ static void probe_unpack(enum sums sums, void (*unpack)(const struct ork_unpack 
 		rows[i] = out + i * COLUMNS;
 	for (int variant = 0; variant < UNPACK_VARIANTS; variant++) {
 		size_t count = variant & UNPACK_MANY_ROWS ? MANY_ROWS : 1;
-		size_t row = sums == SUMS_W4A8 ? 32 : 16;
+		size_t row = sums == ORK_SUMS_W4A8 ? 32 : 16;
 		struct ork_unpack u = {
+			.kind = sums,
 			.sums = (const uint8_t *)in,
 			.rows = count,
 			.columns = COLUMNS,
@@ -53,15 +54,19 @@ static void probe_unpack(enum sums sums, void (*unpack)(const struct ork_unpack 
 			.low_at = 16,
 			.factors = variant & UNPACK_CHECKS ? in : NULL,
 			.found = found,
-			.column_sums = (const int32_t *)in,
+			.column_sums = (const int16_t *)in,
+			.column_sum_rows = sums == ORK_SUMS_W4A8,
 			.c = rows,
 			.add = variant & UNPACK_ADDS,
 			/* The benchmark scales all but int4's plain sums. */
-			.a_scales = sums == SUMS_I16 ? NULL : in,
-			.b_scales = in,
+			.epilogue.a_scales = sums == ORK_SUMS_I16 ? NULL : in,
+			.epilogue.b_scales = in,
 		};
 
-		PROBE(UNPACK_LOOP(sums, variant), COLUMNS, unpack(&u));
+		PROBE(UNPACK_LOOP(sums, variant), COLUMNS, k->unpack(&u));
+		u.column_sum_rows = MANY_SLICES;
+		if (sums == ORK_SUMS_W4A8 && !variant)
+			PROBE(MANY_COLUMN_SUMS, COLUMNS, k->unpack(&u));
 	}
 }
 
@@ -92,15 +97,13 @@ int main(void)
 	PROBE(COPY_ATOMS, VALUES, k->copy_atoms(atoms, 32, bytes, VALUES));
 	PROBE(WIDEN, VALUES, k->widen(out, bytes, VALUES));
 	PROBE(LARGEST, VALUES, k->largest(in, VALUES));
-	PROBE(ROTATE, ORK_MAX_ROTATION, k->rotate(out, in, ORK_MAX_ROTATION));
+	PROBE(ROTATE, ORK_MAX_ROTATION, k->rotate(out, in, in, ORK_MAX_ROTATION));
 	PROBE(QUANTISE, VALUES, k->quantise((int8_t *)out, in, 1, VALUES));
 	PROBE(NARROW, VALUES, k->narrow((uint16_t *)out, in, 1, VALUES));
 	PROBE(DOT_I8, VALUES, k->dot_i8(values, values, VALUES));
 	PROBE(DOT_F16, VALUES, k->dot_f16(sums, bytes, in, VALUES));
 	probe_lines(run, chunk);
-	probe_unpack(SUMS_I32, k->unpack_i32);
-	probe_unpack(SUMS_I16, k->unpack_i16);
-	probe_unpack(SUMS_W4A8, k->unpack_w4a8);
-	probe_unpack(SUMS_F32, k->unpack_f32);
+	for (enum ork_sums kind = ORK_SUMS_I32; kind <= ORK_SUMS_F32; kind++)
+		probe_unpack(kind, k);
 	return 0;
 }

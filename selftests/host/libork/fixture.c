@@ -3,6 +3,8 @@
 
 #include <ftw.h>
 
+#include "exec/context.h"
+
 struct ork_context *context;
 static char *cache;
 
@@ -16,6 +18,8 @@ void reopen(const char *command)
 	if (ork_context_create(NULL, &context, &error))
 		printf("# %s\n", error.message);
 	MUST(context);
+	/* The check's factors, which are otherwise new in each process. */
+	context->seed = 0;
 }
 
 struct drm_ork_query query(void)
@@ -95,7 +99,17 @@ static struct trial random_trial(struct rng *rng)
 	return t;
 }
 
-void run_random(uint64_t seed, int count)
+int run_own(struct trial *t)
+{
+	const struct ork_weight_source source = trial_source(t);
+	struct ork_op op = trial_op(t);
+
+	op.weight = NULL;
+	op.b = &source;
+	return ork_matmul_batch(context, &op, 1, NULL, &t->report, &t->error);
+}
+
+static void run_random_trials(uint64_t seed, int count, bool own)
 {
 	struct rng rng = { seed };
 	uint32_t forms = 0;
@@ -106,14 +120,25 @@ void run_random(uint64_t seed, int count)
 		struct trial t = random_trial(&rng);
 
 		configure(STRICT | flags[rng_range(&rng, 0, 3)], .cores = rng_range(&rng, 0, 3));
-		trial_pack(&t, context);
-		if (trial_run(&t, context) || trial_wrong(&t))
+		if (!own)
+			trial_pack(&t, context);
+		if ((own ? run_own(&t) : trial_run(&t, context)) || trial_wrong(&t))
 			fail_msg("type %u, flags %u, group %u, %ux%ux%u is wrong. %s", t.type,
 				 t.flags, t.group, t.m, t.k, t.n, t.error.message);
 		forms |= 1U << t.report.form;
 		trial_free(&t);
 	}
 	assert_int_equal(forms, EVERY_FORM);
+}
+
+void run_random(uint64_t seed, int count)
+{
+	run_random_trials(seed, count, false);
+}
+
+void run_random_own(uint64_t seed, int count)
+{
+	run_random_trials(seed, count, true);
 }
 
 void assert_exact_again(struct trial *t, void **graded)

@@ -46,6 +46,10 @@ uint32_t log_uniform(struct rng *rng, uint32_t bits);
 #define EVERY_FORM ((1U << ORK_FORM_COUNT) - 1)
 /* Trials of every kind and shape. It fails unless every form has run. */
 void run_random(uint64_t seed, int count);
+/* The same, with each B as its run's own. */
+void run_random_own(uint64_t seed, int count);
+/* Like trial_run(), for a filled trial that need not be packed. */
+int run_own(struct trial *t);
 /* An int4 trial, @runs times in each form. With @soft, its slices are as long as can be. */
 void run_on_every_board(struct trial t, bool soft, int runs);
 /* Repeats a trial, unchecked, until it has been exact through several reruns. */

@@ -9,7 +9,7 @@ __thread void (*before_ioctl)(void);
 
 void meter_reset(void)
 {
-	meter.ioctls = meter.chains_created = meter.allocations = 0;
+	meter.ioctls = meter.chains_created = meter.buffers_created = meter.allocations = 0;
 	meter.heap_bytes = meter.most_heap_bytes = 0;
 }
 
@@ -39,6 +39,7 @@ WRAP(int, drmIoctl, int fd, unsigned long request, void *args)
 {
 	meter.ioctls++;
 	meter.chains_created += request == DRM_IOCTL_ORK_CHAIN_CREATE;
+	meter.buffers_created += request == DRM_IOCTL_ORK_BUFFER_CREATE;
 	if (before_ioctl)
 		before_ioctl();
 	return __real_drmIoctl(fd, request, args);

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 struct meter {
-	atomic_long ioctls, chains_created, allocations;
+	atomic_long ioctls, chains_created, buffers_created, allocations;
 	atomic_long heap_bytes, most_heap_bytes;
 };
 

@@ -5,8 +5,8 @@
  */
 #include <math.h>
 
+#include "exec/weight.h"
 #include "fixture.h"
-#include "format/checksum.h"
 #include "lib/reference.h"
 
 /* What the manual promises to catch in one fp16 result, as a share of C's RMS. */
@@ -86,15 +86,14 @@ static double damage(const struct subject *s)
 /* Of a run that passed: whether it has a large error, which others offset in the row's checksum. */
 static bool cancelled(const struct subject *s)
 {
-	float *factors = must_alloc(s->cells, sizeof(*factors));
+	const uint32_t *factors = s->trial->weight->b.factors;
 	double sum = 0, squares = 0;
 
-	ork_make_factors(factors, true, s->cells);
 	for (size_t i = 0; i < s->cells; i++) {
-		sum += factors[i] * ((double)((const float *)s->c)[i] - s->clean[i]);
+		sum += ork_bits_float(factors[i]) *
+		       ((double)((const float *)s->c)[i] - s->clean[i]);
 		squares += (double)s->clean[i] * s->clean[i];
 	}
-	free(factors);
 	/* No factor is below 1, so a lone error never counts. */
 	return damage(s) >= CAUGHT && fabs(sum) < CAUGHT * sqrt(squares / (double)s->cells);
 }

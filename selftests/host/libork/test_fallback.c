@@ -16,11 +16,9 @@ static struct ork_gemm *gemm_of(uint32_t type, uint32_t m, uint32_t n, uint32_t 
 	static struct ork_packed_b b;
 	static struct ork_gemm gemm;
 
-	b.layout = (struct ork_layout){ .type = type, .k = 256, .n = n };
-	MUST(!ork_layout_init(&b.layout, NULL));
-	gemm = (struct ork_gemm){
-		.type = ork_gemm_type(type, false, 0), .b = &b, .m = m, .level = level
-	};
+	b.desc = (struct ork_b_desc){ .type = type, .k = 256, .n = n };
+	MUST(!ork_layout_init(&b.layout, &b.desc, NULL));
+	gemm = (struct ork_gemm){ &ork_b_types[type].same, &b, m, m, .level = level };
 	return &gemm;
 }
 
@@ -146,11 +144,12 @@ static void a_full_table_forgets_the_oldest(void **state)
 {
 	reload(&table);
 	for (uint32_t n = 1; n <= ORK_FALLBACK_ENTRIES + 5; n++)
-		ork_fallback_add(&table, gemm_of(ORK_I4, 1, n, ORK_LEVEL_SAFE), ORK_FORM_I4_BATCH);
+		ork_fallback_add(&table, gemm_of(ORK_I4, 1, 64 * n, ORK_LEVEL_SAFE),
+				 ORK_FORM_I4_BATCH);
 	assert_int_equal(ork_fallbacks_list(&table, NULL, 0), ORK_FALLBACK_ENTRIES);
 	for (uint32_t n = 1; n <= ORK_FALLBACK_ENTRIES + 5; n++)
 		assert_int_equal(
-			ork_fallback_level(&table, gemm_of(ORK_I4, 1, n, 0), ORK_LEVEL_WIDE),
+			ork_fallback_level(&table, gemm_of(ORK_I4, 1, 64 * n, 0), ORK_LEVEL_WIDE),
 			n > 5 ? ORK_LEVEL_SAFE : ORK_LEVEL_WIDE);
 }
 

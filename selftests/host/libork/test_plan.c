@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The planner. Only the kernel's checker is needed of the device: nothing runs. */
 #include "fixture.h"
-#include "plan/schedule.h"
+#include "plan/partition.h"
 
 static uint64_t scramble(uint64_t axis, uint64_t place)
 {
@@ -21,9 +21,9 @@ static uint64_t signature(struct ork_range rows, struct ork_range k, struct ork_
 /* Finds a program's place in the matmul from its input offsets alone. */
 static uint64_t locate(const struct ork_block *block, const struct ork_program *p)
 {
-	const struct ork_block_key *g = &block->g;
+	const struct ork_block_key *g = &block->key;
 	const struct ork_layout *layout = &g->layout;
-	struct ork_rect part = ork_part_rect(layout, ork_block_part(g));
+	struct ork_rect part = g->part;
 	size_t bits = ork_form_get(p->form)->input_bits, row_bytes = p->k * bits / 8;
 	size_t a = p->offset[DRM_ORK_ACTIVATION] - g->a_offset, b = p->offset[DRM_ORK_WEIGHT];
 	uint32_t slice = part.slices.first, rows = block->rows.count * g->split, row;
@@ -72,7 +72,7 @@ static uint64_t check_chain(const struct ork_chain_plan *plan, const struct ork_
 
 	assert_true(plan->a_bytes <= limits->staging_bytes &&
 		    plan->c_bytes <= limits->staging_bytes);
-	assert_in_range(plan->programs, 1, plan->blocks->g.layout.type == ORK_F16 ? 512 : 4095);
+	assert_in_range(plan->programs, 1, plan->blocks->key.layout.type == ORK_F16 ? 512 : 4095);
 	MUST(ork_schedule(plan, &schedule, tasks));
 	free(schedule.patches);
 	assert_in_range(schedule.programs, 1, plan->programs);
@@ -86,7 +86,7 @@ static uint64_t check_chain(const struct ork_chain_plan *plan, const struct ork_
 		const struct ork_program *p = &task->program;
 		size_t output = ork_form_extent(p, DRM_ORK_OUTPUT);
 
-		while (block->g.c_offset > p->offset[DRM_ORK_OUTPUT])
+		while (block->key.c_offset > p->offset[DRM_ORK_OUTPUT])
 			block--;
 		assert_proven_geometry(p);
 		assert_true(p->offset[DRM_ORK_OUTPUT] + output <= plan->c_bytes);
@@ -106,7 +106,9 @@ static void check_random_plan(struct rng *rng)
 	static const uint32_t routed_rows[1];
 	static struct ork_pack pack;
 	struct ork_options options = { .cores = rng_range(rng, 1, 3) };
-	struct ork_packed_b b = { .layout.type = rng_range(rng, 0, 2) };
+	struct ork_packed_b b = { .desc.type = rng_range(rng, 0, 2) };
+	const struct ork_b_type *type = &ork_b_types[b.desc.type];
+	struct ork_source own;
 	struct ork_layout *layout = &b.layout;
 	struct drm_ork_query device = query();
 	struct ork_gemm gemm = { .b = &b };
@@ -116,21 +118,22 @@ static void check_random_plan(struct rng *rng)
 
 	do {
 		gemm.m = log_uniform(rng, 13);
-		layout->k = log_uniform(rng, 17);
-		layout->n = log_uniform(rng, 18);
-	} while ((uint64_t)(gemm.m + 32) * (layout->k + 512) * (layout->n + 256) > 1ULL << 31);
-	layout->floats = rng_range(rng, 0, 1);
-	layout->group = rng_range(rng, 0, 5) ? 0 : 256 * rng_range(rng, 1, 20);
-	MUST(!ork_layout_init(layout, NULL));
+		b.desc.k = log_uniform(rng, 17);
+		b.desc.n = log_uniform(rng, 18);
+	} while ((uint64_t)(gemm.m + 32) * (b.desc.k + 512) * (b.desc.n + 256) > 1ULL << 31);
+	b.desc.rotated = rng_range(rng, 0, 1);
+	b.desc.group = rng_range(rng, 0, 5) ? 0 : 256 * rng_range(rng, 1, 20);
+	MUST(!ork_layout_init(layout, &b.desc, NULL));
 	if (layout->type == ORK_I4)
 		ork_layout_set_slice(layout, 32 * rng_range(rng, 15, 64));
-	gemm.type = ork_gemm_type(layout->type, layout->floats,
-				  layout->type == ORK_I4 ? rng_range(rng, 0, ORK_OP_W4A8) : 0);
+	gemm.type = rng_range(rng, 0, 1) ? &type->same : &type->wide;
 	gemm.a.index = rng_range(rng, 0, 5) ? NULL : routed_rows;
+	b.source = rng_range(rng, 0, 5) ? NULL : &own;
+	gemm.m_padded = gemm.a.index || b.source ? ork_padded_rows(gemm.m) : gemm.m;
 	device.space_size >>= rng_range(rng, 0, 1) * rng_range(rng, 8, 10);
 	limits = ork_limits_of(&device);
-	ork_layout_cut(layout, limits.part_bytes);
-	b.parts = must_alloc(ork_part_count(layout), sizeof(*b.parts));
+	ork_layout_cut(layout, b.source ? limits.staging_bytes / 2 : limits.part_bytes,
+		       b.source ? UINT32_MAX : ORK_MAX_SLICE);
 	ork_planner_init(&planner, &gemm, 1, &limits, &options);
 	if (rng_range(rng, 0, 1))
 		gemm.level =
@@ -148,7 +151,6 @@ static void check_random_plan(struct rng *rng)
 	assert_int_equal(total, signature((struct ork_range){ 0, gemm.m * gemm.type->split },
 					  (struct ork_range){ 0, layout->k_padded },
 					  (struct ork_range){ 0, layout->n_padded }));
-	free(b.parts);
 }
 
 static void random_plans_cover_each_output_once(void **state)

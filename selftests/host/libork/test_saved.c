@@ -36,9 +36,9 @@ static void version_1_is_pinned(void **state)
 		size_t bits = samples[i].bits, bytes = bits == 16 ? 2 : 1;
 		size_t size = 32 + 1120 * 32 + header[7] * sizeof(scales) + 8;
 		uint8_t *saved = must_alloc(size, 1), b[1100 * 3 * 2], back[sizeof(b)], *again;
-		struct ork_weight_source source = { header[2], 1100, 3, header[5],
-						    b,	       0,    0, header[7] ? scales : NULL,
-						    { 0 } };
+		struct ork_weight_source source = {
+			header[2], 1100, 3, header[5], b, .scales = header[7] ? scales : NULL
+		};
 		struct ork_weight_info info;
 
 		memcpy(saved, header, 32);

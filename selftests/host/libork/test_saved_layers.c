@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Version 2 of the saved format, which holds a float layer. */
+/* The saved formats that hold a float layer. */
 #include <math.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -38,13 +38,17 @@ static void saved_layers_come_back_the_same(void **state)
 		uint8_t *saved[3];
 		float *want[3];
 
+		for (size_t i = 0; i < 3; i++) {
+			layer_fill(&qkv[i]);
+			layer_make_loud(&qkv[i], 1000);
+		}
 		layer_pack(qkv, 3, context);
 		share_input(qkv, ops, 4);
 		run_ops(ops, 3);
 		for (size_t i = 0; i < 3; i++) {
 			want[i] = copy_of(qkv[i].c, layer_c_bytes(&qkv[i]));
 			saved[i] = save(qkv[i].linear, &sizes[i]);
-			assert_memory_equal(saved[i], "ORKW\2\0\0\0", 8);
+			assert_memory_equal(saved[i], "ORKW\3\0\0\0", 8);
 		}
 		reopen(NULL);
 		assert_int_equal(
@@ -79,8 +83,16 @@ static double unrotated(const int *stored, uint32_t k)
 	return (signs[i / 64] >> i % 64 & 1 ? -sum : sum) / sqrt(size);
 }
 
+static int seal_and_load(uint8_t *saved, size_t size, struct ork_linear **layer)
+{
+	uint64_t checksum = XXH3_64bits(saved, size - 8);
+
+	memcpy(saved + size - 8, &checksum, 8);
+	return load(saved, size, layer, NULL);
+}
+
 /* Spelt out from its specification. Every later release must load these. */
-static void version_2_is_pinned(void **state)
+static void versions_2_and_3_are_pinned(void **state)
 {
 	enum {
 		K = 440,
@@ -88,19 +100,24 @@ static void version_2_is_pinned(void **state)
 		N = 3
 	};
 	static const struct {
-		uint32_t type, flags, bits, columns;
-	} samples[] = { { ORK_F16, 1, 16, 16 }, { ORK_I8, 3, 8, 32 }, { ORK_I4, 3, 4, 64 } };
+		uint32_t version, type, flags, bits, columns;
+	} samples[] = { { 2, ORK_F16, 1, 16, 16 }, { 2, ORK_I8, 3, 8, 32 }, { 2, ORK_I4, 3, 4, 64 },
+			{ 3, ORK_F16, 1, 16, 16 }, { 3, ORK_I8, 3, 8, 32 }, { 3, ORK_I8, 7, 8, 32 },
+			{ 3, ORK_I4, 7, 4, 64 } };
 	static const float scales[N] = { 1, 0.5F, 4 };
 
 	for (size_t s = 0; s < COUNT(samples); s++) {
 		const uint32_t bits = samples[s].bits;
-		const uint32_t header[] = { 0x574b524f, 2, samples[s].type, K,
-					    N,		0, PADDED,	    samples[s].flags };
-		uint8_t saved[32 + PADDED * 32 + sizeof(scales) + 8] = { 0 };
+		const uint32_t header[] = {
+			0x574b524f, samples[s].version, samples[s].type, K, N, 0,
+			PADDED,	    samples[s].flags
+		};
+		float inputs[K];
+		uint8_t saved[32 + PADDED * 32 + sizeof(scales) + sizeof(inputs) + 8] = { 0 };
+		size_t size = sizeof(saved) - (samples[s].flags & 4 ? 0 : sizeof(inputs));
 		int stored[N][PADDED];
 		struct ork_linear *layer;
 		float weights[N][K];
-		uint64_t checksum;
 
 		memcpy(saved, header, sizeof(header));
 		for (size_t at = 0; at < (size_t)N * PADDED; at++) {
@@ -116,20 +133,31 @@ static void version_2_is_pinned(void **state)
 				saved[32 + place * bits / 8] |=
 					(uint8_t)((value & ((1 << bits) - 1)) << place * bits % 8);
 		}
-		memcpy(saved + sizeof(saved) - 8 - sizeof(scales), scales, sizeof(scales));
-		checksum = XXH3_64bits(saved, sizeof(saved) - 8);
-		memcpy(saved + sizeof(saved) - 8, &checksum, 8);
+		for (size_t k = 0; k < K; k++)
+			inputs[k] = samples[s].flags & 4 ? 1 / (float)(1 + k % 7) : 1;
+		memcpy(saved + 32 + (size_t)PADDED * 32, scales, sizeof(scales));
+		memcpy(saved + 32 + (size_t)PADDED * 32 + sizeof(scales), inputs, sizeof(inputs));
 
-		assert_int_equal(load(saved, sizeof(saved), &layer, NULL), 0);
+		assert_int_equal(seal_and_load(saved, size, &layer), 0);
 		assert_int_equal(ork_linear_unpack(layer, 0, N, weights[0], NULL), 0);
 		for (uint32_t n = 0; n < N; n++) {
 			for (uint32_t k = 0; k < K; k++) {
 				double value = bits == 16 ? stored[n][k] : unrotated(stored[n], k);
 
-				assert_true(fabs(weights[n][k] - value * scales[n]) < 1e-3);
+				assert_true(fabs(weights[n][k] - value * scales[n] * inputs[k]) <
+					    1e-3);
 			}
 		}
 		ork_linear_destroy(layer);
+
+		/* Version 2 has no input scales, and none is 0. */
+		if (!(samples[s].flags & 4))
+			continue;
+		saved[4] = 2;
+		assert_int_equal(seal_and_load(saved, size, &layer), -EBADMSG);
+		saved[4] = 3;
+		memset(saved + size - 12, 0, 4);
+		assert_int_equal(seal_and_load(saved, size, &layer), -EBADMSG);
 	}
 }
 
@@ -179,7 +207,7 @@ static void layers_and_weights_do_not_load_as_each_other(void **state)
 	layer_pack(&l, 1, context);
 	saved = save(l.linear, &size);
 	assert_refused(ork_weight_load(context, saved, size, &weight, &t.error), -EBADMSG, t.error,
-		       "version 2");
+		       "version 3");
 	free(saved);
 
 	trial_pack(&t, context);
@@ -198,7 +226,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(saved_layers_come_back_the_same),
-		FIXTURE_TEST(version_2_is_pinned),
+		FIXTURE_TEST(versions_2_and_3_are_pinned),
 		FIXTURE_TEST(damaged_layers_are_refused),
 		FIXTURE_TEST(layers_and_weights_do_not_load_as_each_other),
 	};

@@ -11,6 +11,7 @@ static void random_shapes_in_pieces(void **state)
 {
 	assert_in_range(query().space_size, 16 * MIB, 24 * MIB);
 	run_random(2, 200);
+	run_random_own(3, 60);
 	assert_true(trial_passes(TRIAL(ORK_I8, 40, 9000, 1100, .flags = ORK_OP_SCALED), context));
 	assert_true(trial_passes(
 		TRIAL(ORK_I4, 40, 9000, 1100, .group = 4000, .flags = ORK_OP_SCALED | ORK_OP_W4A8),

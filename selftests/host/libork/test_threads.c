@@ -234,6 +234,138 @@ static void lent_threads_find_faults_and_bad_values(void **state)
 	}
 }
 
+/* What packing and loading give does not depend on the threads either. */
+static void weights_are_packed_and_loaded_on_lent_threads(void **state)
+{
+	for (uint32_t i = 0; i < 3 * COUNT(pools); i++) {
+		struct trial t = TRIAL(i % 3, 2, 1100, 330);
+		struct layer l = LAYER(i % 3, 2, 1100, 330);
+		struct ork_weight_source source;
+		static uint8_t saved[2][MIB];
+		const void *data = saved[0];
+		struct ork_weight_info info;
+		struct ork_linear_info layer;
+
+		trial_fill(&t);
+		if (t.type == ORK_I4)
+			trial_soften(&t);
+		source = trial_source(&t);
+		MUST(!ork_source_save(&source, saved[0], MIB, NULL));
+		source.threads = &pools[i / 3];
+		loops = 0;
+		MUST(!ork_weight_pack(context, &source, &t.weight, NULL));
+		assert_true(loops >= 2 || i >= 3);
+		ork_weight_describe(t.weight, &info);
+		MUST(!ork_weight_save(t.weight, saved[1], MIB, NULL));
+		assert_true(!memcmp(saved[0], saved[1], info.saved_bytes));
+		ork_weight_destroy(t.weight);
+		loops = 0;
+		MUST(!ork_weight_load_with(context, data, info.saved_bytes, source.threads,
+					   &t.weight, NULL));
+		assert_true(loops >= 2 || i >= 3);
+		assert_exact(&t);
+		trial_free(&t);
+
+		layer_pack(&l, 1, context);
+		ork_linear_describe(l.linear, &layer);
+		MUST(!ork_linear_save(l.linear, saved[0], MIB, NULL));
+		ork_linear_destroy(l.linear);
+		loops = 0;
+		MUST(!ork_linear_load_with(context, &data, &(size_t){ layer.saved_bytes }, 1,
+					   source.threads, &l.linear, NULL));
+		assert_true(loops >= 2 || i >= 3);
+		assert_close(&l);
+		layer_free(&l);
+	}
+}
+
+enum {
+	CROWD = 128,
+	RUNS_EACH = 3
+};
+
+static struct {
+	pthread_barrier_t gate;
+	atomic_size_t packs, failures;
+} crowd;
+
+/* A run this small has one parallel loop each time that it packs A, and no other. */
+static void count_pack(void *pool, size_t count, void (*work)(void *arg, size_t i), void *arg)
+{
+	crowd.packs++;
+	loop_backwards(pool, count, work, arg);
+}
+
+static void *join_crowd(void *unused)
+{
+	const struct ork_threads threads = { .parallel_for = count_pack };
+	struct trial t = shared_trial;
+	struct ork_run *run;
+	struct ork_op op;
+
+	t.c = must_alloc((size_t)t.m * t.n, sizeof(int32_t));
+	pthread_barrier_wait(&crowd.gate);
+	for (int i = 0; i < RUNS_EACH; i++) {
+		op = trial_op(&t);
+		crowd.failures +=
+			ork_matmul_with(context, &op, 1, NULL, &threads, NULL, NULL, NULL) ||
+			trial_wrong_row(&t, i);
+		op = trial_op(&t);
+		crowd.failures += ork_run_start(context, &op, 1, NULL, &run, NULL) ||
+				  ork_run_wait(run, NULL, NULL) || trial_wrong_row(&t, i);
+	}
+	free(t.c);
+	return unused;
+}
+
+/* There are far more threads than the kernel takes jobs, and none is ever refused. */
+static void a_crowd_packs_once_a_run(void **state)
+{
+	pthread_t threads[CROWD];
+
+	shared_trial = TRIAL(ORK_I8, 16, 1024, 64);
+	trial_pack(&shared_trial, context);
+	MUST(!pthread_barrier_init(&crowd.gate, NULL, CROWD));
+	meter_reset();
+	for (size_t i = 0; i < CROWD; i++)
+		MUST(!pthread_create(&threads[i], NULL, join_crowd, NULL));
+	for (size_t i = 0; i < CROWD; i++)
+		MUST(!pthread_join(threads[i], NULL));
+	assert_int_equal(crowd.failures, 0);
+	assert_int_equal(crowd.packs, CROWD * RUNS_EACH);
+	assert_in_range(meter.ioctls, 1, 5 * CROWD * RUNS_EACH);
+	trial_free(&shared_trial);
+}
+
+/* As a work-stealing pool may, each loop first takes up another run. */
+static void run_nested(void *depth, size_t count, void (*work)(void *arg, size_t i), void *arg)
+{
+	const struct ork_threads threads = { run_nested, &(int){ *(int *)depth - 1 } };
+	struct trial t = TRIAL(ORK_I8, 16, 1024, 64);
+	struct ork_op op;
+
+	if (*(int *)depth) {
+		trial_fill(&t);
+		op = trial_op(&t);
+		op.weight = shared_trial.weight;
+		crowd.failures +=
+			ork_matmul_with(context, &op, 1, NULL, &threads, NULL, NULL, NULL) ||
+			trial_wrong(&t);
+		trial_free(&t);
+	}
+	loop_backwards(NULL, count, work, arg);
+}
+
+static void runs_within_runs_do_not_wait_for_ever(void **state)
+{
+	shared_trial = TRIAL(ORK_I8, 16, 1024, 64);
+	trial_pack(&shared_trial, context);
+	crowd.failures = 0;
+	run_nested(&(int){ 9 }, 0, NULL, NULL);
+	assert_int_equal(crowd.failures, 0);
+	trial_free(&shared_trial);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -243,6 +375,9 @@ int main(void)
 		FIXTURE_TEST(a_waiting_thread_holds_nobody_up),
 		FIXTURE_TEST(layers_do_not_depend_on_the_threads),
 		FIXTURE_TEST(lent_threads_find_faults_and_bad_values),
+		FIXTURE_TEST(weights_are_packed_and_loaded_on_lent_threads),
+		FIXTURE_TEST(a_crowd_packs_once_a_run),
+		LARGE_TEST(runs_within_runs_do_not_wait_for_ever),
 	};
 
 	return cmocka_run_group_tests_name("libork threads", tests, NULL, NULL);

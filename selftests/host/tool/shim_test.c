@@ -5,7 +5,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include "device/refusal.h"
+#include "device/device.h"
 #include "lib/random.h"
 #include "lib/reference.h"
 #include "lib/sim.h"

@@ -12,11 +12,11 @@
 
 /* All that a loop may touch. */
 struct memory {
-	int32_t out[WORDS];
+	_Alignas(8) int32_t out[WORDS];
 	int32_t in[WORDS];
 	int32_t other[4096];
 	union ork_checksum found[ROWS];
-	uint32_t result;
+	uint64_t result;
 	/* Float checksums, which may be added up in another order. */
 	double sums[SUMS];
 };
@@ -42,13 +42,17 @@ static void fill_positive_halves(struct rng *rng, uint16_t *halves, size_t count
 		halves[count] &= 0x7fff;
 }
 
-static void run_unpack(void (*unpack)(const struct ork_unpack *u), size_t bytes, bool floats,
-		       struct rng *rng, struct memory *m)
+static void run_unpack(const struct ork_kernels *loops, enum ork_sums kind, struct rng *rng,
+		       struct memory *m)
 {
+	static const int exponents[ROWS] = { 0, 70, -70, 0, 140, -140 };
+	bool floats = kind == ORK_SUMS_F32;
+	size_t bytes = ork_sum_size(kind);
 	size_t rows = rng_range(rng, 1, ROWS), order = rng_range(rng, 0, 2);
 	float *scales = (float *)m->other + 1024;
 	void *c[ROWS];
 	struct ork_unpack u = {
+		.kind = kind,
 		.sums = (const uint8_t *)m->in,
 		.rows = rows,
 		.columns = rng_range(rng, 1, 320),
@@ -61,7 +65,9 @@ static void run_unpack(void (*unpack)(const struct ork_unpack *u), size_t bytes,
 		.first = 16 * (size_t)rng_range(rng, 0, 8),
 		.factors = rng_range(rng, 0, 7) ? m->other : NULL,
 		.found = m->found,
-		.column_sums = rng_range(rng, 0, 1) ? m->other + 512 : NULL,
+		.column_sums = (int16_t *)(m->other + 2560),
+		.column_sum_rows = kind == ORK_SUMS_W4A8 ? rng_range(rng, 0, 3) : 0,
+		.column_sum_stride = 500,
 		.c = rng_range(rng, 0, 7) ? c : NULL,
 		.add = rng_range(rng, 0, 1),
 	};
@@ -71,9 +77,10 @@ static void run_unpack(void (*unpack)(const struct ork_unpack *u), size_t bytes,
 	fill_floats(rng, m->out, 501 * (size_t)ROWS, false);
 	fill_floats(rng, scales, 1536, false);
 	if (u.c && rng_range(rng, 0, 2)) {
-		u.a_scales = scales;
-		u.b_scales = rng_range(rng, 0, 3) ? scales + 512 : NULL;
-		u.bias = rng_range(rng, 0, 1) ? scales + 1024 : NULL;
+		u.epilogue.a_scales = scales;
+		u.epilogue.a_exponents = rng_range(rng, 0, 7) ? NULL : exponents;
+		u.epilogue.b_scales = rng_range(rng, 0, 3) ? scales + 512 : NULL;
+		u.epilogue.bias = rng_range(rng, 0, 1) ? scales + 1024 : NULL;
 	}
 	if (floats) {
 		fill_floats(rng, m->in, WORDS, true);
@@ -81,9 +88,7 @@ static void run_unpack(void (*unpack)(const struct ork_unpack *u), size_t bytes,
 		m->other[rng_range(rng, 0, 100)] = 0;
 		memset(m->found, 0, sizeof(m->found));
 	}
-	for (size_t i = 0; !floats && i < 512; i++)
-		m->other[i] = (int16_t)m->other[i];
-	unpack(&u);
+	loops->unpack(&u);
 	for (size_t i = 0; floats && i < rows; i++) {
 		m->sums[i] = m->found[i].real;
 		m->found[i].real = 0;
@@ -118,22 +123,18 @@ static void run(const struct ork_kernels *loops, size_t slot, uint64_t seed, str
 	case LOOP(copy_atoms):
 		loops->copy_atoms(out, stride - 16, (uint8_t *)in + 1, some);
 		break;
-	case LOOP(transpose_8):
-		loops->transpose_8(out, (uint8_t *)in + 10001, (ptrdiff_t)count - 150);
-		break;
-	case LOOP(transpose_16):
-		loops->transpose_16(out, (uint16_t *)in + 5001, (ptrdiff_t)count - 150);
+	case LOOP(transpose):
+		loops->transpose(out, (uint8_t *)in + 10001, (ptrdiff_t)count - 150, 1 + seed % 2);
 		break;
 	case LOOP(weigh_i4):
 		for (size_t i = 0; i < 128; i++)
 			m->out[i] /= 2;
 		loops->weigh_i4(m->out, m->out + 64, in);
 		break;
-	case LOOP(project_i8):
-	case LOOP(project_i4):
-		for (size_t i = 0; i < 64; i++)
-			m->other[i] = (int16_t)m->other[i];
-		(slot == LOOP(project_i8) ? loops->project_i8 : loops->project_i4)(out, in, other);
+	case LOOP(project):
+		for (size_t i = 0; i < 4096; i++)
+			m->other[i] /= 16;
+		loops->project(out, in, 2048, other, 1 + count % 64, seed / 8 % 2);
 		break;
 	case LOOP(project_f16):
 		fill_positive_halves(&rng, in, 512);
@@ -154,7 +155,9 @@ static void run(const struct ork_kernels *loops, size_t slot, uint64_t seed, str
 		break;
 	case LOOP(rotate):
 		fill_floats(&rng, in, 256, false);
-		m->result = loops->rotate(seed % 2 ? out : in, in, ORK_MIN_ROTATION << count % 3);
+		fill_floats(&rng, other, 256, false);
+		m->result = loops->rotate(seed % 2 ? out : in, in, other,
+					  ORK_MIN_ROTATION << count % 3);
 		break;
 	case LOOP(quantise):
 	case LOOP(narrow):
@@ -175,17 +178,8 @@ static void run(const struct ork_kernels *loops, size_t slot, uint64_t seed, str
 		fill_floats(&rng, other, 2 * some, true);
 		loops->dot_f16(m->sums, in, other, some);
 		break;
-	case LOOP(unpack_i32):
-		run_unpack(loops->unpack_i32, 4, false, &rng, m);
-		break;
-	case LOOP(unpack_i16):
-		run_unpack(loops->unpack_i16, 2, false, &rng, m);
-		break;
-	case LOOP(unpack_w4a8):
-		run_unpack(loops->unpack_w4a8, 2, false, &rng, m);
-		break;
-	case LOOP(unpack_f32):
-		run_unpack(loops->unpack_f32, 4, true, &rng, m);
+	case LOOP(unpack):
+		run_unpack(loops, seed / 8 % 4, &rng, m);
 		break;
 	default:
 		abort(); /* a loop without a test */
@@ -208,7 +202,7 @@ TEST(twins_agree)
 		SKIP(return, "this CPU has only the portable loops");
 	rng_fill_i8(&(struct rng){ 1 }, noise, sizeof(noise));
 	for (size_t slot = 0; slot < sizeof(struct ork_kernels); slot += sizeof(void (*)(void))) {
-		for (uint64_t seed = 0; seed < (slot < LOOP(unpack_i32) ? 48 : 250); seed++) {
+		for (uint64_t seed = 0; seed < (slot < LOOP(unpack) ? 48 : 1000); seed++) {
 			run(&ork_portable_kernels, slot, seed, &portable);
 			run(ork_kernels(), slot, seed, &tuned);
 			ASSERT_TRUE(alike(&portable, &tuned))

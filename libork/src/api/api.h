@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* <ork/ork.h> and <ork/linear.h> are two faces of one weight and one op. This is what they share.
+ */
+#ifndef ORK_API_API_H
+#define ORK_API_API_H
+
+#include "exec/weight.h"
+
+/* context.c */
+
+int ork_options_check(const struct ork_options *options, struct ork_error *err);
+
+/* weight.c and linear.c. These check all of @from but its weights. */
+
+int ork_source_of_weight(struct ork_source *source, const struct ork_weight_source *from,
+			 struct ork_error *err);
+int ork_source_of_layer(struct ork_source *source, const struct ork_linear_source *from,
+			struct ork_error *err);
+/* From strides in elements of @size, which are both 0 for dense [K][N]. */
+void ork_source_set_data(struct ork_source *source, const void *data, size_t size,
+			 ptrdiff_t k_stride, ptrdiff_t n_stride);
+/* Refuses a source that @weight cannot be repacked from. */
+int ork_check_same_shape(const struct ork_weight *weight, const struct ork_b_desc *desc,
+			 struct ork_error *err);
+
+/* op.c */
+
+/* Starts @gemm with its type and shape. @flags are ORK_OP_*. */
+int ork_gemm_init(struct ork_gemm *gemm, const struct ork_packed_b *b, size_t m, uint32_t flags,
+		  struct ork_error *err);
+
+/*
+ * Each makes a gemm of @ops[@i]. If it sets the gemm's B, that holds a reference, even on failure.
+ * It does not for an op with nothing to do.
+ */
+typedef int ork_op_reader(struct ork_gemm *gemm, struct ork_context *context, const void *ops,
+			  size_t i, const struct ork_threads *threads, struct ork_error *err);
+
+ork_op_reader ork_read_op, ork_read_linear_op;
+
+static inline size_t ork_a_value_bytes(const struct ork_gemm *gemm)
+{
+	return gemm->a_format == ORK_VALUES ? ork_layout_type(&gemm->b->layout)->value_bytes
+					    : ork_float_bytes(gemm->a_format);
+}
+
+static inline size_t ork_a_row_bytes(const struct ork_gemm *gemm)
+{
+	return ork_a_value_bytes(gemm) * gemm->b->desc.k;
+}
+
+/* Results are int32_t or float. */
+static inline size_t ork_c_row_bytes(const struct ork_gemm *gemm)
+{
+	return sizeof(float) * gemm->b->desc.n;
+}
+
+/* overlap.c */
+
+/*
+ * Refuses a C that overlaps anything that an op reads. Cs that overlap each other set @collide, or
+ * without it are refused. Two ops' rows may interleave.
+ */
+int ork_check_overlap(const struct ork_gemm *gemms, size_t count, bool *collide,
+		      struct ork_error *err);
+
+#endif /* ORK_API_API_H */
