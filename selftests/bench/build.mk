@@ -19,7 +19,7 @@ $(O)/bench/probe: selftests/bench/estimate/probe.c $(wildcard libork/src/kernels
 		-ffp-contract=off -fno-strict-aliasing $(PROBE_FLAGS) -static -o $@ $(filter %.c,$^)
 
 $(O)/bench/cycles.c: selftests/bench/estimate/cycles $(O)/bench/probe
-	$^ >$@
+	$^ bench/estimate/cycles.h loop_cycles >$@
 
 $(O)/bench/cycles.o: ORK_CPPFLAGS += -iquote selftests
 $(O)/bench/cycles.o: $(O)/bench/cycles.c
@@ -33,17 +33,27 @@ $(ESTIMATE_KERNEL): ORK_CPPFLAGS += -Imodule -I$(O)/emulator
 $(ESTIMATE_KERNEL): ORK_CFLAGS += -fno-strict-aliasing -Wno-sign-compare -Wno-unused-parameter \
 	-Wno-missing-field-initializers -Wno-shadow
 
-$(ESTIMATE): $(ARM_OBJECTS) $(call objects,$(ESTIMATE_SOURCES)) $(O)/bench/cycles.o $(SIM_OBJECTS) \
-	     $(filter-out %/ork_drain.o,$(EMULATOR_OBJECTS)) $(LIBORK) $(TESTLIB) | $(O)/ork-emulate
-	$(LINK) $$(sed -n 's/^WRAP([^,]*, \([a-z_]*\),.*/-Wl,--wrap=\1/p' $(ESTIMATE_SOURCES)) $^ \
-		$(LIBORK_LIBS)
+ESTIMATE_MACHINE := $(call objects,$(ESTIMATE_SOURCES)) $(O)/bench/cycles.o $(SIM_OBJECTS) \
+	$(filter-out %/ork_drain.o,$(EMULATOR_OBJECTS)) $(LIBORK) $(TESTLIB)
+wraps = $$(sed -n 's/^WRAP([^,]*, \([a-z0-9_]*\),.*/-Wl,--wrap=\1/p' $(1))
+
+$(ESTIMATE): $(ARM_OBJECTS) $(ESTIMATE_MACHINE) | $(O)/ork-emulate
+	$(LINK) $(call wraps,$(ESTIMATE_SOURCES)) $^ $(LIBORK_LIBS)
+
+# Whole models have programs of their own, since only they need ggml. No CASES runs both kinds.
+LAYER_CASES = $(filter-out model model-%,$(CASES))
+MODEL_CASES = $(if $(CASES),$(filter model model-%,$(CASES)),model)
+# $(call run_bench,PROGRAM,LAUNCHER)
+run_bench = $(if $(LAYER_CASES)$(if $(CASES),,all), \
+		$(MAKE) -s $(O)/bench/ork-$(1) && $(2) $(O)/bench/ork-$(1) $(LAYER_CASES) &&) \
+	$(if $(MODEL_CASES),scripts/need models && $(MAKE) -s $(O)/bench/ork-model-$(1) && \
+		$(2) $(O)/bench/ork-model-$(1) $(MODEL_CASES),true)
 
 .PHONY: bench
 bench:
 	@if scripts/board present; then \
-		scripts/need build board && $(MAKE) -s all $(BENCH) && \
-		scripts/board load $(O) && $(BENCH) $(CASES); \
+		scripts/need build board && $(MAKE) -s all && scripts/board load $(O) && \
+		$(call run_bench,bench); \
 	else \
-		scripts/need build bench && $(MAKE) -s $(ESTIMATE) && \
-		$(O)/ork-emulate $(ESTIMATE) $(CASES); \
+		scripts/need build bench && $(call run_bench,estimate,$(O)/ork-emulate); \
 	fi

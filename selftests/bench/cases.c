@@ -86,6 +86,13 @@ bool case_get(size_t index, struct bench_case *found)
 	return index < ARRAY_SIZE(others);
 }
 
+bool case_is_called(const char *name, const char *words)
+{
+	size_t length = strlen(words);
+
+	return !length || (!strncmp(name, words, length) && (!name[length] || name[length] == '-'));
+}
+
 bool case_parse(const char *name, struct bench_case *found)
 {
 	uint64_t m, k, n;

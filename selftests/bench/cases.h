@@ -53,6 +53,8 @@ struct bench_case {
 
 /* The built-in cases from 0 up. False after the last. */
 bool case_get(size_t index, struct bench_case *found);
+/* Whether @name starts with those whole @words: "qwen3-4b-w4a8-1" does not take in 128 rows. */
+bool case_is_called(const char *name, const char *words);
 /* For a name like "i8-128x2048x2048". False if it is of another form; exits if it is too large. */
 bool case_parse(const char *name, struct bench_case *found);
 

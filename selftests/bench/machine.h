@@ -19,6 +19,9 @@ struct counts {
 	uint64_t npu_bytes;
 	uint64_t cpu_bytes; /* to and from DRAM */
 	uint64_t synced_bytes;
+	uint64_t pass_ns; /* in parallel loops */
+	uint64_t stall_ns; /* lost because others were using the memory too */
+	uint64_t npu_ns;
 };
 
 extern const bool machine_is_estimate;

@@ -20,17 +20,9 @@ static void select_case(struct selection *chosen, const struct bench_case *recip
 	chosen->results[chosen->count++] = (struct result){ .recipe = *recipe };
 }
 
-/* Whole words only, so that "qwen3-4b-w4a8-1" does not take in 128 rows. */
-static bool starts_with(const char *name, const char *words)
-{
-	size_t length = strlen(words);
-
-	return !length || (!strncmp(name, words, length) && (!name[length] || name[length] == '-'));
-}
-
 static void select_name(struct selection *chosen, const char *name)
 {
-	bool plans = starts_with(PLANS, name);
+	bool plans = case_is_called(PLANS, name);
 	size_t before = chosen->count;
 	struct bench_case recipe;
 
@@ -38,7 +30,7 @@ static void select_name(struct selection *chosen, const char *name)
 	if (case_parse(name, &recipe))
 		select_case(chosen, &recipe);
 	for (size_t i = 0; case_get(i, &recipe); i++) {
-		if (starts_with(recipe.name, name))
+		if (case_is_called(recipe.name, name))
 			select_case(chosen, &recipe);
 	}
 	if (plans || chosen->count > before)
@@ -47,7 +39,7 @@ static void select_name(struct selection *chosen, const char *name)
 	      name);
 	for (size_t i = 0; case_get(i, &recipe); i++)
 		fprintf(stderr, "  %s\n", recipe.name);
-	fputs("  " PLANS "\n", stderr);
+	fputs("  " PLANS "\n  model\n", stderr);
 	exit(2);
 }
 

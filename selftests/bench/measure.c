@@ -9,6 +9,8 @@
 #define FEWEST_CALLS 5
 #define ENOUGH_NS 300000000
 
+#define SINCE(member) .member = (after.member - before.member)
+
 static struct sample time_call(void (*call)(void *state, struct use *use), void *state)
 {
 	struct counts before = machine_counts(), after;
@@ -16,12 +18,9 @@ static struct sample time_call(void (*call)(void *state, struct use *use), void 
 
 	call(state, &use);
 	after = machine_counts();
-	return (struct sample){
-		{ after.ns - before.ns, after.syscalls - before.syscalls,
-		  after.programs - before.programs, after.npu_bytes - before.npu_bytes,
-		  after.cpu_bytes - before.cpu_bytes, after.synced_bytes - before.synced_bytes },
-		use
-	};
+	return (struct sample){ { SINCE(ns), SINCE(syscalls), SINCE(programs), SINCE(npu_bytes),
+				  SINCE(cpu_bytes), SINCE(synced_bytes) },
+				use };
 }
 
 static int compare(const void *a, const void *b)

@@ -118,6 +118,12 @@ void cache_change_core(void)
 	touched += L2_LINES;
 }
 
+void cache_empty(void)
+{
+	fetched += L3_LINES;
+	cache_take_traffic();
+}
+
 struct traffic cache_take_traffic(void)
 {
 	struct traffic taken = traffic;

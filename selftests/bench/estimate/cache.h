@@ -24,6 +24,8 @@ void cache_clean(const void *start, size_t size);
 void cache_drop(const void *start, size_t size);
 /* Whatever is touched next is touched by a core that has none of it. */
 void cache_change_core(void);
+/* Or by a CPU that has none of it. */
+void cache_empty(void);
 /* @view is a second mapping of the pages at @original. */
 void cache_alias(const void *view, const void *original, size_t size);
 void cache_unalias(const void *view);

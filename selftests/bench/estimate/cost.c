@@ -11,6 +11,7 @@
 /* Bytes a nanosecond: for one core from L3 or DRAM, and also for all four from DRAM. */
 #define CPU_RATE 15.1
 #define FILL_RATE 29.0
+#define STREAM_RATE 20.0
 /* For the CPU and the NPU together. */
 #define BUS_RATE 28.0
 
@@ -44,6 +45,7 @@ void cost_job(uint64_t bytes, uint64_t end)
 	job.end = end;
 	job.bytes = bytes;
 	cost_counts.npu_bytes += bytes;
+	cost_counts.npu_ns += end - job.start;
 }
 
 static double npu_bytes_so_far(void)
@@ -68,7 +70,7 @@ static void elapse(double ns, uint64_t bytes)
 	clock_sleep((uint64_t)whole);
 	bus_ns = (npu_bytes_so_far() - before + (double)bytes) / BUS_RATE;
 	if (bytes && bus_ns > ns)
-		cost_counts.ns += llround(fmin(bus_ns - ns, (double)bytes / BUS_RATE));
+		cost_counts.stall_ns += llround(fmin(bus_ns - ns, (double)bytes / BUS_RATE));
 	cost_counts.cpu_bytes += bytes;
 }
 
@@ -86,12 +88,18 @@ static void charge(double ns, uint64_t bytes, double memory_ns, double sync_ns)
 	pass->sync_ns += sync_ns;
 }
 
-void cost_loop(double cycles)
+void cost_stream(double cycles, size_t size)
 {
 	struct traffic traffic = cache_take_traffic();
+	double dram_ns = (double)traffic.dram / CPU_RATE + (double)size / STREAM_RATE;
 
-	charge(fmax(cycles / CYCLES_PER_NS, (double)(traffic.l3 + traffic.dram) / CPU_RATE),
-	       traffic.dram, (double)traffic.dram / CPU_RATE, 0);
+	charge(fmax(cycles / CYCLES_PER_NS, (double)traffic.l3 / CPU_RATE + dram_ns),
+	       traffic.dram + size, dram_ns, 0);
+}
+
+void cost_loop(double cycles)
+{
+	cost_stream(cycles, 0);
 }
 
 void cost_fill(double cycles, const void *start, size_t size)
@@ -150,6 +158,7 @@ static void parallel_for(void *pool, size_t count, void (*work)(void *arg, size_
 	ns = fmax(this.memory_ns, this.sync_ns);
 	for (size_t t = 0; t < THREADS; t++)
 		ns = fmax(ns, this.threads[t]);
+	cost_counts.pass_ns += llround(ns);
 	charge(ns, this.bytes, 0, 0);
 }
 
@@ -159,6 +168,6 @@ struct counts machine_counts(void)
 {
 	struct counts counts = cost_counts;
 
-	counts.ns += clock_now();
+	counts.ns = clock_now() + counts.stall_ns;
 	return counts;
 }

@@ -16,6 +16,8 @@ extern struct counts cost_counts;
 void cost_loop(double cycles);
 /* The same for one that only stores whole lines in order, which the CPU does not fetch first. */
 void cost_fill(double cycles, const void *start, size_t size);
+/* The same for one that also reads @size bytes in order that no cache holds, such as weights. */
+void cost_stream(double cycles, size_t size);
 void cost_sync(const void *start, size_t size, bool invalidate);
 void cost_syscall(void);
 /* A sleeping thread is woken. */

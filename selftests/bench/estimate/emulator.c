@@ -39,6 +39,7 @@ void machine_open(void)
 void machine_set_timed(bool timed)
 {
 	cost_timed = timed;
+	cache_empty();
 }
 
 WRAP(int, node_ioctl, (struct node * node, unsigned int request, void *args))
