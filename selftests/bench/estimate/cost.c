@@ -27,9 +27,14 @@
 bool cost_timed;
 struct counts cost_counts;
 
-static struct {
-	uint64_t start, end, bytes;
-} job;
+/* An amount that grows evenly, by @last from @start until @end, to its @total. */
+struct flow {
+	uint64_t start, end;
+	double last, total;
+};
+
+/* The NPU's bytes, and the time for which the kernel's worker has the CPU's way to DRAM. */
+static struct flow job, worker;
 
 /* A parallel_for. The clock stands still while its items run, one after another. */
 static struct pass {
@@ -39,38 +44,47 @@ static struct pass {
 	uint64_t bytes;
 } * pass;
 
+static void add_to(struct flow *flow, double amount, uint64_t end)
+{
+	*flow = (struct flow){ clock_now(), end, amount, flow->total + amount };
+}
+
+static double so_far(const struct flow *flow)
+{
+	uint64_t now = clock_now();
+
+	if (now >= flow->end)
+		return flow->total;
+	return flow->total -
+	       flow->last * (double)(flow->end - now) / (double)(flow->end - flow->start);
+}
+
 void cost_job(uint64_t bytes, uint64_t end)
 {
-	job.start = clock_now();
-	job.end = end;
-	job.bytes = bytes;
+	add_to(&job, (double)bytes, end);
 	cost_counts.npu_bytes += bytes;
 	cost_counts.npu_ns += end - job.start;
 }
 
-static double npu_bytes_so_far(void)
-{
-	uint64_t now = clock_now();
-	double to_come =
-		now < job.end ? (double)(job.end - now) / (double)(job.end - job.start) : 0;
-
-	return (double)cost_counts.npu_bytes - to_come * (double)job.bytes;
-}
-
 /*
- * Lets @ns pass, in which the CPU moves @bytes. If the bus cannot carry those and the NPU's in that
- * time, both wait: that time is added to the total, while the emulator's clock stands still.
+ * Lets @ns pass, in which the CPU moves @bytes that alone would take @memory_ns. If the bus cannot
+ * carry those and the NPU's in that time, or the CPU those and the worker's, all wait: that time is
+ * added to the total, while the emulator's clock stands still.
  */
-static void elapse(double ns, uint64_t bytes)
+static void elapse(double ns, uint64_t bytes, double memory_ns)
 {
 	static double fraction;
-	double before = npu_bytes_so_far(), whole, bus_ns;
+	double npu_bytes = so_far(&job), worker_ns = so_far(&worker), whole, bus_ns, stall;
 
 	fraction = modf(fraction + ns, &whole);
+	if (clock_in_coroutine())
+		add_to(&worker, memory_ns, clock_now() + (uint64_t)whole);
 	clock_sleep((uint64_t)whole);
-	bus_ns = (npu_bytes_so_far() - before + (double)bytes) / BUS_RATE;
-	if (bytes && bus_ns > ns)
-		cost_counts.stall_ns += llround(fmin(bus_ns - ns, (double)bytes / BUS_RATE));
+	bus_ns = (so_far(&job) - npu_bytes + (double)bytes) / BUS_RATE;
+	stall = fmin(bus_ns - ns, (double)bytes / BUS_RATE);
+	if (!clock_in_coroutine())
+		stall = fmax(stall, fmin(so_far(&worker) - worker_ns + memory_ns - ns, memory_ns));
+	cost_counts.stall_ns += llround(fmax(stall, 0));
 	cost_counts.cpu_bytes += bytes;
 }
 
@@ -79,7 +93,7 @@ static void charge(double ns, uint64_t bytes, double memory_ns, double sync_ns)
 	if (!cost_timed)
 		return;
 	if (!pass || clock_in_coroutine()) {
-		elapse(ns, bytes);
+		elapse(ns, bytes, memory_ns);
 		return;
 	}
 	*pass->thread += ns;
@@ -159,7 +173,7 @@ static void parallel_for(void *pool, size_t count, void (*work)(void *arg, size_
 	for (size_t t = 0; t < THREADS; t++)
 		ns = fmax(ns, this.threads[t]);
 	cost_counts.pass_ns += llround(ns);
-	charge(ns, this.bytes, 0, 0);
+	charge(ns, this.bytes, this.memory_ns, 0);
 }
 
 const struct ork_threads machine_threads = { .parallel_for = parallel_for };
