@@ -130,6 +130,12 @@ size_t machine_landed(const void *start, size_t size, uint64_t seed)
 	return ork_lines_landed(start, size, seed);
 }
 
+void machine_halve_sums(const void *start, size_t size)
+{
+	(void)start;
+	(void)size;
+}
+
 void rknpu_open(void)
 {
 	glob_t nodes = { 0 };

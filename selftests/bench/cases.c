@@ -13,16 +13,18 @@
 
 /* clang-format off */
 
-/* Qwen3 4B's feed-forward pair. The published times include a SwiGLU, which is left out here. */
-#define UP(...) { 2560, { 19456 }, { __VA_ARGS__ } }
-#define DOWN(...) { 9728, { 2560 }, { __VA_ARGS__ } }
+/* Qwen3 4B's feed-forward pair. */
+#define UP(...) { 2560, { 9728, 9728 }, { __VA_ARGS__ }, true }
+#define DOWN(...) { 9728, { 2560 }, { __VA_ARGS__ }, false }
+#define ALONE(k, n, ...) { { k, { n }, { __VA_ARGS__ }, false } }
 
 /* The peer's whole calls on boards, each with the slices and the schedule that it had there. */
 static const struct bench_case published[] = {
-	{ "published-w4a8-128x4096x2560", W4A8, 128, { { 4096, { 2560 }, { ADD_EACH, 1536, false } } },
+	{ "published-w4a8-128x4096x2560", W4A8, 128, ALONE(4096, 2560, ADD_EACH, 1536, false),
 	  .board_us = 1561 },
 	{ "published-w4a8-128x9728x2560", W4A8, 128, { DOWN(ADD_EACH, 1888, false) }, .board_us = 3132 },
-	{ "published-w4a8-128x2560x19456", W4A8, 128, { UP(ADD_EACH, 1472, false) }, .board_us = 7200 },
+	{ "published-w4a8-128x2560x19456", W4A8, 128, ALONE(2560, 19456, ADD_EACH, 1472, false),
+	  .board_us = 7200 },
 	{ "published-w4a8-ffn-1", W4A8, 1, { UP(ONE_CHAIN, 1472, true), DOWN(ONE_CHAIN, 1888, true) },
 	  .board_us = 1337 },
 	{ "published-w4a8-ffn-8", W4A8, 8, { UP(ONE_CHAIN, 1472, false), DOWN(ONE_CHAIN, 1888, true) },
@@ -32,15 +34,24 @@ static const struct bench_case published[] = {
 	{ "published-w4a8-ffn-128", W4A8, 128, { UP(ADD_LAST, 1472, false), DOWN(ADD_EACH, 1888, false) },
 	  .board_us = 8196 },
 	/* Its tuner's choices were not published, so these do not decide whether the estimate holds. */
-	{ "published-w4a8-128x11008x4096", W4A8, 128, { { 11008, { 4096 }, { TUNED, 0, false } } },
+	{ "published-w4a8-128x11008x4096", W4A8, 128, ALONE(11008, 4096, TUNED, 0, false),
 	  .board_us = 4000 },
 	{ "published-i8-ffn-128", INT8, 128, { UP(TUNED, 0, false), DOWN(TUNED, 0, false) },
 	  .board_us = 11872 },
+	{ "published-f16-256x1024x1024", FP16, 256, ALONE(1024, 1024, TUNED, 0, false),
+	  .board_us = 731 },
+	{ "published-f16-256x1024x3072", FP16, 256, ALONE(1024, 3072, TUNED, 0, false),
+	  .board_us = 1654 },
+	{ "published-f16-256x1024x4096", FP16, 256, ALONE(1024, 4096, TUNED, 0, false),
+	  .board_us = 1888 },
+	{ "published-f16-1024x1024x4096", FP16, 1024, ALONE(1024, 4096, TUNED, 0, false),
+	  .board_us = 7776 },
 };
 
 #define BATCH(depth, ...) { .k = (depth), .widths = { __VA_ARGS__ } }
+#define GATED(depth, ffn) { .k = (depth), .widths = { ffn, ffn }, .gated = true }
 #define DECODER(hidden, q, kv, ffn) \
-	{ BATCH(hidden, q, kv, kv), BATCH(q, hidden), BATCH(hidden, ffn, ffn), BATCH(ffn, hidden) }
+	{ BATCH(hidden, q, kv, kv), BATCH(q, hidden), GATED(hidden, ffn), BATCH(ffn, hidden) }
 /* Those of Qwen3.6 35B-A3B. */
 #define EXPERTS { BATCH(2048, 512, 512), BATCH(512, 2048) }
 
@@ -59,6 +70,8 @@ static const struct bench_case others[] = {
 	{ "experts-i8-1", INT8, 1, EXPERTS, .experts = 8 },
 	/* 16 rows each on average, as the model's 256 have with 512 tokens. */
 	{ "experts-i8-64", INT8, 64, EXPERTS, .experts = MAX_EXPERTS },
+	/* A tile of attention's scores. Boards have been slow to write the results of so short a K. */
+	{ "scores-f16-256x128x512", FP16, 256, .batches = { BATCH(128, 512) } },
 	{ "batched-i4-128x512x2048", BATCHED_INT4, 128, .batches = { BATCH(512, 2048) } },
 };
 

@@ -39,6 +39,7 @@ struct batch_shape {
 	uint32_t k;
 	uint32_t widths[MAX_WIDTHS];
 	struct strategy peer;
+	bool gated; /* its two widths are gate and up, and its result is their SwiGLU */
 };
 
 struct bench_case {

@@ -5,15 +5,18 @@
 #include <ork/linear.h>
 
 #include "arm.h"
+#include "base/util.h"
 #include "lib/must.h"
 #include "machine.h"
+#include "swiglu.h"
 
 #define MAX_OPS (MAX_EXPERTS * MAX_WIDTHS)
 
 struct source {
 	const float *pool;
+	const struct batch *batch;
 	const struct matmul *matmul;
-	uint32_t k, first_column;
+	uint32_t weight;
 };
 
 struct library {
@@ -35,8 +38,11 @@ static int read_columns(void *user, uint32_t first, uint32_t count, float *rows)
 {
 	const struct source *s = user;
 
-	for (uint32_t n = s->first_column + first; count; count--, n++, rows += s->k)
-		memcpy(rows, s->pool + workload_window(s->matmul, n), s->k * sizeof(*rows));
+	for (uint32_t n = first; n < first + count; n++, rows += s->batch->k) {
+		size_t window = workload_window(s->matmul, workload_column(s->batch, s->weight, n));
+
+		memcpy(rows, s->pool + window, s->batch->k * sizeof(*rows));
+	}
 	return 0;
 }
 
@@ -55,7 +61,7 @@ static size_t pack_batch(struct library *lib, const struct batch *batch, struct 
 
 	for (const struct matmul *m = batch->matmuls; m < batch->matmuls + batch->count; m++) {
 		for (uint32_t i = 0, n = 0; n < batch->n; n += batch->shape->widths[i++], count++) {
-			users[count] = (struct source){ lib->work->pool, m, batch->k, n };
+			users[count] = (struct source){ lib->work->pool, batch, m, i };
 			sources[count] = (struct ork_linear_source){
 				.precision = precisions[lib->work->recipe->kind],
 				.k = batch->k,
@@ -129,6 +135,14 @@ void library_set_check(void *state, enum ork_check check)
 	must_work(ork_context_configure(lib->context, &lib->options, &error), &error);
 }
 
+static void gate_row(void *arg, size_t row)
+{
+	const struct batch *batch = arg;
+	const float *gate = batch->c + row * batch->n;
+
+	swiglu(batch->gated + row * batch->n / 2, gate, gate + batch->n / 2, batch->n / 2);
+}
+
 static void call(void *state, struct use *use)
 {
 	struct library *lib = state;
@@ -136,6 +150,7 @@ static void call(void *state, struct use *use)
 	struct ork_error error;
 
 	for (size_t i = 0; i < lib->work->count; i++) {
+		const struct batch *batch = &lib->work->batches[i];
 		int result = lib->batched.weight
 				     ? ork_matmul_with(lib->context, &lib->batched, 1, NULL,
 						       &machine_threads, NULL, &report, &error)
@@ -143,6 +158,8 @@ static void call(void *state, struct use *use)
 						      &machine_threads, &report, &error);
 
 		must_work(result, &error);
+		if (batch->gated)
+			ork_spread(&machine_threads, batch->c_rows, gate_row, (void *)batch);
 		use->device_ns += report.device_ns;
 		use->submits += report.submits;
 	}

@@ -39,6 +39,12 @@ void machine_report_plans(void);
 void machine_seed(void *start, size_t size, uint64_t seed);
 size_t machine_landed(const void *start, size_t size, uint64_t seed);
 
+/*
+ * The peer has the NPU write fp16 sums in fp16, a form that we neither simulate nor risk on a
+ * board. So from now on the estimate charges for half the bytes of these. A board takes no notice.
+ */
+void machine_halve_sums(const void *start, size_t size);
+
 /* The vendor's driver. ork_npu runs no batched int4 while it is open. */
 void rknpu_open(void);
 void rknpu_close(void);

@@ -3,13 +3,12 @@
  * The `peer` arm: the method of happyme531/rknpu2_matmul_open, on rknpu itself. Like that library
  * it times its strategies for each batch, and keeps the fastest.
  */
-#include "peer.h"
-
 #include <err.h>
 #include <sys/param.h>
 
 #include "lib/must.h"
 #include "measure.h"
+#include "peer_run.h"
 
 /* Up to this many rows, one thread may be faster than four. */
 #define FEW_ROWS 16

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The peer's tiles: as many rows as fit on the chip, and one run of columns for each core. */
-#include "peer.h"
+#include "peer_plan.h"
 
 #include <sys/param.h>
 
@@ -12,6 +12,12 @@
 #define MAX_FP16_PROGRAMS 512
 /* From here on its tuner has chosen panels. */
 #define PANEL_TOKENS 64
+
+/* A gate lies in the same tile as what it gates. */
+static uint32_t column_unit(const struct peer_plan *plan)
+{
+	return MAX(ork_form_get(plan->form)->n_align, plan->batch->gated ? 2 * GATE_RUN : 1);
+}
 
 static bool fits(const struct peer_plan *plan, uint32_t rows)
 {
@@ -70,7 +76,7 @@ static uint32_t add_tiles(struct peer_plan *plan, uint32_t from, uint32_t to)
 		uint32_t column = from % plan->n_padded;
 		uint32_t left = MIN(to - from, plan->n_padded - column);
 
-		columns = roundup(howmany(left, howmany(left, MAX_COLUMNS)), form->n_align);
+		columns = roundup(howmany(left, howmany(left, MAX_COLUMNS)), column_unit(plan));
 		for (const struct band *b = plan->bands; b < plan->bands + plan->band_count; b++) {
 			if (b->matmul != from / plan->n_padded)
 				continue;
@@ -84,7 +90,7 @@ static uint32_t add_tiles(struct peer_plan *plan, uint32_t from, uint32_t to)
 
 static bool cut_tiles(struct peer_plan *plan)
 {
-	uint32_t unit = ork_form_get(plan->form)->n_align, core = 0;
+	uint32_t unit = column_unit(plan), core = 0;
 	uint32_t units = plan->n_padded / unit * plan->batch->count;
 	uint32_t job_waves = plan->strategy.schedule == ONE_CHAIN ? plan->waves : 1;
 

@@ -7,15 +7,20 @@
  *   ADD_EACH   submits wave by wave from another thread. Meanwhile it packs the next wave, and
  *              syncs the one before and adds it to C.
  *   ADD_LAST   is the same, but only syncs meanwhile, and adds in one pass at the end.
+ *
+ * The last pass over gate and up also applies SwiGLU.
  */
-#include "peer.h"
+#include "peer_run.h"
 
 #include "kernels/kernels.h"
 #include "lib/must.h"
+#include "peer_plan.h"
+#include "swiglu.h"
 
 /* Rows that one thread packs at a time: whole panels, and whole lines of native input. */
 #define PACK_ROWS 8
 #define MAX_SLICE 8192
+#define PIECE_COLUMNS (ORK_UNPACK_COLUMNS / 2)
 
 /* What one thread does at a time: rows of a band, and in a tile some of its columns too. */
 struct piece {
@@ -103,11 +108,10 @@ static void pack(void *arg, size_t index)
 			pack_row(peer, piece->band, row, wave);
 }
 
-static void add(void *arg, size_t index)
+/* @c has the piece's rows. */
+static void add_piece(const struct peer_batch *peer, const struct piece *piece, void *const *c)
 {
-	const struct peer_batch *peer = arg;
 	const struct peer_plan *plan = &peer->plan;
-	const struct piece *piece = &peer->outputs[index];
 	const struct band *band = piece->band;
 	size_t cell = ork_form_get(plan->form)->output_bytes, row = band->first + piece->rows.first;
 	size_t row_stride = (size_t)plan->split * ORK_ATOM_BYTES;
@@ -130,12 +134,36 @@ static void add(void *arg, size_t index)
 		.first = piece->tile->column + piece->columns.first,
 		.column_sums = peer->column_sums + (size_t)band->matmul * plan->n_padded,
 		.column_sum_rows = first && plan->split > 1,
-		.c = peer->c + row,
+		.c = c,
 		.add = !first,
 		.epilogue = { .a_scales = peer->a_scales + row, .b_scales = peer->b_scales },
 	};
 
 	ork_kernels()->unpack(&u);
+}
+
+static void add(void *arg, size_t index)
+{
+	const struct peer_batch *peer = arg;
+	const struct batch *batch = peer->plan.batch;
+	const struct piece *piece = &peer->outputs[index];
+	size_t row = piece->band->first + piece->rows.first;
+	size_t column = piece->tile->column + piece->columns.first;
+	bool gates = batch->gated && peer->waves.first + peer->waves.count == peer->plan.waves;
+	_Alignas(64) float near[ORK_UNPACK_ROWS][PIECE_COLUMNS];
+	void *c[ORK_UNPACK_ROWS];
+
+	/* Sums that are complete in one pass never leave the cache. */
+	for (size_t i = 0; i < piece->rows.count; i++)
+		c[i] = gates && !peer->waves.first ? near[i] - column : peer->c[row + i];
+	add_piece(peer, piece, c);
+	for (size_t i = 0; gates && i < piece->rows.count; i++) {
+		const float *sums = (const float *)c[i] + column;
+		float *to = batch->gated + ((row + i) * batch->n + column) / 2;
+
+		for (size_t n = 0; n < piece->columns.count; n += 2 * GATE_RUN)
+			swiglu(to + n / 2, sums + n, sums + n + GATE_RUN, GATE_RUN);
+	}
 }
 
 static void spread(struct peer_batch *peer, size_t count, void (*work)(void *arg, size_t i))
@@ -177,7 +205,7 @@ static void submit(void *arg)
 	vendor_submit(peer->job, peer->use);
 }
 
-void peer_batch_run(struct peer_batch *peer, struct use *use)
+static void run_schedule(struct peer_batch *peer, struct use *use)
 {
 	const struct peer_plan *plan = &peer->plan;
 
@@ -207,6 +235,15 @@ void peer_batch_run(struct peer_batch *peer, struct use *use)
 		add_waves(peer, 0, plan->waves);
 }
 
+void peer_batch_run(struct peer_batch *peer, struct use *use)
+{
+	const struct vendor_buffer *sums = &peer->buffers[DRM_ORK_OUTPUT];
+
+	machine_halve_sums(sums->data, is_fp16(peer) ? sums->created.size : 0);
+	run_schedule(peer, use);
+	machine_halve_sums(NULL, 0);
+}
+
 static void append(struct piece **pieces, size_t *count, struct piece piece)
 {
 	*pieces = reallocarray(*pieces, *count + 1, sizeof(piece));
@@ -227,14 +264,12 @@ static void cut_pieces(struct peer_batch *peer)
 		uint32_t rows = t->band->count,
 			 columns = MIN(t->columns, plan->batch->n - t->column);
 
-		for (uint32_t n = 0; n < columns; n += ORK_UNPACK_COLUMNS / 2)
+		for (uint32_t n = 0; n < columns; n += PIECE_COLUMNS)
 			for (uint32_t row = 0; row < rows; row += ORK_UNPACK_ROWS)
 				append(&peer->outputs, &peer->output_count,
-				       (struct piece){ t->band,
-						       ork_range_until(row, ORK_UNPACK_ROWS, rows),
-						       t,
-						       ork_range_until(n, ORK_UNPACK_COLUMNS / 2,
-								       columns) });
+				       (struct piece){
+					       t->band, ork_range_until(row, ORK_UNPACK_ROWS, rows),
+					       t, ork_range_until(n, PIECE_COLUMNS, columns) });
 	}
 }
 

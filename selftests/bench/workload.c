@@ -10,6 +10,8 @@
 #define ACTIVE_EXPERTS 8
 /* No result may be further off than this many times the typical error. */
 #define DEVIATIONS 7
+/* At its steepest. */
+#define SILU_SLOPE 1.1
 
 /* The typical error that rounding the operands leaves, as a share of the typical result. */
 static const double rounding[] = { [FP16] = 0.0005, [INT8] = 0.015, [W4A8] = 0.115 };
@@ -45,6 +47,15 @@ static size_t window(uint64_t index)
 size_t workload_window(const struct matmul *matmul, uint32_t column)
 {
 	return window(matmul->first_column + column);
+}
+
+uint32_t workload_column(const struct batch *batch, uint32_t weight, uint32_t n)
+{
+	if (batch->gated)
+		return (n / GATE_RUN * 2 + weight) * GATE_RUN + n % GATE_RUN;
+	while (weight)
+		n += batch->shape->widths[--weight];
+	return n;
 }
 
 int8_t workload_int4(float value)
@@ -90,6 +101,8 @@ static void fill(struct batch *batch, enum kind kind)
 
 	batch->a = allocate(values * sizeof(float));
 	batch->c = allocate(batch->c_rows * batch->n * sizeof(float));
+	if (batch->shape->gated)
+		batch->gated = allocate(batch->c_rows * batch->n / 2 * sizeof(float));
 	/* Backwards, so that no row is also a column. */
 	for (size_t row = 0; row < batch->c_rows; row++) {
 		const float *last = pool() + window(~row) + batch->k - 1;
@@ -132,44 +145,71 @@ void workload_destroy(struct workload *work)
 		}
 		free(batch->a);
 		free(batch->c);
+		free(batch->gated);
 		free(batch->a_codes);
 	}
 }
 
 void workload_spoil(const struct workload *work)
 {
-	for (const struct batch *b = work->batches; b < work->batches + work->count; b++)
+	for (const struct batch *b = work->batches; b < work->batches + work->count; b++) {
 		memset(b->c, 0x7f, b->c_rows * b->n * sizeof(*b->c));
+		if (b->gated)
+			memset(b->gated, 0x7f, b->c_rows * b->n / 2 * sizeof(*b->gated));
+	}
 }
 
-static bool is_right(const struct workload *work, const struct batch *batch,
-		     const struct matmul *matmul, uint32_t row, uint32_t column)
+/* Returns the true value of a cell of C, and in @slack how far off an arm's may be. */
+static double product(const struct workload *work, const struct batch *batch,
+		      const struct matmul *matmul, uint32_t row, uint32_t column, double *slack)
 {
 	size_t a = (size_t)matmul->a_rows[row] * batch->k_padded;
-	size_t c = (size_t)matmul->c_rows[row] * batch->n + column;
 	const float *b = work->pool + workload_window(matmul, column);
 	double sum = 0, squares = 0;
 
+	*slack = 0;
 	if (batch->a_codes) {
 		for (size_t i = 0; i < batch->k; i++)
 			sum += batch->a_codes[a + i] * workload_int4(b[i]);
-		return sum == ((const int32_t *)batch->c)[c];
+		return sum;
 	}
 	for (size_t i = 0; i < batch->k; i++) {
 		sum += (double)batch->a[a + i] * b[i];
 		squares += (double)batch->a[a + i] * batch->a[a + i];
 	}
 	/* A few weights are clipped by int4, which counts only where K is short. */
-	return fabs(batch->c[c] - sum) <=
-	       DEVIATIONS * rounding[work->recipe->kind] * (sqrt(squares) + DEVIATIONS);
+	*slack = DEVIATIONS * rounding[work->recipe->kind] * (sqrt(squares) + DEVIATIONS);
+	return sum;
+}
+
+static bool is_right(const struct workload *work, const struct batch *batch,
+		     const struct matmul *matmul, uint32_t row, uint32_t column)
+{
+	size_t c = (size_t)matmul->c_rows[row] * batch->n;
+	double slack, gate, up;
+
+	if (!batch->gated) {
+		double sum = product(work, batch, matmul, row, column, &slack);
+
+		if (batch->a_codes)
+			return sum == ((const int32_t *)batch->c)[c + column];
+		return fabs(batch->c[c + column] - sum) <= slack;
+	}
+	gate = product(work, batch, matmul, row, workload_column(batch, 0, column), &slack);
+	up = product(work, batch, matmul, row, workload_column(batch, 1, column), &slack);
+	gate /= 1 + exp(-gate);
+	return fabs(batch->gated[c / 2 + column] - gate * up) <=
+	       slack * (fabs(gate) + SILU_SLOPE * (fabs(up) + slack));
 }
 
 bool workload_grade(const struct workload *work)
 {
 	for (const struct batch *b = work->batches; b < work->batches + work->count; b++) {
+		uint32_t n = b->gated ? b->n / 2 : b->n;
+
 		for (const struct matmul *m = b->matmuls; m < b->matmuls + b->count; m++) {
-			for (uint32_t i = 0; m->m && i < MAX(m->m, b->n); i++) {
-				if (!is_right(work, b, m, i % m->m, i % b->n))
+			for (uint32_t i = 0; m->m && i < MAX(m->m, n); i++) {
+				if (!is_right(work, b, m, i % m->m, i % n))
 					return false;
 			}
 		}

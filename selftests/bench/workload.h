@@ -13,6 +13,8 @@
 #define POOL_VALUES (1 << 21)
 /* Windows start at multiples of this, and rows of A are padded to one with zeros. */
 #define POOL_RUN 32
+/* In a gated batch, the columns of gate and up take turns in runs of this. */
+#define GATE_RUN 32UL
 
 /* One expert's share of a batch, or all of a batch that has no experts. */
 struct matmul {
@@ -31,6 +33,7 @@ struct batch {
 	size_t c_rows;
 	float *a; /* [][k_padded] */
 	float *c; /* [c_rows][n] */
+	float *gated; /* [c_rows][n / 2]: the result of such a batch, whose C is scratch */
 	int8_t *a_codes; /* for BATCHED_INT4, whose C is int32_t */
 };
 
@@ -46,6 +49,8 @@ void workload_destroy(struct workload *work);
 
 /* Where in the pool a column of @matmul starts. */
 size_t workload_window(const struct matmul *matmul, uint32_t column);
+/* The batch's column that is the @n-th of its @weight-th weight. */
+uint32_t workload_column(const struct batch *batch, uint32_t weight, uint32_t n);
 /* The int4 code that stands for a value of the pool, and what one step of such codes is worth. */
 int8_t workload_int4(float value);
 #define INT4_STEP 0.36F

@@ -27,6 +27,13 @@ static struct alias {
 	uintptr_t view, original, size;
 } aliases[MAX_ALIASES];
 static size_t alias_count;
+static uintptr_t halved, halved_size;
+
+void cache_halve(const void *start, size_t size)
+{
+	halved = (uintptr_t)start;
+	halved_size = size;
+}
 
 void cache_alias(const void *view, const void *original, size_t size)
 {
@@ -95,7 +102,12 @@ static void drop_line(struct line *line)
 
 void cache_read(const void *start, size_t size)
 {
-	visit(start, size, read_line);
+	uintptr_t offset = (uintptr_t)start - halved;
+
+	if (offset < halved_size)
+		visit((const char *)start - offset / 2, size / 2, read_line);
+	else
+		visit(start, size, read_line);
 }
 
 void cache_write(const void *start, size_t size)

@@ -26,6 +26,8 @@ void cache_drop(const void *start, size_t size);
 void cache_change_core(void);
 /* Or by a CPU that has none of it. */
 void cache_empty(void);
+/* Reads within this range count as reads of its first half. */
+void cache_halve(const void *start, size_t size);
 /* @view is a second mapping of the pages at @original. */
 void cache_alias(const void *view, const void *original, size_t size);
 void cache_unalias(const void *view);

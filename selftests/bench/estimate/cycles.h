@@ -22,6 +22,7 @@ enum loop {
 	SEED_LONG,
 	SCAN_SHORT,
 	SCAN_LONG,
+	BENCH_SWIGLU,
 	MANY_COLUMN_SUMS, /* one w4a8 row in one slice, with MANY_SLICES rows of column sums */
 	UNPACK /* and on: for one column, by UNPACK_LOOP() */
 };

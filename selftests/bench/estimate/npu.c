@@ -2,10 +2,28 @@
 /* The simulated NPU: what its jobs move, and its driver for the baselines. */
 #include <stdlib.h>
 
+#include "cache.h"
 #include "cost.h"
 #include "sim/device.h"
 #include "sim/emulator/board.h"
 #include "wrap.h"
+
+/* What the bytes of the NPU's output are divided by. */
+static unsigned int narrowing = 1;
+
+void machine_halve_sums(const void *start, size_t size)
+{
+	narrowing = size ? 2 : 1;
+	cache_halve(start, size);
+}
+
+WRAP(u64, sim_program_ns, (const struct sim_program *p, u32 cores))
+{
+	struct sim_program narrowed = *p;
+
+	narrowed.extent[SIM_OUTPUT] /= narrowing;
+	return __real_sim_program_ns(&narrowed, cores);
+}
 
 WRAP(void, sim_npu_kick, (struct sim * sim, const struct sim_kick kicks[SIM_CORES]))
 {
@@ -16,7 +34,7 @@ WRAP(void, sim_npu_kick, (struct sim * sim, const struct sim_kick kicks[SIM_CORE
 		for (u32 i = 0; i < core->count; i++) {
 			const struct sim_program *p = &core->tasks[i].program;
 
-			bytes += p->extent[SIM_ACTIVATION] + p->extent[SIM_OUTPUT] +
+			bytes += p->extent[SIM_ACTIVATION] + p->extent[SIM_OUTPUT] / narrowing +
 				 (p->reuses_weights ? 0 : p->extent[SIM_WEIGHT]);
 		}
 		cost_counts.programs += core->count;
@@ -61,12 +79,12 @@ void rknpu_destroy(const struct sim_mem_create *created, void *data)
 
 bool rknpu_sync(const struct sim_mem_sync *args, const void *data)
 {
-	bool synced;
+	bool invalidates = args->flags & SIM_SYNC_FROM_DEVICE, synced;
+	unsigned int by = invalidates ? narrowing : 1;
 
 	cost_syscall();
 	synced = !sim_mem_sync(board_sim(), args);
-	cost_sync((const char *)data + args->offset, args->size,
-		  args->flags & SIM_SYNC_FROM_DEVICE);
+	cost_sync((const char *)data + args->offset / by, args->size / by, invalidates);
 	return synced;
 }
 

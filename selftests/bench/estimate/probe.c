@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "bench/lines.h"
+#include "bench/swiglu.h"
 #include "cycles.h"
 #include "kernels/kernels.h"
 
@@ -105,5 +106,6 @@ int main(void)
 	probe_lines(run, chunk);
 	for (enum ork_sums kind = ORK_SUMS_I32; kind <= ORK_SUMS_F32; kind++)
 		probe_unpack(kind, k);
+	PROBE(BENCH_SWIGLU, VALUES, swiglu(out, in, in, VALUES));
 	return 0;
 }

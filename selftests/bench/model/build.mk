@@ -49,5 +49,5 @@ $(O)/bench/node_cycles.o: $(O)/bench/node_cycles.c
 
 $(MODEL_ESTIMATE): $(MODEL_OBJECTS) $(call objects,$(MODEL_ESTIMATE_SOURCES) selftests/bench/cases.c) \
 		   $(O)/bench/node_cycles.o $(COUNTED_BACKEND) \
-		   $(filter-out %/plans.o,$(ESTIMATE_MACHINE)) | $(MODEL_GGML)/lib $(O)/ork-emulate
+		   $(filter-out %/plans.o %/swiglu.o,$(ESTIMATE_MACHINE)) | $(MODEL_GGML)/lib $(O)/ork-emulate
 	$(LINK) $(call wraps,$(ESTIMATE_SOURCES) $(MODEL_ESTIMATE_SOURCES)) $^ $(MODEL_LIBS)

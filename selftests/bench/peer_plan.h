@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* How the `peer` arm runs one batch with one strategy. A wave is one slice of K, of every tile. */
-#ifndef BENCH_PEER_H
-#define BENCH_PEER_H
+/* How the `peer` arm cuts up one batch for one strategy. A wave is one slice of K, of every tile.
+ */
+#ifndef BENCH_PEER_PLAN_H
+#define BENCH_PEER_PLAN_H
 
-#include "codes.h"
+#include "ork_npu_form.h"
 #include "vendor.h"
 
 /* Rows of A that go into one program. w4a8 gives the NPU two for each. */
@@ -61,13 +62,4 @@ static inline size_t peer_offset(const struct peer_plan *plan, uint32_t wave, si
 					peer_wave_k(plan, wave) * line);
 }
 
-struct peer_batch;
-
-/* Its weights are zeros until peer_batch_fill(). NULL if the NPU cannot run @strategy. */
-struct peer_batch *peer_batch_create(const struct batch *batch, enum kind kind,
-				     struct strategy strategy);
-void peer_batch_fill(struct peer_batch *peer, const struct codes *codes);
-void peer_batch_run(struct peer_batch *peer, struct use *use);
-void peer_batch_destroy(struct peer_batch *peer);
-
-#endif /* BENCH_PEER_H */
+#endif /* BENCH_PEER_PLAN_H */
