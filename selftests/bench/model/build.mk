@@ -51,3 +51,8 @@ $(MODEL_ESTIMATE): $(MODEL_OBJECTS) $(call objects,$(MODEL_ESTIMATE_SOURCES) sel
 		   $(O)/bench/node_cycles.o $(COUNTED_BACKEND) \
 		   $(filter-out %/plans.o %/swiglu.o,$(ESTIMATE_MACHINE)) | $(MODEL_GGML)/lib $(O)/ork-emulate
 	$(LINK) $(call wraps,$(ESTIMATE_SOURCES) $(MODEL_ESTIMATE_SOURCES)) $^ $(MODEL_LIBS)
+
+$(O)/bench/ork-model-untraced: $(O)/bench/node_cycles.o \
+		$(call objects,$(addprefix selftests/bench/model/,tests/untraced.c estimate/price.c)) \
+		| $(MODEL_GGML)/lib
+	$(LINK) $^ $(MODEL_LIBS)

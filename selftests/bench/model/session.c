@@ -5,6 +5,7 @@
 #include <ggml-alloc.h>
 #include <math.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "bench/machine.h"
 #include "lib/must.h"
@@ -16,6 +17,7 @@
 #define MAX_SAMPLES 3
 #define WARM_BATCHES 2
 #define ENOUGH_NS 2e9
+#define SETTINGS_PREFIX "GGML_ORK_"
 
 ggml_backend_reg_t ggml_backend_init(void);
 
@@ -57,12 +59,25 @@ static void choose_samples(uint32_t context)
 	sample_count = 1;
 }
 
+/* A case's name stands for its settings, so the user's own are dropped. */
+static void apply_settings(const struct setup *setup)
+{
+	for (char **entry = environ; *entry;) {
+		char *name = strndup(*entry, strcspn(*entry, "="));
+
+		if (strncmp(name, SETTINGS_PREFIX, strlen(SETTINGS_PREFIX)) != 0 || unsetenv(name))
+			entry++;
+		free(name);
+	}
+	for (const char *const *s = setup->settings; s < setup->settings + MAX_SETTINGS && *s; s++)
+		MUST(!putenv(strdup(*s)));
+}
+
 static ggml_backend_dev_t open_device(const struct setup *setup)
 {
 	ggml_backend_reg_t reg;
 
-	for (const char *const *s = setup->settings; s < setup->settings + MAX_SETTINGS && *s; s++)
-		MUST(!putenv(strdup(*s)));
+	apply_settings(setup);
 	if (!strcmp(setup->device, "CPU"))
 		return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
 	/* The CPU's time must not pass for the NPU's. */
