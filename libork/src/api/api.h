@@ -13,12 +13,9 @@ int ork_options_check(const struct ork_options *options, struct ork_error *err);
 /* weight.c and linear.c. These check all of @from but its weights. */
 
 int ork_source_of_weight(struct ork_source *source, const struct ork_weight_source *from,
-			 struct ork_error *err);
+			 bool needs_data, struct ork_error *err);
 int ork_source_of_layer(struct ork_source *source, const struct ork_linear_source *from,
 			struct ork_error *err);
-/* From strides in elements of @size, which are both 0 for dense [K][N]. */
-void ork_source_set_data(struct ork_source *source, const void *data, size_t size,
-			 ptrdiff_t k_stride, ptrdiff_t n_stride);
 /* Refuses a source that @weight cannot be repacked from. */
 int ork_check_same_shape(const struct ork_weight *weight, const struct ork_b_desc *desc,
 			 struct ork_error *err);
@@ -38,15 +35,9 @@ typedef int ork_op_reader(struct ork_gemm *gemm, struct ork_context *context, co
 
 ork_op_reader ork_read_op, ork_read_linear_op;
 
-static inline size_t ork_a_value_bytes(const struct ork_gemm *gemm)
-{
-	return gemm->a_format == ORK_VALUES ? ork_layout_type(&gemm->b->layout)->value_bytes
-					    : ork_float_bytes(gemm->a_format);
-}
-
 static inline size_t ork_a_row_bytes(const struct ork_gemm *gemm)
 {
-	return ork_a_value_bytes(gemm) * gemm->b->desc.k;
+	return ork_value_bytes(&gemm->b->layout, gemm->a_format) * gemm->b->desc.k;
 }
 
 /* Results are int32_t or float. */

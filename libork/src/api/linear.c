@@ -32,12 +32,10 @@ int ork_source_of_layer(struct ork_source *source, const struct ork_linear_sourc
 		return ork_fail(err, -EINVAL, "only int8 and int4 layers take input scales");
 	if (from->data && from->read)
 		return ork_fail(err, -EINVAL, "the layer source has both data and a read callback");
-	if (ork_layout_init(&source->layout, &source->desc, err))
+	if (ork_layout_init(&source->layout, &source->desc, err) ||
+	    ork_check_input_scales(source, -EINVAL, err))
 		return -EINVAL;
-	if (ork_check_input_scales(source, -EINVAL, err))
-		return -EINVAL;
-	ork_source_set_data(source, from->data, ork_float_bytes(from->format), from->k_stride,
-			    from->n_stride);
+	ork_source_set_data(source, from->data, from->k_stride, from->n_stride);
 	/* The NPU takes these as they are. */
 	if (from->data && from->format == ORK_FLOAT16 && !type->integer)
 		source->format = ORK_VALUES;
@@ -118,17 +116,14 @@ void ork_linear_destroy(struct ork_linear *layer)
 
 void ork_linear_describe(const struct ork_linear *layer, struct ork_linear_info *info)
 {
-	struct ork_weight_info w;
+	const struct ork_packed_b *b = &((const struct ork_weight *)layer)->b;
 
-	ork_weight_describe((const struct ork_weight *)layer, &w);
-	*info = (struct ork_linear_info){ ork_b_types[w.type].precision,
-					  w.k,
-					  w.n,
-					  w.group,
-					  w.k_slice,
-					  w.space,
-					  w.resident_bytes,
-					  .saved_bytes = w.saved_bytes };
+	*info = (struct ork_linear_info){ .k = b->desc.k, .n = b->desc.n, .group = b->desc.group };
+	info->precision = ork_layout_type(&b->layout)->precision;
+	info->k_slice = b->layout.k_slice;
+	info->space = b->parts->space;
+	info->resident_bytes = ork_layout_size(&b->layout);
+	info->saved_bytes = ork_saved_bytes(&b->desc, &b->layout);
 }
 
 int ork_linear_unpack(const struct ork_linear *layer, uint32_t first, uint32_t count, float *rows,

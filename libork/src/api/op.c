@@ -67,7 +67,7 @@ static int set_rows(struct ork_gemm *gemm, struct ork_rows a, struct ork_rows c,
 				c.stride, desc->n, MAX_STRIDE);
 	gemm->a = a;
 	gemm->c = c;
-	gemm->a.stride = ork_a_value_bytes(gemm) * (a.stride ? a.stride : desc->k);
+	gemm->a.stride = ork_a_row_bytes(gemm) / desc->k * (a.stride ? a.stride : desc->k);
 	gemm->c.stride = sizeof(float) * (c.stride ? c.stride : desc->n);
 	if (a.index || c.index || gemm->b->source)
 		gemm->m_padded = ork_padded_rows(gemm->m);
@@ -150,13 +150,12 @@ int ork_read_op(struct ork_gemm *gemm, struct ork_context *context, const void *
 	const struct ork_op *op = (const struct ork_op *)ops + i;
 	struct ork_source source = { .desc.layer = false };
 	struct ork_weight *weight;
-	int ret = op->b ? ork_source_of_weight(&source, op->b, err) : 0;
+	int ret = op->b ? ork_source_of_weight(&source, op->b, true, err) : 0;
 
 	if (ret)
 		return ret;
-	if (!op->weight == !op->b || (op->b && !op->b->data) || !op->a || !op->c)
-		return ork_fail(err, -EINVAL,
-				"a matmul needs a weight or else a B with data, an A and a C");
+	if (!op->weight == !op->b || !op->a || !op->c)
+		return ork_fail(err, -EINVAL, "a matmul needs a weight or else a B, an A and a C");
 	if (RESERVED_USED(op, 1))
 		return ork_fail(err, -EINVAL, "the matmul's reserved fields are not zero");
 	if ((op->a_scales || op->b_scales) && !(op->flags & ORK_OP_SCALED))

@@ -53,11 +53,9 @@ static struct area *list_others(struct area *area, const struct ork_gemm *gemm)
 	if (own && own->data) {
 		ptrdiff_t down = own->k_stride * (own->desc.k - 1);
 		ptrdiff_t across = own->n_stride * (own->desc.n - 1);
-		size_t size = own->format == ORK_VALUES ? ork_layout_type(&own->layout)->value_bytes
-							: ork_float_bytes(own->format);
 
 		area = list_array(area, own->data + MIN(down, 0) + MIN(across, 0),
-				  (size_t)(labs(down) + labs(across)) + size, "a B");
+				  (size_t)(labs(down) + labs(across)) + own->value_bytes, "a B");
 	}
 	return area;
 }

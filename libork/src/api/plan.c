@@ -14,8 +14,8 @@ struct ork_plan {
 	size_t chain_count;
 	size_t planned; /* chains so far, of which @chain is the last */
 	struct ork_chain_plan chain;
-	struct ork_task *tasks;
 	struct ork_pack pack;
+	struct ork_task tasks[];
 };
 
 static int plan_chain(struct ork_plan *plan, struct ork_error *err)
@@ -29,33 +29,17 @@ static int plan_chain(struct ork_plan *plan, struct ork_error *err)
 	return ret;
 }
 
-static int refuse_size(const struct ork_plan *plan, struct ork_error *err)
+static int count_chains(struct ork_plan *plan, struct ork_error *err)
 {
-	return ork_fail(err, -E2BIG, "%ux%ux%u needs more than %u chains", plan->gemm.m,
-			plan->b.desc.k, plan->b.desc.n, MAX_CHAINS);
-}
+	int ret = 0;
 
-static int plan_init(struct ork_plan *plan, uint32_t m, uint32_t flags,
-		     const struct ork_options *options, struct ork_error *err)
-{
-	struct ork_options chosen = options ? *options : (struct ork_options){ 0 };
-	struct ork_limits limits = ork_limits_of(NULL);
-	int ret = ork_options_check(options, err);
-
-	ork_layout_cut(&plan->b.layout, limits.part_bytes, ORK_MAX_SLICE);
-	if (!ret)
-		ret = ork_gemm_init(&plan->gemm, &plan->b, m, flags, err);
-	if (ret)
-		return ret;
-	if (ork_part_count(&plan->b.layout) > MAX_CHAINS)
-		return refuse_size(plan, err);
-	plan->tasks = calloc(limits.programs, sizeof(*plan->tasks));
-	if (!plan->tasks)
-		return ork_out_of_memory(err);
-
-	ork_planner_init(&plan->planner, &plan->gemm, 1, &limits, &chosen);
-	while (!ret && (plan->pack.chained < plan->pack.count || !ork_planner_done(&plan->planner)))
-		ret = plan->planned < MAX_CHAINS ? plan_chain(plan, err) : refuse_size(plan, err);
+	while (!ret &&
+	       (plan->pack.chained < plan->pack.count || !ork_planner_done(&plan->planner))) {
+		if (MAX(plan->planned + 1, ork_part_count(&plan->b.layout)) > MAX_CHAINS)
+			return ork_fail(err, -E2BIG, "%ux%ux%u needs more than %u chains",
+					plan->gemm.m, plan->b.desc.k, plan->b.desc.n, MAX_CHAINS);
+		ret = plan_chain(plan, err);
+	}
 	plan->chain_count = plan->planned;
 	return ret;
 }
@@ -63,16 +47,24 @@ static int plan_init(struct ork_plan *plan, uint32_t m, uint32_t flags,
 static int create(const struct ork_source *source, uint32_t m, uint32_t flags,
 		  const struct ork_options *options, struct ork_plan **plan, struct ork_error *err)
 {
-	struct ork_plan *new = calloc(1, sizeof(*new));
+	struct ork_limits limits = ork_limits_of(NULL);
+	struct ork_plan *new = calloc(1, sizeof(*new) + limits.programs * sizeof(*new->tasks));
 	int ret;
 
 	if (!new)
 		return ork_out_of_memory(err);
-	new->b.desc = source->desc;
-	new->b.layout = source->layout;
-	ret = plan_init(new, m, flags, options, err);
+	new->b = (struct ork_packed_b){ source->desc, .layout = source->layout };
+	ork_layout_cut(&new->b.layout, limits.part_bytes, ORK_MAX_SLICE);
+	ret = ork_options_check(options, err);
+	if (!ret)
+		ret = ork_gemm_init(&new->gemm, &new->b, m, flags, err);
+	if (!ret) {
+		ork_planner_init(&new->planner, &new->gemm, 1, &limits,
+				 options ? options : &(struct ork_options){ 0 });
+		ret = count_chains(new, err);
+	}
 	if (ret)
-		ork_plan_destroy(new);
+		free(new);
 	else
 		*plan = new;
 	return ret;
@@ -81,11 +73,9 @@ static int create(const struct ork_source *source, uint32_t m, uint32_t flags,
 int ork_plan_create(const struct ork_shape *shape, const struct ork_options *options,
 		    struct ork_plan **plan, struct ork_error *err)
 {
-	const struct ork_weight_source weight = { .type = shape->type,
-						  .k = shape->k,
-						  .n = shape->n };
+	const struct ork_weight_source weight = { shape->type, shape->k, .n = shape->n };
 	struct ork_source source;
-	int ret = ork_source_of_weight(&source, &weight, err);
+	int ret = ork_source_of_weight(&source, &weight, false, err);
 
 	*plan = NULL;
 	if (ret)
@@ -119,9 +109,6 @@ int ork_linear_plan(uint32_t precision, uint32_t m, uint32_t k, uint32_t n,
 
 void ork_plan_destroy(struct ork_plan *plan)
 {
-	if (!plan)
-		return;
-	free(plan->tasks);
 	free(plan);
 }
 

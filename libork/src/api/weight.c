@@ -6,18 +6,8 @@
 /* Longer int4 slices are multiples of this, at which every row count fits the data banks. */
 #define SLICE_UNIT 128
 
-void ork_source_set_data(struct ork_source *source, const void *data, size_t size,
-			 ptrdiff_t k_stride, ptrdiff_t n_stride)
-{
-	bool dense = !k_stride && !n_stride;
-
-	source->data = data;
-	source->k_stride = (ptrdiff_t)size * (dense ? (ptrdiff_t)source->desc.n : k_stride);
-	source->n_stride = (ptrdiff_t)size * (dense ? 1 : n_stride);
-}
-
 int ork_source_of_weight(struct ork_source *source, const struct ork_weight_source *from,
-			 struct ork_error *err)
+			 bool needs_data, struct ork_error *err)
 {
 	const struct ork_b_type *type;
 	struct ork_program whole;
@@ -34,21 +24,15 @@ int ork_source_of_weight(struct ork_source *source, const struct ork_weight_sour
 		return ork_fail(err, -EINVAL, "the weight source's reserved fields are not zero");
 	if (!type->integer && (from->group || from->scales))
 		return ork_fail(err, -EINVAL, "fp16 weights take no groups or scales");
+	if (needs_data && !from->data)
+		return ork_fail(err, -EINVAL, "the weight source has no data");
 	/* Only one slice can run in place, so it stays one wherever many rows fit beside it. */
 	whole = (struct ork_program){ .form = type->form, .k = source->layout.group_k };
 	if (ork_program_scheduled(&whole))
 		ork_layout_set_slice(&source->layout, whole.k);
 	source->slice_unit = type->narrow_sums && from->data ? SLICE_UNIT : 0;
-	ork_source_set_data(source, from->data, type->value_bytes, from->k_stride, from->n_stride);
+	ork_source_set_data(source, from->data, from->k_stride, from->n_stride);
 	return 0;
-}
-
-static int source_with_data(struct ork_source *source, const struct ork_weight_source *from,
-			    struct ork_error *err)
-{
-	int ret = ork_source_of_weight(source, from, err);
-
-	return ret || from->data ? ret : ork_fail(err, -EINVAL, "the weight source has no data");
 }
 
 int ork_check_same_shape(const struct ork_weight *weight, const struct ork_b_desc *desc,
@@ -68,7 +52,7 @@ int ork_weight_pack(struct ork_context *context, const struct ork_weight_source 
 		    struct ork_weight **weight, struct ork_error *err)
 {
 	struct ork_source inner;
-	int ret = source_with_data(&inner, source, err);
+	int ret = ork_source_of_weight(&inner, source, true, err);
 
 	*weight = NULL;
 	return ret ? ret : ork_weights_create(context, &inner, 1, source->threads, weight, err);
@@ -95,7 +79,7 @@ int ork_weight_repack(struct ork_weight *weight, const struct ork_weight_source 
 		      struct ork_error *err)
 {
 	struct ork_source inner;
-	int ret = source_with_data(&inner, source, err);
+	int ret = ork_source_of_weight(&inner, source, true, err);
 
 	if (!ret)
 		ret = ork_check_same_shape(weight, &inner.desc, err);
@@ -143,12 +127,14 @@ int ork_weight_save(const struct ork_weight *weight, void *saved, size_t capacit
 }
 
 /* A B that has nothing but its source, with the slices that packing would choose. */
-static int b_of(struct ork_packed_b *b, const struct ork_source *inner,
-		const struct ork_weight_source *source, struct ork_error *err)
+static int b_of(struct ork_packed_b *b, struct ork_source *inner,
+		const struct ork_weight_source *source, bool needs_data, struct ork_error *err)
 {
+	int ret = ork_source_of_weight(inner, source, needs_data, err);
+
 	*b = (struct ork_packed_b){ inner->desc, inner->layout, .source = inner,
 				    .scales = (float *)source->scales };
-	return ork_choose_slices(b, inner, source->threads, err);
+	return ret ? ret : ork_choose_slices(b, inner, source->threads, err);
 }
 
 int ork_source_describe(const struct ork_weight_source *source, struct ork_weight_info *info,
@@ -156,16 +142,13 @@ int ork_source_describe(const struct ork_weight_source *source, struct ork_weigh
 {
 	struct ork_source inner;
 	struct ork_packed_b b;
-	int ret = ork_source_of_weight(&inner, source, err);
+	int ret = b_of(&b, &inner, source, false, err);
 
-	if (!ret)
-		ret = b_of(&b, &inner, source, err);
-	if (ret)
-		return ret;
-	describe(&b.desc, &b.layout, info);
 	if (!source->data)
-		info->k_slice = 0;
-	return 0;
+		b.layout.k_slice = 0;
+	if (!ret)
+		describe(&b.desc, &b.layout, info);
+	return ret;
 }
 
 int ork_source_save(const struct ork_weight_source *source, void *saved, size_t capacity,
@@ -173,10 +156,8 @@ int ork_source_save(const struct ork_weight_source *source, void *saved, size_t 
 {
 	struct ork_source inner;
 	struct ork_packed_b b;
-	int ret = source_with_data(&inner, source, err);
+	int ret = b_of(&b, &inner, source, true, err);
 
-	if (!ret)
-		ret = b_of(&b, &inner, source, err);
 	return ret ? ret : ork_save_b(&b, saved, capacity, source->threads, err);
 }
 

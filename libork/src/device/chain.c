@@ -24,11 +24,6 @@ int ork_program_build(const struct ork_program *program, __u64 words[ORK_PROGRAM
 	return 0;
 }
 
-static int refuse(const struct drm_ork_refusal *why, struct ork_error *err)
-{
-	return ork_fail_refusal(err, ork_reason_errno(why->reason), why, "create a chain");
-}
-
 /* The kernel would refuse the same, but a program must be valid before it can be built. */
 static int check_tasks(const struct ork_device *device, const struct ork_task *tasks,
 		       const uint32_t *task_count, struct ork_error *err)
@@ -36,15 +31,15 @@ static int check_tasks(const struct ork_device *device, const struct ork_task *t
 	struct drm_ork_refusal why = { .slot = DRM_ORK_NOWHERE };
 
 	for (why.core = 0; why.core < DRM_ORK_MAX_CORES; why.core++) {
+		why.task = DRM_ORK_NOWHERE;
 		if (task_count[why.core] > device->max_tasks) {
-			why.task = DRM_ORK_NOWHERE;
 			ork_program_refuse(&why, DRM_ORK_REFUSED_TASKS, DRM_ORK_NOWHERE,
 					   task_count[why.core], device->max_tasks);
-			return refuse(&why, err);
+			return ork_fail_refusal(err, -E2BIG, &why, "create a chain");
 		}
 		for (why.task = 0; why.task < task_count[why.core]; why.task++, tasks++)
 			if (!ork_form_admits(&tasks->program, &why))
-				return refuse(&why, err);
+				return ork_fail_refusal(err, -EINVAL, &why, "create a chain");
 	}
 	return 0;
 }

@@ -11,8 +11,9 @@
 	"another program has rknpu open, and batched int4 would reset the NPU under it. Use " \
 	"another form, or stop that program; `ork info` names it"
 
-__attribute__((format(printf, 2, 3))) static void append(struct ork_error *err, const char *format,
-							 ...)
+/* Returns the code. */
+__attribute__((format(printf, 2, 3))) static int append(struct ork_error *err, const char *format,
+							...)
 {
 	size_t used = strlen(err->message);
 	va_list args;
@@ -20,6 +21,7 @@ __attribute__((format(printf, 2, 3))) static void append(struct ork_error *err, 
 	va_start(args, format);
 	vsnprintf(err->message + used, sizeof(err->message) - used, format, args);
 	va_end(args);
+	return err->code;
 }
 
 int ork_fail_errno(struct ork_error *err, int code, const char *action)
@@ -61,112 +63,96 @@ static void append_place(struct ork_error *err, const struct drm_ork_refusal *wh
 	append(err, " ");
 }
 
-static void append_dimension(struct ork_error *err, const char *name, const char *alignment,
-			     const struct drm_ork_refusal *why)
+static int append_dimension(struct ork_error *err, const char *name, const char *alignment,
+			    const struct drm_ork_refusal *why)
 {
 	if (why->needed > why->present)
-		append(err, "%s is %llu, but this form takes at most %llu", name, why->needed,
-		       why->present);
-	else
-		append(err, "%s is %llu, but must be a positive %s", name, why->needed, alignment);
+		return append(err, "%s is %llu, but this form takes at most %llu", name,
+			      why->needed, why->present);
+	return append(err, "%s is %llu, but must be a positive %s", name, why->needed, alignment);
 }
 
-static void append_reason(struct ork_error *err, const struct drm_ork_refusal *why)
+static int append_reason(struct ork_error *err, const struct drm_ork_refusal *why)
 {
 	unsigned long long needed = why->needed, present = why->present;
 
 	switch (why->reason) {
 	case DRM_ORK_REFUSED_CORES:
-		append(err, "it uses %llu cores, but the device offers %llu", needed, present);
-		break;
+		return append(err, "it uses %llu cores, but the device offers %llu", needed,
+			      present);
 	case DRM_ORK_REFUSED_EMPTY_CORE:
-		append(err, "no tasks; a chain fills the cores from core 0 up");
-		break;
+		return append(err, "no tasks; a chain fills the cores from core 0 up");
 	case DRM_ORK_REFUSED_TASKS:
-		append(err, "%llu tasks, but a core takes at most %llu; split the chain", needed,
-		       present);
-		break;
+		return append(err, "%llu tasks, but a core takes at most %llu; split the chain",
+			      needed, present);
 	case DRM_ORK_REFUSED_SLOTS:
-		append(err, "%llu slots, but a chain has at most %llu", needed, present);
-		break;
+		return append(err, "%llu slots, but a chain has at most %llu", needed, present);
 	case DRM_ORK_REFUSED_CHAINS:
-		append(err, "an open device holds at most %llu chains; destroy some", present);
-		break;
+		return append(err, "an open device holds at most %llu chains; destroy some",
+			      present);
 	case DRM_ORK_REFUSED_LENGTH:
-		append(err, "the program has %llu words, not %llu", present, needed);
-		break;
+		return append(err, "the program has %llu words, not %llu", present, needed);
 	case DRM_ORK_REFUSED_FORM:
-		append(err, "the program has no known form");
-		break;
+		return append(err, "the program has no known form");
 	case DRM_ORK_REFUSED_MIXED_FORMS:
-		append(err, "its form differs from the first task's; use a chain for each form");
-		break;
+		return append(err,
+			      "its form differs from the first task's; use a chain for each form");
 	case DRM_ORK_REFUSED_K:
-		append_dimension(err, "K", "multiple of 32", why);
-		break;
+		return append_dimension(err, "K", "multiple of 32", why);
 	case DRM_ORK_REFUSED_N:
-		append_dimension(err, "N", "multiple of 16 (fp16), 32 (int8) or 64 (int4)", why);
-		break;
+		return append_dimension(err, "N", "multiple of 16 (fp16), 32 (int8) or 64 (int4)",
+					why);
 	case DRM_ORK_REFUSED_ROWS:
-		append_dimension(
+		return append_dimension(
 			err, "the row count",
 			"number that suits the form: 1 or a multiple of 4 for fp16-native, "
 			"a multiple of 8 for int4-panel",
 			why);
-		break;
 	case DRM_ORK_REFUSED_DATA_BANKS:
-		append(err,
-		       "the rows need %llu on-chip entries, but their banks hold %llu; use fewer rows",
-		       needed, present);
-		break;
+		return append(
+			err,
+			"the rows need %llu on-chip entries, but their banks hold %llu; use fewer rows",
+			needed, present);
 	case DRM_ORK_REFUSED_BANK_SPLIT:
-		append(err,
-		       "the weights need %llu on-chip banks, but the rows leave %llu; use fewer rows",
-		       needed, present);
-		break;
+		return append(
+			err,
+			"the weights need %llu on-chip banks, but the rows leave %llu; use fewer rows",
+			needed, present);
 	case DRM_ORK_REFUSED_WORD:
-		append(err, "the word is 0x%016llx, but must be 0x%016llx", present, needed);
-		break;
+		return append(err, "the word is 0x%016llx, but must be 0x%016llx", present, needed);
 	case DRM_ORK_REFUSED_SLOT_ROLE:
-		append(err, "the slot is both read and written; give the output its own");
-		break;
+		return append(err, "the slot is both read and written; give the output its own");
 	case DRM_ORK_REFUSED_ALIGNMENT:
-		append(err, "offset %llu is not a multiple of %llu", present, needed);
-		break;
+		return append(err, "offset %llu is not a multiple of %llu", present, needed);
 	case DRM_ORK_REFUSED_OVERLAP:
-		append(err, "the output overlaps another one");
-		break;
+		return append(err, "the output overlaps another one");
 	case DRM_ORK_REFUSED_BINDINGS:
-		append(err, "the chain has %llu slots, but the job has %llu bindings", needed,
-		       present);
-		break;
+		return append(err, "the chain has %llu slots, but the job has %llu bindings",
+			      needed, present);
 	case DRM_ORK_REFUSED_HANDLE:
-		append(err, "the handle names no buffer of this open device");
-		break;
+		return append(err, "the handle names no buffer of this open device");
 	case DRM_ORK_REFUSED_DIRECTION:
-		append(err,
-		       "an output needs a DRM_ORK_BUFFER_OUTPUT buffer, and an input a plain one");
-		break;
+		return append(
+			err,
+			"an output needs a DRM_ORK_BUFFER_OUTPUT buffer, and an input a plain one");
 	case DRM_ORK_REFUSED_SPACE:
-		append(err, "the buffer is in address space %llu, but the job's others are in %llu",
-		       present, needed);
-		break;
+		return append(
+			err,
+			"the buffer is in address space %llu, but the job's others are in %llu",
+			present, needed);
 	case DRM_ORK_REFUSED_EXTENT:
-		append(err, "the buffer is %llu bytes short (%llu needed, %llu present)",
-		       needed - present, needed, present);
-		break;
+		return append(err, "the buffer is %llu bytes short (%llu needed, %llu present)",
+			      needed - present, needed, present);
 	case DRM_ORK_REFUSED_IN_FLIGHT:
-		append(err, "an uncollected job holds this output; drain that job first");
-		break;
+		return append(err, "an uncollected job holds this output; drain that job first");
 	case DRM_ORK_REFUSED_JOBS:
-		append(err, "at most %llu jobs may be uncollected; drain one first", present);
-		break;
+		return append(err, "at most %llu jobs may be uncollected; drain one first",
+			      present);
 	case DRM_ORK_REFUSED_SHARED:
-		append(err, SHARED_CAUSE);
-		break;
+		return append(err, SHARED_CAUSE);
 	default:
-		append(err, "%s (reason %u, which a newer libork can explain)",
-		       strerror(-err->code), why->reason);
+		return append(err, "%s (reason %u, which a newer libork can explain)",
+			      strerror(-err->code), why->reason);
 	}
 }
 
@@ -177,8 +163,7 @@ int ork_fail_refusal(struct ork_error *err, int code, const struct drm_ork_refus
 		return ork_fail_errno(err, code, action);
 	ork_fail(err, code, "cannot %s:", action);
 	append_place(err, why);
-	append_reason(err, why);
-	return code;
+	return append_reason(err, why);
 }
 
 static const char *miss_cause(uint32_t miss)
@@ -218,8 +203,7 @@ int ork_fail_verdict(struct ork_error *err, int code, const struct ork_job *job,
 		ork_fail(err, code, "the job failed after %u rerun%s: %s", job->attempt,
 			 job->attempt == 1 ? "" : "s", miss_cause(job->miss));
 		append_holes(err, job, task_count);
-		append(err, ". The NPU has been reset; if this repeats, run `ork doctor`");
-		return code;
+		return append(err, ". The NPU has been reset; if this repeats, run `ork doctor`");
 	case -EINPROGRESS:
 		return ork_fail(err, code, "the job has no verdict yet: drain it again");
 	case -ETIME:

@@ -60,15 +60,17 @@ static int place_all(struct ork_context *context, struct ork_weight **weights, s
 	return ret;
 }
 
-static int init(struct ork_weight *weight, struct ork_context *context,
-		const struct ork_source *source, size_t part_bytes, uint32_t depth,
-		struct ork_error *err)
+static int init(struct ork_context *context, struct ork_packed_b *b,
+		const struct ork_source *source, struct ork_error *err)
 {
-	weight->context = context;
-	weight->b.desc = source->desc;
-	weight->b.layout = source->layout;
-	ork_layout_cut(&weight->b.layout, part_bytes, depth);
-	return ork_b_init(&weight->b, source, context->seed++, err);
+	b->desc = source->desc;
+	b->layout = source->layout;
+	/* A run's own leaves room for A in a workspace, and has whole columns to quantise each
+	 * once. */
+	ork_layout_cut(&b->layout,
+		       b->source ? context->limits.staging_bytes / 2 : context->limits.part_bytes,
+		       b->source ? UINT32_MAX : ORK_MAX_SLICE);
+	return ork_b_init(b, source, context->seed++, err);
 }
 
 static int create(struct ork_context *context, const struct ork_source *source, bool own,
@@ -79,58 +81,38 @@ static int create(struct ork_context *context, const struct ork_source *source, 
 	*weight = new;
 	if (!new)
 		return ork_out_of_memory(err);
+	new->context = context;
 	new->references = 1;
+	new->b.source = own ? memcpy(new->source, source, sizeof(*source)) : NULL;
 	ork_lock(context->device);
 	LIST_INSERT_HEAD(&context->weights, new, link);
 	ork_unlock(context->device);
-	if (!own)
-		return init(new, context, source, context->limits.part_bytes, ORK_MAX_SLICE, err);
-	*new->source = *source;
-	new->b.source = new->source;
-	/* A part leaves room for A in a workspace. With whole columns, each is quantised once. */
-	return init(new, context, source, context->limits.staging_bytes / 2, UINT32_MAX, err);
+	return init(context, &new->b, source, err);
 }
 
-static int by_k(const void *one, const void *other)
-{
-	const struct ork_source *x = *(const struct ork_source *const *)one;
-	const struct ork_source *y = *(const struct ork_source *const *)other;
-
-	return x->desc.k != y->desc.k ? (x->desc.k < y->desc.k ? -1 : 1) : (x > y) - (x < y);
-}
-
-/* Finds the input scales that were not given, and makes the gains. */
+/* Finds the input scales that were not given, once for each K, and makes the gains. */
 static int scale_inputs(struct ork_weight **weights, const struct ork_source *sources, size_t count,
 			const struct ork_threads *threads, struct ork_error *err)
 {
-	const struct ork_source **order = calloc(count + 1, sizeof(const struct ork_source *));
-	size_t wanted = 0, failed = 0;
-	struct ork_error cause;
 	int ret = 0;
 
-	if (!order)
-		return ork_out_of_memory(err);
-	for (size_t i = 0; i < count; i++)
-		if (sources[i].desc.input_scaled && !sources[i].input_scales)
-			order[wanted++] = &sources[i];
-	qsort(order, wanted, sizeof(const struct ork_source *), by_k);
-	for (size_t first = 0, end = 0; !ret && first < wanted; first = end) {
-		float *scales = weights[order[first] - sources]->b.input_scales;
-		uint32_t k = order[first]->desc.k;
+	for (size_t i = 0; !ret && i < count; i++) {
+		struct ork_packed_b *b = &weights[i]->b;
+		size_t last = i;
 
-		while (end < wanted && order[end]->desc.k == k)
-			end++;
-		if (ork_find_input_scales(scales, order + first, end - first, &failed, threads,
-					  &cause))
-			ret = ork_fail_item(err, &cause, "layer",
-					    (size_t)(order[first + failed] - sources), count);
-		for (size_t i = first + 1; !ret && i < end; i++)
-			memcpy(weights[order[i] - sources]->b.input_scales, scales,
-			       k * sizeof(*scales));
+		if (ork_lacks_input_scales(&sources[i], b->desc.k)) {
+			while (last && !ork_lacks_input_scales(&sources[last - 1], b->desc.k))
+				last--;
+			if (last)
+				memcpy(b->input_scales, weights[last - 1]->b.input_scales,
+				       b->desc.k * sizeof(float));
+			else
+				ret = ork_find_input_scales(b->input_scales, b->desc.k, sources,
+							    count, threads, err);
+		}
+		if (!ret)
+			ork_b_make_gains(b);
 	}
-	free(order);
-	for (size_t i = 0; !ret && i < count; i++)
-		ork_b_make_gains(&weights[i]->b);
 	return ret;
 }
 
@@ -229,9 +211,8 @@ int ork_weight_refill(struct ork_weight *weight, const struct ork_source *source
 	struct ork_weight new = { 0 }, *next = &new;
 	int ret = ork_device_check_owner(context->device, "pack a weight", err);
 
-	if (ret)
-		return ret;
-	ret = init(&new, context, source, context->limits.part_bytes, ORK_MAX_SLICE, err);
+	if (!ret)
+		ret = init(context, &new.b, source, err);
 	if (!ret)
 		ret = scale_inputs(&next, source, 1, threads, err);
 	if (!ret)

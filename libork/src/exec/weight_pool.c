@@ -80,18 +80,14 @@ static int refuse(uint64_t bytes, const struct drm_ork_query *query, struct ork_
 
 int ork_pool_check(struct ork_weight_pool *pool, uint64_t bytes, struct ork_error *err)
 {
-	struct ork_device *device = pool->workspaces->device;
 	struct drm_ork_query query;
-	uint64_t more, room = 0;
+	uint64_t idle = pool->free_bytes, more = bytes - MIN(bytes, idle), room = 0;
 	int ret;
 
-	ork_lock(device);
-	more = bytes - MIN(bytes, pool->free_bytes);
-	ork_unlock(device);
 	/* So little is tried as quickly as it is checked. */
 	if (more <= pool->shared_bytes)
 		return 0;
-	ret = ork_device_query(device, &query, sizeof(query), err);
+	ret = ork_device_query(pool->workspaces->device, &query, sizeof(query), err);
 	if (ret)
 		return ret;
 	for (uint32_t space = 0; space < MIN(query.space_count, DRM_ORK_MAX_SPACES); space++)
@@ -125,10 +121,11 @@ static int create_buffer(struct ork_workspaces *workspaces, struct ork_allocatio
 	return refuse(least, &query, err);
 }
 
-static int grow(struct ork_weight_pool *pool, size_t size, size_t held,
-		struct ork_allocation **allocation, struct ork_error *err)
+static int grow(struct ork_weight_pool *pool, size_t size, struct ork_allocation **allocation,
+		struct ork_error *err)
 {
 	struct ork_allocation *new = calloc(1, sizeof(*new));
+	size_t held = pool->bytes;
 	int ret;
 
 	if (!new)
@@ -141,9 +138,7 @@ static int grow(struct ork_weight_pool *pool, size_t size, size_t held,
 		free(new);
 		return ret;
 	}
-	ork_lock(pool->workspaces->device);
 	pool->bytes += new->size;
-	ork_unlock(pool->workspaces->device);
 	*allocation = new;
 	return 0;
 }
@@ -151,14 +146,12 @@ static int grow(struct ork_weight_pool *pool, size_t size, size_t held,
 int ork_pool_take(struct ork_weight_pool *pool, size_t size, struct ork_allocation **allocation,
 		  struct ork_error *err)
 {
-	size_t held;
 	int ret;
 
 	ork_lock(pool->workspaces->device);
 	*allocation = take_free(pool, size);
-	held = pool->bytes;
 	ork_unlock(pool->workspaces->device);
-	ret = *allocation ? 0 : grow(pool, size, held, allocation, err);
+	ret = *allocation ? 0 : grow(pool, size, allocation, err);
 	if (*allocation && (*allocation)->size > size)
 		ork_pool_give(pool, ork_pool_split(pool, *allocation, size));
 	return ret;
@@ -200,12 +193,11 @@ void ork_pool_give(struct ork_weight_pool *pool, struct ork_allocation *allocati
 		join_next(allocation);
 	}
 	whole = !allocation->before && !allocation->after;
-	if (whole)
-		pool->bytes -= allocation->size;
-	else
+	if (!whole)
 		set_free(pool, allocation, true);
 	ork_unlock(pool->workspaces->device);
 	if (whole) {
+		pool->bytes -= allocation->size;
 		ork_buffer_destroy(allocation->buffer);
 		free(allocation);
 	}

@@ -21,8 +21,8 @@ struct ork_allocation {
 struct ork_weight_pool {
 	struct ork_workspaces *workspaces;
 	size_t shared_bytes; /* the most in a buffer that is made for small weights */
-	size_t bytes;
-	size_t free_bytes;
+	atomic_size_t bytes;
+	atomic_size_t free_bytes;
 	LIST_HEAD(, ork_allocation) free[ORK_SIZE_CLASSES];
 };
 

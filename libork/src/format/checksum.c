@@ -37,7 +37,7 @@ static uint32_t float_factor(uint32_t column, uint64_t seed)
 }
 
 /* As the digits that dot_i8() takes. */
-static void project_integers(void *checksums, const uint8_t *cells, size_t stride,
+static bool project_integers(void *checksums, const uint8_t *cells, size_t stride,
 			     const void *factors, size_t count, size_t columns)
 {
 	int64_t sums[ORK_K_ALIGN];
@@ -51,10 +51,11 @@ static void project_integers(void *checksums, const uint8_t *cells, size_t strid
 			((uint8_t *)checksums)[(k / 16 * ORK_DIGITS + place) * 16 + k % 16] =
 				(uint8_t)(biased >> 8 * place ^ 0x80);
 	}
+	return true;
 }
 
 /* As the pairs that dot_f16() takes: each row's sum, and the norm of its terms. */
-static void project_f16(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
+static bool project_f16(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
 			size_t count, size_t columns)
 {
 	double totals[2 * ORK_K_ALIGN] = { 0 };
@@ -70,6 +71,7 @@ static void project_f16(void *checksums, const uint8_t *cells, size_t stride, co
 		pairs[k / 16 * 32 + k % 16] = (float)totals[k];
 		pairs[k / 16 * 32 + k % 16 + 16] = (float)sqrt(totals[ORK_K_ALIGN + k]);
 	}
+	return ork_kernels()->largest(pairs, ARRAY_SIZE(sums)) < ORK_NOT_FINITE;
 }
 
 static void expect_integers(union ork_expected *sum, const void *values, const void *checksums,

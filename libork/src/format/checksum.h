@@ -29,9 +29,9 @@ struct ork_checker {
 	uint32_t bytes; /* of a checksum */
 	/* The bits of an int32_t or a float. */
 	uint32_t (*factor)(uint32_t column, uint64_t seed);
-	/* 32 rows' checksums, from @count columns, in cells of @columns that lie @stride bytes
-	 * apart. */
-	void (*project)(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
+	/* 32 rows' checksums of @count columns, @columns to a cell. False unless they are finite.
+	 */
+	bool (*project)(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
 			size_t count, size_t columns);
 	/* Adds @count values, each times its checksum. */
 	void (*expect)(union ork_expected *sum, const void *values, const void *checksums,

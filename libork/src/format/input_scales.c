@@ -6,7 +6,6 @@
  */
 #include <float.h>
 #include <math.h>
-#include <stdatomic.h>
 
 #include "format/pack_b.h"
 
@@ -25,7 +24,7 @@
 struct measuring {
 	const struct ork_source *source;
 	size_t shares;
-	double unit;
+	double columns; /* of all sources */
 	/* In fixed point, so that the order of the threads leaves no trace. */
 	_Atomic uint64_t *totals;
 };
@@ -69,29 +68,27 @@ static int measure_share(void *arg, size_t i, struct ork_error *err)
 		       : ork_out_of_memory(err);
 
 	for (size_t k = 0; !ret && k < source->desc.k; k++)
-		atomic_fetch_add_explicit(&m->totals[k], (uint64_t)(sums[k] * m->unit),
-					  memory_order_relaxed);
+		m->totals[k] += (uint64_t)(sums[k] * 0x1p62 / m->columns);
 	free(sums);
 	return ret;
 }
 
-int ork_find_input_scales(float *scales, const struct ork_source *const *sources, size_t count,
-			  size_t *failed, const struct ork_threads *threads, struct ork_error *err)
+int ork_find_input_scales(float *scales, uint32_t k, const struct ork_source *sources, size_t count,
+			  const struct ork_threads *threads, struct ork_error *err)
 {
-	uint32_t k = sources[0]->desc.k;
 	struct measuring m = { .totals = calloc(k, sizeof(*m.totals)) };
 	int ret = m.totals ? 0 : ork_out_of_memory(err);
-	double columns = 0, mean = 0;
+	struct ork_error cause;
+	double mean = 0;
 
 	for (size_t i = 0; i < count; i++)
-		columns += sources[i]->desc.n;
-	m.unit = 0x1p62 / columns;
-	for (size_t i = 0; !ret && i < count; i++) {
-		*failed = i;
-		m.source = sources[i];
+		m.columns += ork_lacks_input_scales(&sources[i], k) ? sources[i].desc.n : 0;
+	for (m.source = sources; !ret && m.source < sources + count; m.source++) {
 		m.shares = MIN(howmany(m.source->desc.n, SHARE_COLUMNS), ORK_MAX_SHARES);
-		if (m.source->data || m.source->read)
-			ret = ork_spread_checked(threads, m.shares, measure_share, &m, err);
+		if (ork_lacks_input_scales(m.source, k) && (m.source->data || m.source->read) &&
+		    ork_spread_checked(threads, m.shares, measure_share, &m, &cause))
+			ret = ork_fail_item(err, &cause, "layer", (size_t)(m.source - sources),
+					    count);
 	}
 	for (size_t i = 0; !ret && i < k; i++)
 		mean += (double)m.totals[i] / k;

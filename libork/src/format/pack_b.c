@@ -5,24 +5,25 @@
 
 /* Less of B does not repay another thread. */
 #define SHARE_BYTES (16 * KIB)
-/* So that a narrow B keeps several threads busy with its checksums too. */
-#define SHARES_OF_A_SLICE 4
 
-/* One cell's values as the caller has them, as [column][32]. */
-typedef uint8_t cell_values[2 * ORK_CELL_BYTES];
-
-/* A matrix of values in the caller's memory. */
-struct matrix {
+/* A pass over some of B. Only @source is always there. */
+struct packing {
+	const struct ork_packed_b *b;
 	const struct ork_source *source;
-	const struct ork_b_type *type;
-	uint32_t cell_columns;
+	const struct ork_part *part;
+	size_t shares;
 	struct ork_error *err;
 };
 
-static struct matrix matrix_of(const struct ork_source *source, struct ork_error *err)
+void ork_source_set_data(struct ork_source *source, const void *data, ptrdiff_t k_stride,
+			 ptrdiff_t n_stride)
 {
-	return (struct matrix){ source, ork_layout_type(&source->layout),
-				ork_layout_form(&source->layout)->n_align, err };
+	ptrdiff_t size = (ptrdiff_t)ork_value_bytes(&source->layout, source->format);
+
+	source->data = data;
+	source->value_bytes = (size_t)size;
+	source->k_stride = size * (k_stride || n_stride ? k_stride : (ptrdiff_t)source->desc.n);
+	source->n_stride = size * (k_stride || n_stride ? n_stride : 1);
 }
 
 static uint8_t *value_at(const struct ork_source *source, ptrdiff_t k, ptrdiff_t n)
@@ -30,14 +31,14 @@ static uint8_t *value_at(const struct ork_source *source, ptrdiff_t k, ptrdiff_t
 	return (uint8_t *)source->data + k * source->k_stride + n * source->n_stride;
 }
 
-/* Fetches one cell, with zeros past the matrix's edges. */
-static void fetch(const struct matrix *b, uint32_t k, uint32_t n, uint8_t *cell)
+/* Fetches one cell's values as [column][32], with zeros past the matrix's edges. */
+static void fetch(const struct ork_source *source, uint32_t k, uint32_t n, uint8_t *cell)
 {
-	const struct ork_source *source = b->source;
-	uint32_t rows = MIN(ORK_K_ALIGN, source->desc.k - k);
-	uint32_t columns = MIN(b->cell_columns, source->desc.n - n);
-	bool whole = rows == ORK_K_ALIGN && columns == b->cell_columns;
-	size_t size = b->type->value_bytes;
+	uint32_t width = ork_layout_form(&source->layout)->n_align;
+	uint32_t rows = MIN(ORK_K_ALIGN, source->desc.k - k),
+		 columns = MIN(width, source->desc.n - n);
+	bool whole = rows == ORK_K_ALIGN && columns == width;
+	size_t size = source->value_bytes;
 
 	if (whole && source->n_stride == (ptrdiff_t)size) {
 		for (size_t at = 0; at < columns * size; at += 32)
@@ -47,7 +48,7 @@ static void fetch(const struct matrix *b, uint32_t k, uint32_t n, uint8_t *cell)
 		return;
 	}
 	if (!whole)
-		memset(cell, 0, sizeof(cell_values));
+		memset(cell, 0, width * size * ORK_K_ALIGN);
 	for (uint32_t i = 0; i < columns; i++, cell += size * ORK_K_ALIGN) {
 		if (source->k_stride == (ptrdiff_t)size)
 			memcpy(cell, value_at(source, k, n + i), rows * size);
@@ -59,44 +60,33 @@ static void fetch(const struct matrix *b, uint32_t k, uint32_t n, uint8_t *cell)
 
 static int pack_cell(void *state, uint8_t *cell, uint32_t k, uint32_t n)
 {
-	const struct matrix *b = state;
-	_Alignas(16) cell_values values;
+	const struct packing *p = state;
+	size_t count = (size_t)ork_layout_form(&p->source->layout)->n_align * ORK_K_ALIGN;
+	_Alignas(16) uint8_t values[2 * ORK_CELL_BYTES];
 	uint32_t i = 0;
 
-	fetch(b, k, n, values);
-	if (b->type->same.pack(cell, ORK_ATOM_BYTES, 0, values,
-			       (size_t)b->cell_columns * ORK_K_ALIGN))
+	fetch(p->source, k, n, values);
+	if (ork_layout_type(&p->source->layout)->same.pack(cell, ORK_ATOM_BYTES, 0, values, count))
 		return 0;
 	while ((uint8_t)(values[i] + 8) < 16)
 		i++;
-	return ork_fail(b->err, -EINVAL, "B[%u][%u] is %d, but int4 holds only -8 to 7",
+	return ork_fail(p->err, -EINVAL, "B[%u][%u] is %d, but int4 holds only -8 to 7",
 			k + i % ORK_K_ALIGN, n + i / ORK_K_ALIGN, (int8_t)values[i]);
 }
 
 int ork_pack_columns(const struct ork_packed_b *b, const struct ork_source *source,
 		     const struct ork_part *part, struct ork_range columns, struct ork_error *err)
 {
-	const struct ork_layout *layout = &b->layout;
-	struct ork_part whole = ork_whole_part(layout, source->data);
-	struct ork_range slices = part->rect.slices;
-	struct matrix matrix = matrix_of(source, err);
+	struct ork_part whole = ork_whole_part(&b->layout, source->data);
+	struct packing p = { .source = source, .err = err };
 
-	if (source->format == ORK_PACKED)
-		ork_part_copy(layout, part, &whole, (struct ork_rect){ slices, columns });
-	else if (source->format == ORK_VALUES)
-		return ork_part_visit(layout, part, columns, pack_cell, &matrix);
-	else
+	if (source->format == ORK_VALUES)
+		return ork_part_visit(&b->layout, part, columns, pack_cell, &p);
+	if (source->format != ORK_PACKED)
 		return ork_quantise_columns(b, source, part, columns, err);
+	ork_part_copy(&b->layout, part, &whole, (struct ork_rect){ part->rect.slices, columns });
 	return 0;
 }
-
-struct packing {
-	const struct ork_packed_b *b;
-	const struct ork_source *source;
-	const struct ork_part *part;
-	size_t shares;
-	struct ork_error *err;
-};
 
 static int pack_share(void *arg, size_t i, struct ork_error *err)
 {
@@ -114,46 +104,34 @@ static int pack_share(void *arg, size_t i, struct ork_error *err)
 	return ret;
 }
 
-static void project_share(void *arg, size_t i)
+/* Its share of each slice's rows, in every panel. Fails if a checksum is not finite. */
+static int project_share(void *arg, size_t i, struct ork_error *err)
 {
 	const struct packing *p = arg;
 	const struct ork_layout *layout = &p->b->layout;
-	const struct ork_rect *rect = &p->part->rect;
-	uint32_t which = (uint32_t)(i / SHARES_OF_A_SLICE);
-	uint32_t slice = rect->slices.first + which % rect->slices.count;
-	struct ork_range columns = ork_panel(layout, rect->columns.first / layout->panel_n +
-							     which / rect->slices.count);
-	uint32_t cells = ork_slice_k(layout, slice) / ORK_K_ALIGN;
-	struct ork_range share = ork_share(cells, 1, i % SHARES_OF_A_SLICE, SHARES_OF_A_SLICE);
-	const uint8_t *first = ork_part_at(layout, p->part, slice, columns.first);
+	const struct ork_checker *checker = ork_layout_type(layout)->checker;
+	struct ork_rect rect = p->part->rect;
+	bool finite = true;
 
-	for (size_t cell = share.first; cell < ork_range_end(share); cell++)
-		ork_layout_type(layout)->checker->project(
-			ork_b_checksums(p->b, columns.first,
-					ork_slice_start(layout, slice) + cell * ORK_K_ALIGN),
-			first + cell * ORK_CELL_BYTES, (size_t)cells * ORK_CELL_BYTES,
-			p->b->factors + columns.first, columns.count,
-			ork_layout_form(layout)->n_align);
-}
+	for (uint32_t n = rect.columns.first; ork_range_has(rect.columns, n);
+	     n += layout->panel_n) {
+		for (uint32_t s = rect.slices.first; ork_range_has(rect.slices, s); s++) {
+			size_t cells = ork_slice_k(layout, s) / ORK_K_ALIGN;
+			const uint8_t *first = ork_part_at(layout, p->part, s, n);
 
-/* False if a checksum is not finite. */
-static bool project(struct packing *p, const struct ork_threads *threads)
-{
-	const struct ork_layout *layout = &p->b->layout;
-	struct ork_range slices = p->part->rect.slices, columns = p->part->rect.columns;
-	uint32_t k = ork_slice_start(layout, slices.first);
-	size_t count = ork_slices_k(layout, slices.first, ork_range_end(slices));
+			for (size_t cell = (i + s) % p->shares; cell < cells; cell += p->shares) {
+				void *sums = ork_b_checksums(
+					p->b, n, ork_slice_start(layout, s) + cell * ORK_K_ALIGN);
 
-	ork_spread(threads,
-		   (size_t)howmany(columns.count, layout->panel_n) * slices.count *
-			   SHARES_OF_A_SLICE,
-		   project_share, p);
-	for (uint32_t n = columns.first; ork_range_has(columns, n); n += layout->panel_n)
-		if (!ork_layout_type(layout)->checker->exact &&
-		    ork_kernels()->largest((float *)ork_b_checksums(p->b, n, k), 2 * count) >=
-			    ORK_NOT_FINITE)
-			return false;
-	return true;
+				finite &= checker->project(
+					sums, first + cell * ORK_CELL_BYTES, cells * ORK_CELL_BYTES,
+					p->b->factors + n,
+					ork_panel(layout, n / layout->panel_n).count,
+					ork_layout_form(layout)->n_align);
+			}
+		}
+	}
+	return finite ? 0 : ork_fail(err, -EDOM, "B is not finite");
 }
 
 /* An infinity or a NaN takes its own column out of the check, and no other. A layer has none. */
@@ -178,33 +156,28 @@ int ork_pack_b(const struct ork_packed_b *b, const struct ork_source *source,
 {
 	size_t units = part->rect.columns.count / ork_layout_form(&b->layout)->n_align;
 	size_t worth = ork_rect_bytes(&b->layout, &part->rect) / SHARE_BYTES;
-	struct packing p = { b, source, part, 1, err };
-	int ret;
+	struct packing p = { b, source, part,
+			     threads ? MAX(MIN(MIN(units, worth), ORK_MAX_SHARES), 1) : 1, err };
+	int ret = ork_spread_checked(threads, p.shares, pack_share, &p, err);
 
-	if (threads && worth > 1)
-		p.shares = MIN(MIN(units, worth), ORK_MAX_SHARES);
-	else
-		threads = NULL;
-	ret = ork_spread_checked(threads, p.shares, pack_share, &p, err);
-	if (ret || !b->checksums || project(&p, threads))
+	if (ret || !b->checksums || !ork_spread_checked(threads, p.shares, project_share, &p, NULL))
 		return ret;
 	ret = ork_part_visit(&b->layout, part, part->rect.columns, exempt_cell, &p);
-	project(&p, threads);
-	return ret;
+	return ret ? ret : ork_spread_checked(threads, p.shares, project_share, &p, err);
 }
 
 static int unpack_cell(void *state, uint8_t *cell, uint32_t k, uint32_t n)
 {
-	const struct matrix *b = state;
-	size_t bits = ork_layout_form(&b->source->layout)->input_bits;
+	const struct ork_source *to = state;
+	const struct ork_form_desc *form = ork_layout_form(&to->layout);
 
-	for (uint32_t j = 0; j < MIN(ORK_K_ALIGN, b->source->desc.k - k); j++) {
-		for (uint32_t i = 0; i < MIN(b->cell_columns, b->source->desc.n - n); i++) {
-			int16_t value = ork_packed_value(cell, bits, i * ORK_K_ALIGN + j);
+	for (uint32_t j = 0; j < MIN(ORK_K_ALIGN, to->desc.k - k); j++) {
+		for (uint32_t i = 0; i < MIN(form->n_align, to->desc.n - n); i++) {
+			int16_t value =
+				ork_packed_value(cell, form->input_bits, i * ORK_K_ALIGN + j);
 
-			for (size_t byte = 0; byte < b->type->value_bytes; byte++)
-				value_at(b->source, k + j, n + i)[byte] =
-					(uint8_t)(value >> 8 * byte);
+			for (size_t byte = 0; byte < to->value_bytes; byte++)
+				value_at(to, k + j, n + i)[byte] = (uint8_t)(value >> 8 * byte);
 		}
 	}
 	return 0;
@@ -213,33 +186,31 @@ static int unpack_cell(void *state, uint8_t *cell, uint32_t k, uint32_t n)
 void ork_unpack_b(const struct ork_b_desc *desc, const struct ork_layout *layout,
 		  const struct ork_part *part, void *dense)
 {
-	ptrdiff_t size = ork_layout_type(layout)->value_bytes;
-	struct ork_source to = { *desc, *layout, .data = dense, size * desc->n, size };
-	struct matrix matrix = matrix_of(&to, NULL);
+	struct ork_source to = { *desc, *layout, .format = ORK_VALUES };
 
-	ork_part_visit(layout, part, part->rect.columns, unpack_cell, &matrix);
+	ork_source_set_data(&to, dense, 0, 0);
+	ork_part_visit(layout, part, part->rect.columns, unpack_cell, &to);
 }
 
 static int find_in_padding(void *state, uint8_t *cell, uint32_t k, uint32_t n)
 {
-	const struct matrix *b = state;
-	const struct ork_b_desc *desc = &b->source->desc;
+	const struct ork_source *source = state;
+	const struct ork_form_desc *form = ork_layout_form(&source->layout);
 	/* A rotation spreads values into K's padding. */
-	size_t rows = desc->rotated ? ORK_K_ALIGN : MIN(ORK_K_ALIGN, desc->k - k);
-	size_t bits = ork_layout_form(&b->source->layout)->input_bits;
+	size_t rows = source->desc.rotated ? ORK_K_ALIGN : MIN(ORK_K_ALIGN, source->desc.k - k);
 
-	for (size_t i = 0; i < b->cell_columns; i++)
-		for (size_t j = n + i < desc->n ? rows : 0; j < ORK_K_ALIGN; j++)
-			if (ork_packed_value(cell, bits, i * ORK_K_ALIGN + j))
+	for (size_t i = 0; i < form->n_align; i++)
+		for (size_t j = n + i < source->desc.n ? rows : 0; j < ORK_K_ALIGN; j++)
+			if (ork_packed_value(cell, form->input_bits, i * ORK_K_ALIGN + j))
 				return 1;
 	return 0;
 }
 
-bool ork_padding_is_zero(const struct ork_source *source)
+bool ork_packed_soundly(struct ork_source *source)
 {
 	struct ork_part whole = ork_whole_part(&source->layout, source->data);
-	struct matrix matrix = matrix_of(source, NULL);
 
 	return !ork_part_visit(&source->layout, &whole, whole.rect.columns, find_in_padding,
-			       &matrix);
+			       source) &&
+	       ork_sum_columns(&source->layout, &whole, whole.rect.columns, NULL);
 }

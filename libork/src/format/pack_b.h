@@ -7,6 +7,9 @@
 
 /* pack_b.c */
 
+/* From strides in elements, which are both 0 for dense [K][N]. Needs the layout and the format. */
+void ork_source_set_data(struct ork_source *source, const void *data, ptrdiff_t k_stride,
+			 ptrdiff_t n_stride);
 /* Fills @part, and what @b keeps beside it unless @b has no checksums. */
 int ork_pack_b(const struct ork_packed_b *b, const struct ork_source *source,
 	       const struct ork_part *part, const struct ork_threads *threads,
@@ -17,8 +20,8 @@ int ork_pack_columns(const struct ork_packed_b *b, const struct ork_source *sour
 /* Into dense [K][N]. */
 void ork_unpack_b(const struct ork_b_desc *desc, const struct ork_layout *layout,
 		  const struct ork_part *part, void *dense);
-/* For an ORK_PACKED source. */
-bool ork_padding_is_zero(const struct ork_source *source);
+/* For an ORK_PACKED source: whether its padding is zero, and no slice can overflow. */
+bool ork_packed_soundly(struct ork_source *source);
 
 /* quantise_b.c, for sources of floats */
 
@@ -38,9 +41,14 @@ int ork_dequantise_b(const struct ork_packed_b *b, struct ork_range columns, flo
 
 /* input_scales.c */
 
-/* The K scales that suit @count sources with that K. An error is that of source *@failed. */
-int ork_find_input_scales(float *scales, const struct ork_source *const *sources, size_t count,
-			  size_t *failed, const struct ork_threads *threads, struct ork_error *err);
+static inline bool ork_lacks_input_scales(const struct ork_source *source, uint32_t k)
+{
+	return source->desc.input_scaled && !source->input_scales && source->desc.k == k;
+}
+
+/* The scales that suit those of @sources which lack theirs, and have this @k. */
+int ork_find_input_scales(float *scales, uint32_t k, const struct ork_source *sources, size_t count,
+			  const struct ork_threads *threads, struct ork_error *err);
 /* Fails with @code if a given scale is out of range. */
 int ork_check_input_scales(const struct ork_source *source, int code, struct ork_error *err);
 

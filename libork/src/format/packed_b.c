@@ -47,33 +47,26 @@ void ork_part_copy(const struct ork_layout *layout, const struct ork_part *to,
 		       ork_layout_bytes(layout, ork_slice_k(layout, s), rect.columns.count));
 }
 
-/* NULL if none are wanted, or if @ok turns false. */
-static void *allocate(size_t count, size_t size, bool *ok)
-{
-	void *memory = count ? malloc(count * size) : NULL;
-
-	*ok &= memory || !count;
-	return memory;
-}
-
 int ork_b_init(struct ork_packed_b *b, const struct ork_source *source, uint64_t seed,
 	       struct ork_error *err)
 {
 	const struct ork_layout *layout = &b->layout;
 	const struct ork_b_type *type = ork_layout_type(layout);
-	size_t k = layout->k_padded, n = layout->n_padded,
-	       scales = ork_scale_count(&b->desc, layout);
-	bool ok = true;
+	size_t k = layout->k_padded, n = layout->n_padded, gains = b->desc.rotated ? k : 0;
+	size_t checksum_bytes = ork_panel_count(layout) * k * type->checker->bytes;
+	size_t sums = type->narrow_sums ? layout->slices * n : 0;
+	size_t scales = ork_scale_count(&b->desc, layout);
 
-	b->scales = allocate(scales, sizeof(float), &ok);
-	b->input_scales = allocate(b->desc.input_scaled ? k : 0, sizeof(float), &ok);
-	b->a_gains = allocate(b->desc.rotated ? 2 * k : 0, sizeof(float), &ok);
-	b->factors = allocate(n, sizeof(*b->factors), &ok);
-	b->checksums = allocate(ork_panel_count(layout) * k, type->checker->bytes, &ok);
-	b->column_sums = allocate(type->narrow_sums ? layout->slices * n : 0, sizeof(int16_t), &ok);
-	if (!ok)
+	b->scales = scales ? malloc(scales * sizeof(float)) : NULL;
+	b->factors =
+		malloc((n + 3 * gains) * sizeof(float) + checksum_bytes + sums * sizeof(int16_t));
+	if (!b->factors || (scales && !b->scales))
 		return ork_out_of_memory(err);
-	b->b_gains = b->a_gains ? b->a_gains + k : NULL;
+	b->a_gains = gains ? (float *)b->factors + n : NULL;
+	b->b_gains = gains ? b->a_gains + k : NULL;
+	b->input_scales = b->desc.input_scaled ? b->b_gains + k : NULL;
+	b->checksums = (uint8_t *)(b->factors + n + 3 * gains);
+	b->column_sums = (int16_t *)(b->checksums + checksum_bytes);
 	for (uint32_t i = 0; i < n; i++)
 		b->factors[i] = i < b->desc.n ? type->checker->factor(i, seed) : 0;
 	for (size_t i = 0; !source->scales && i < scales; i++)
@@ -87,9 +80,9 @@ int ork_b_init(struct ork_packed_b *b, const struct ork_source *source, uint64_t
 
 void ork_b_make_gains(struct ork_packed_b *b)
 {
-	if (b->input_scales)
-		b->input_hash =
-			ork_hash(ORK_HASH_START, b->input_scales, b->desc.k * sizeof(float));
+	size_t bytes = b->input_scales ? b->desc.k * sizeof(float) : 0;
+
+	b->input_hash = ork_hash(0, b->input_scales, bytes);
 	if (!b->a_gains)
 		return;
 	ork_make_gains(b->a_gains, b->layout.k_padded, b->input_scales, b->desc.k, false);
@@ -98,10 +91,6 @@ void ork_b_make_gains(struct ork_packed_b *b)
 
 void ork_b_free(struct ork_packed_b *b)
 {
-	free(b->column_sums);
-	free(b->checksums);
 	free(b->factors);
-	free(b->a_gains);
-	free(b->input_scales);
 	free(b->scales);
 }

@@ -12,6 +12,7 @@ struct ork_source {
 	uint32_t format; /* enum ork_float, ORK_VALUES or ORK_PACKED */
 	uint32_t slice_unit; /* of the longer slices that its values may allow; 0 keeps them */
 	const uint8_t *data;
+	size_t value_bytes;
 	ptrdiff_t k_stride; /* bytes, like the next */
 	ptrdiff_t n_stride;
 	int (*read)(void *user, uint32_t first, uint32_t count, float *rows);
@@ -38,7 +39,7 @@ struct ork_packed_b {
 	float *input_scales; /* [K] */
 	uint64_t input_hash; /* of those: ops can share a packed A only if it is the same */
 	float *a_gains, *b_gains; /* [padded K], if it is rotated */
-	uint32_t *factors; /* [padded N] */
+	uint32_t *factors; /* [padded N]; all the arrays but @scales are in its allocation */
 	uint8_t *checksums; /* [panels][padded K] */
 	int16_t *column_sums; /* [slices][padded N], with narrow sums: w4a8 needs them */
 };

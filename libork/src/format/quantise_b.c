@@ -11,11 +11,11 @@
 static int fetch(const struct ork_source *source, struct ork_range columns, uint8_t *to,
 		 struct ork_error *err)
 {
-	size_t size = ork_float_bytes(source->format), column_bytes = size * source->desc.k;
-	int ret = source->read
-			  ? source->read(source->user, columns.first, columns.count, (float *)to)
-			  : 0;
+	size_t size = source->value_bytes, column_bytes = size * source->desc.k;
+	int ret = 0;
 
+	if (source->read)
+		ret = source->read(source->user, columns.first, columns.count, (float *)to);
 	if (ret)
 		return ork_fail(err, ret < 0 ? ret : -EIO,
 				"the callback failed for outputs %u to %u: %s", columns.first,
@@ -53,7 +53,7 @@ int ork_read_columns(const struct ork_source *source, struct ork_range columns,
 {
 	const struct ork_layout *layout = &source->layout;
 	struct ork_quantiser q = { .format = source->format, source->desc.k, layout->k_padded };
-	ptrdiff_t size = (ptrdiff_t)ork_float_bytes(source->format), bytes = size * source->desc.k;
+	ptrdiff_t size = (ptrdiff_t)source->value_bytes, bytes = size * source->desc.k;
 	uint32_t end = MIN(ork_range_end(columns), source->desc.n);
 	uint32_t most = MAX(MIN((uint32_t)(READ_BYTES / (size_t)bytes), columns.count), 1);
 	bool in_place = source->data && source->k_stride == size;
@@ -89,7 +89,8 @@ static bool quantise_column(void *state, const struct ork_quantiser *plain, cons
 	const struct ork_layout *layout = &to->b->layout;
 	const struct ork_b_type *type = ork_layout_type(layout);
 	struct ork_range slices = to->part->rect.slices;
-	size_t bytes = ork_layout_bytes(layout, ORK_K_ALIGN, 1);
+	size_t atoms = ork_layout_bytes(layout, ORK_K_ALIGN, 1) / ORK_ATOM_BYTES;
+	uint8_t *from = (uint8_t *)scratch;
 	uint8_t *values = (uint8_t *)(scratch + layout->k_padded);
 	float *scales = scratch + layout->k_padded + layout->k_padded / 2;
 	struct ork_quantiser q = *plain;
@@ -104,17 +105,14 @@ static bool quantise_column(void *state, const struct ork_quantiser *plain, cons
 		to->b->scales[g * to->b->desc.n + n] = ldexpf(scales[g], exponent);
 		finite &= isfinite(to->b->scales[g * to->b->desc.n + n]);
 	}
-	type->same.pack((uint8_t *)scratch, ORK_ATOM_BYTES, 0, values, layout->k_padded);
+	type->same.pack(from, ORK_ATOM_BYTES, 0, values, layout->k_padded);
+	from += ork_layout_bytes(layout, ork_slice_start(layout, slices.first), 1);
 	for (uint32_t s = slices.first; ork_range_has(slices, s); s++) {
-		const uint8_t *from = (uint8_t *)scratch +
-				      ork_layout_bytes(layout, ork_slice_start(layout, s), 1);
 		uint8_t *cell = ork_part_at(layout, to->part, s, n);
 
-		for (uint32_t k = ork_slice_k(layout, s); k;
-		     k -= ORK_K_ALIGN, cell += ORK_CELL_BYTES)
-			for (size_t at = 0; at < bytes;
-			     at += ORK_ATOM_BYTES, from += ORK_ATOM_BYTES)
-				memcpy(cell + at, from, ORK_ATOM_BYTES);
+		for (size_t k = ork_slice_k(layout, s); k; k -= ORK_K_ALIGN, cell += ORK_CELL_BYTES)
+			for (size_t i = 0; i < atoms; i++, from += ORK_ATOM_BYTES)
+				memcpy(cell + i * ORK_ATOM_BYTES, from, ORK_ATOM_BYTES);
 	}
 	return finite;
 }
@@ -125,6 +123,7 @@ int ork_quantise_columns(const struct ork_packed_b *b, const struct ork_source *
 {
 	const struct ork_layout *layout = &b->layout;
 	uint32_t step = ork_layout_form(layout)->n_align, end = ork_range_end(columns);
+	struct target to = { b, part };
 	bool zeros = !source->data && !source->read;
 	/* From the cells that have padding on. */
 	uint32_t cleared = zeros ? columns.first : MIN(end, b->desc.n / step * step);
@@ -132,9 +131,7 @@ int ork_quantise_columns(const struct ork_packed_b *b, const struct ork_source *
 	for (uint32_t s = part->rect.slices.first; ork_range_has(part->rect.slices, s); s++)
 		memset(ork_part_at(layout, part, s, cleared), 0,
 		       ork_layout_bytes(layout, ork_slice_k(layout, s), end - cleared));
-	return zeros ? 0
-		     : ork_read_columns(source, columns, quantise_column,
-					&(struct target){ b, part }, err);
+	return zeros ? 0 : ork_read_columns(source, columns, quantise_column, &to, err);
 }
 
 static void dequantise_slice(const struct ork_packed_b *b, uint32_t slice, uint32_t n, float *row)

@@ -12,6 +12,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-
 #define HAS_INPUT_SCALES 4U
 /* Layers with no input scales. */
 #define FIRST_LAYER_VERSION 2
+#define VERSION_IS "the saved weight has format version %u, "
 
 struct header {
 	uint32_t magic;
@@ -120,26 +121,11 @@ static bool read_header(const struct header *header, bool layer, struct ork_sour
 	return !memcmp(&again, header, sizeof(again));
 }
 
-static int check_version(uint32_t version, bool layer, struct ork_error *err)
-{
-	if (!version || version > ORK_LINEAR_SAVED_VERSION)
-		return ork_fail(
-			err, -EBADMSG,
-			"the saved weight has format version %u, but this libork reads %u to %u",
-			version, ORK_SAVED_VERSION, ORK_LINEAR_SAVED_VERSION);
-	if (layer != (version >= FIRST_LAYER_VERSION))
-		return ork_fail(err, -EBADMSG,
-				"the saved weight has format version %u, which %s reads", version,
-				layer ? "ork_weight_load()" : "ork_linear_load()");
-	return 0;
-}
-
 int ork_saved_source(struct ork_source *source, bool layer, const void *data, size_t size,
 		     struct ork_error *err)
 {
 	struct header header = { 0 };
 	const uint8_t *bytes = data;
-	struct ork_part whole;
 	struct offsets at;
 	uint64_t checksum;
 
@@ -148,8 +134,12 @@ int ork_saved_source(struct ork_source *source, bool layer, const void *data, si
 		memcpy(&header, data, sizeof(header));
 	if (header.magic != MAGIC)
 		return ork_fail(err, -EBADMSG, "these %zu bytes are not a saved weight", size);
-	if (check_version(header.version, layer, err))
-		return -EBADMSG;
+	if (!header.version || header.version > ORK_LINEAR_SAVED_VERSION)
+		return ork_fail(err, -EBADMSG, VERSION_IS "but this libork reads 1 to %u",
+				header.version, ORK_LINEAR_SAVED_VERSION);
+	if (layer != (header.version >= FIRST_LAYER_VERSION))
+		return ork_fail(err, -EBADMSG, VERSION_IS "which %s reads", header.version,
+				layer ? "ork_weight_load()" : "ork_linear_load()");
 	if (!read_header(&header, layer, source))
 		return ork_fail(err, -EBADMSG, "the saved weight's header is damaged");
 	at = offsets_of(&source->desc, &source->layout);
@@ -165,9 +155,7 @@ int ork_saved_source(struct ork_source *source, bool layer, const void *data, si
 	source->data = bytes + sizeof(header);
 	source->scales = source->desc.scaled ? bytes + at.scales : NULL;
 	source->input_scales = source->desc.input_scaled ? bytes + at.input_scales : NULL;
-	whole = ork_whole_part(&source->layout, source->data);
-	if (ork_padding_is_zero(source) &&
-	    ork_sum_columns(&source->layout, &whole, whole.rect.columns, NULL))
+	if (ork_packed_soundly(source))
 		return ork_check_input_scales(source, -EBADMSG, err);
 	return ork_fail(
 		err, -EBADMSG,

@@ -3,12 +3,9 @@
  * The NPU sums int4 in int16, so the weights decide how long a slice may be. A set of lengths has
  * bit i for i + 1 cells.
  */
-#include <stdatomic.h>
-
 #include "format/pack_b.h"
 
-/* For each column of a cell, the sum so far of its positive values, and of the negative ones'
- * sizes. */
+/* For each column of a cell, the sizes so far of its positive and its negative values. */
 struct weighed {
 	int32_t positive[ORK_I4_COLUMNS];
 	int32_t negative[ORK_I4_COLUMNS];

@@ -139,33 +139,28 @@ static inline const uint8_t *ork_unpack_at(const struct ork_unpack *u, size_t co
 	return u->sums + column / 64 * u->stride_64 + at / 16 * u->atom_stride + at % 16;
 }
 
+union ork_float32 {
+	float value;
+	uint32_t bits;
+};
+
 static inline uint32_t ork_float_bits(float value)
 {
-	uint32_t bits;
-
-	memcpy(&bits, &value, sizeof(bits));
-	return bits;
+	return (union ork_float32){ .value = value }.bits;
 }
 
 static inline float ork_bits_float(uint32_t bits)
 {
-	float value;
-
-	memcpy(&value, &bits, sizeof(value));
-	return value;
+	return (union ork_float32){ .bits = bits }.value;
 }
 
 static inline float ork_from_half(const uint8_t *bytes)
 {
 	uint32_t half = bytes[0] | (uint32_t)bytes[1] << 8, bits = (half & 0x7fff) << 13;
-	float size;
+	float size = bits >> 23
+			     ? ork_bits_float(bits + (bits >> 23 == 31 ? 0x70000000 : 0x38000000))
+			     : (float)(half & 0x3ff) * 0x1p-24F;
 
-	if (bits >> 23 == 0) {
-		size = (float)(half & 0x3ff) * 0x1p-24F;
-	} else {
-		bits += bits >> 23 == 31 ? 0x70000000 : 0x38000000;
-		memcpy(&size, &bits, sizeof(size));
-	}
 	return half & 0x8000 ? -size : size;
 }
 

@@ -195,7 +195,7 @@ static void a_bad_b_is_refused(void **state)
 			       t.error, words);                                                  \
 	} while (0)
 	REFUSES(op.weight = t.weight, "or else a B");
-	REFUSES(b.data = NULL, "with data");
+	REFUSES(b.data = NULL, "no data");
 	REFUSES(b.k = 0, "K is 0");
 	REFUSES(b.reserved[1] = 1, "reserved");
 	REFUSES(op.m = 0, "M is 0");
