@@ -27,6 +27,7 @@ void ork_note_chain(struct ork_run *run, const struct ork_run_job *job)
 		last->hash = context->last_chain;
 	}
 	context->last_chain = hash;
+	context->last_space = job->pack->space;
 	if (!run->next_is_hinted)
 		run->next = known->hash == hash ? *known : (struct ork_next_output){ 0 };
 	ork_unlock(context->device);

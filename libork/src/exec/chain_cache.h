@@ -16,6 +16,7 @@ struct ork_cached {
 	uint32_t cores;
 	uint32_t count;
 	uint64_t hash;
+	struct ork_task *tasks; /* the key of a chain that has no blocks */
 	struct ork_block_key blocks[];
 };
 
@@ -30,6 +31,10 @@ void ork_cache_clear(struct ork_chain_cache *cache);
 /* The chain for @plan, created if need be. */
 int ork_cache_get(struct ork_chain_cache *cache, const struct ork_chain_plan *plan,
 		  struct ork_cached **cached, struct ork_error *err);
+/* The same for @tasks, which are core 0's, then core 1's, then core 2's. */
+int ork_cache_get_tasks(struct ork_chain_cache *cache, struct ork_task *tasks,
+			const uint32_t task_count[ORK_MAX_CORES], struct ork_cached **cached,
+			struct ork_error *err);
 
 static inline void ork_cache_put(struct ork_cached *cached)
 {

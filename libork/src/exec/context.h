@@ -38,6 +38,7 @@ struct ork_context {
 	uint64_t drawn, called, called_early;
 	pthread_cond_t turns[ORK_TURN_CONDITIONS];
 	uint64_t last_chain;
+	_Atomic uint32_t last_space; /* a job in another has to wait for the IOMMU */
 	struct ork_next_output next_outputs[ORK_NEXT_OUTPUTS];
 };
 

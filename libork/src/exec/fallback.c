@@ -87,6 +87,17 @@ uint32_t ork_fallback_level(const struct ork_fallbacks *table, const struct ork_
 	return level >= ORK_LEVEL_WIDE ? MAX(level, batched) : level;
 }
 
+bool ork_fallback_avoids(const struct ork_fallbacks *table, uint32_t form)
+{
+	for (size_t i = count_of(table); i--;) {
+		union entry e = { .word = table->entries[i] };
+
+		if (!e.k && e.form == form && fresh(table->earned[i]))
+			return true;
+	}
+	return false;
+}
+
 static void remember(struct ork_fallbacks *table, union entry entry, time_t earned)
 {
 	size_t count = count_of(table), i = 0;

@@ -32,6 +32,7 @@ size_t ork_fallbacks_list(const struct ork_fallbacks *table, struct ork_memo_ent
 /* The first level from @level on that no entry rules out. */
 uint32_t ork_fallback_level(const struct ork_fallbacks *table, const struct ork_gemm *gemm,
 			    uint32_t level);
+bool ork_fallback_avoids(const struct ork_fallbacks *table, uint32_t form);
 /* @gemm has failed in @form, and passed at the level that it has now. */
 void ork_fallback_add(struct ork_fallbacks *table, const struct ork_gemm *gemm, uint32_t form);
 /* Notes a job that passed. True if @form has needed reruns too often of late. */

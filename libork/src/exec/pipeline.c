@@ -352,9 +352,7 @@ static void end_oldest(struct ork_run *run)
 
 	if (job->verdict == -EINPROGRESS)
 		drain(job, 0);
-	run->report.reruns += job->kernel.attempt;
-	run->report.resets += job->kernel.resets;
-	run->report.device_ns += job->kernel.device_ns;
+	ork_report_job(&run->report, &job->kernel);
 	release(run, job);
 	run->pipeline->oldest++;
 	run->pipeline->job_count--;

@@ -64,37 +64,58 @@ static bool second_try(const struct ork_run *run, const struct ork_run_job *job)
 	return run->recovery.trial.phase == ORK_TRYING_HIGHER && on_trial(run, job);
 }
 
-void ork_job_terms(struct ork_run *run, struct ork_run_job *job)
+bool ork_may_use(const struct ork_run *run, uint32_t form)
 {
-	const struct ork_block *block = job->plan.blocks;
+	return !(run->options.flags & ORK_OPTION_BASIC_FORMS) &&
+	       !(learns(run) && ork_fallback_avoids(&run->context->fallbacks, form));
+}
+
+void ork_set_terms(struct ork_run *run, struct ork_job *terms, bool serial)
+{
 	struct ork_context *context = run->context;
-	struct ork_job *terms = &job->kernel;
 
 	if (context->reset_due && atomic_exchange(&context->reset_due, false))
 		terms->flags |= DRM_ORK_SUBMIT_RESET;
-	if (run->recovery.recovering && ork_layout_type(&block->key.layout)->one_buffer)
+	if (serial)
 		terms->flags |= DRM_ORK_SUBMIT_SERIAL;
-	if (level_below(run, block))
-		terms->flags |= DRM_ORK_SUBMIT_TENTATIVE;
-	terms->reruns = recovers(run) && !second_try(run, job) ? ORK_RERUNS_MAX : 0;
+	terms->reruns = recovers(run) ? ORK_RERUNS_MAX : 0;
 }
 
-/* For a chain's last job. Its reruns, resets and time count as it is released, like any job's. */
+void ork_job_terms(struct ork_run *run, struct ork_run_job *job)
+{
+	const struct ork_block *block = job->plan.blocks;
+	struct ork_job *terms = &job->kernel;
+
+	ork_set_terms(run, terms,
+		      run->recovery.recovering && ork_layout_type(&block->key.layout)->one_buffer);
+	if (level_below(run, block))
+		terms->flags |= DRM_ORK_SUBMIT_TENTATIVE;
+	if (second_try(run, job))
+		terms->reruns = 0;
+}
+
+void ork_report_chain(struct ork_report *report, uint32_t form, const struct ork_cached *cached,
+		      const struct ork_job *job, int verdict)
+{
+	const struct drm_ork_count *count = job->counts;
+
+	report->form = form;
+	for (size_t core = 0; core < ORK_MAX_CORES; core++) {
+		uint32_t tasks = cached->schedule.task_count[core];
+
+		report->programs[core] += tasks;
+		for (; tasks && (!verdict || verdict == -EIO); tasks--, count++)
+			report->landed[core] += count->landed == count->total;
+	}
+}
+
 static void count_chain(struct ork_run *run, const struct ork_run_job *job)
 {
 	const struct ork_block *block = job->plan.blocks;
-	const struct drm_ork_count *count = job->kernel.counts;
-	struct ork_report *report = &run->report;
 
-	report->form = block->key.tiling.form;
-	report->stepped_down += block->gemm->level != block->gemm->first_level;
-	for (size_t core = 0; core < ORK_MAX_CORES; core++) {
-		uint32_t tasks = job->cached->schedule.task_count[core];
-
-		report->programs[core] += tasks;
-		for (; tasks && (!job->verdict || job->verdict == -EIO); tasks--, count++)
-			report->landed[core] += count->landed == count->total;
-	}
+	run->report.stepped_down += block->gemm->level != block->gemm->first_level;
+	ork_report_chain(&run->report, block->key.tiling.form, job->cached, &job->kernel,
+			 job->verdict);
 }
 
 static void change_level(struct ork_run *run, struct ork_position at, uint32_t type, uint32_t level)
@@ -245,17 +266,34 @@ static bool judge_failure(struct ork_run *run, struct ork_run_job *job,
 	return false;
 }
 
+static void note_wrong(struct ork_run *run, const struct ork_program *shape, struct ork_error *err)
+{
+	run->report.failed_checks++;
+	run->context->reset_due = true;
+	ork_fail(
+		err, -EIO,
+		"the NPU computed %s %ux%ux%u wrongly: every task landed, but the result check failed",
+		ork_form_get(shape->form)->name, shape->rows, shape->k, shape->n);
+}
+
+bool ork_judge_wrong(struct ork_run *run, uint32_t times, const struct ork_program *program)
+{
+	bool again = recovers(run) && times < FAILURES_AT_LAST_LEVEL;
+
+	note_wrong(run, program, &run->error);
+	run->report.reruns += again;
+	return again;
+}
+
 bool ork_judge(struct ork_run *run, struct ork_run_job *job, const struct ork_block *wrong)
 {
-	if (wrong) {
-		run->report.failed_checks++;
-		run->context->reset_due = true;
-		ork_fail(
-			&job->error, -EIO,
-			"the NPU computed %s %ux%ux%u wrongly: every task landed, but the result check failed",
-			ork_form_get(wrong->key.tiling.form)->name, wrong->gemm->m,
-			wrong->gemm->b->desc.k, wrong->gemm->b->desc.n);
-	}
+	if (wrong)
+		note_wrong(run,
+			   &(struct ork_program){ .form = wrong->key.tiling.form,
+						  .rows = wrong->gemm->m,
+						  .k = wrong->gemm->b->desc.k,
+						  .n = wrong->gemm->b->desc.n },
+			   &job->error);
 	if (wrong || job->verdict == -EIO)
 		return judge_failure(run, job, wrong);
 	if (!job->verdict)

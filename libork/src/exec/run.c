@@ -228,6 +228,22 @@ void ork_run_through(struct ork_run *run, struct ork_next_run *hinted)
 	end_turn(run->context);
 }
 
+void ork_run_direct(struct ork_run *run, int (*work)(struct ork_run *run, const void *arg),
+		    const void *arg)
+{
+	take_turn(run->context);
+	run->depth = 1;
+	begin(run, NULL);
+	for (bool again = !run->status; again;) {
+		run->context->packs_open++;
+		run->status = work(run, arg);
+		run->context->packs_open--;
+		again = run->status && overcome(run, run->status);
+	}
+	end(run);
+	end_turn(run->context);
+}
+
 void ork_run_detach(struct ork_run *run, struct ork_next_run *hinted)
 {
 	struct ork_context *context = run->context;

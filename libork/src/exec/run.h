@@ -98,6 +98,12 @@ void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_g
 		  size_t count, const struct ork_options *options, bool ordered);
 /* From start to end. @hinted may be NULL, here and below. */
 void ork_run_through(struct ork_run *run, struct ork_next_run *hinted);
+/*
+ * For a run of no ops, whose @work makes direct jobs within the planner's limits. That returns with
+ * nothing held, and is called again if it was refused for want of room.
+ */
+void ork_run_direct(struct ork_run *run, int (*work)(struct ork_run *run, const void *arg),
+		    const void *arg);
 /* For a run from malloc(). */
 void ork_run_detach(struct ork_run *run, struct ork_next_run *hinted);
 void ork_run_join(struct ork_run *run);
@@ -126,7 +132,13 @@ void ork_rewind(struct ork_run *run, struct ork_position at, bool recut);
 /* Readies a planner for the run's options, at the levels that the board is known to run. */
 void ork_start_planner(const struct ork_run *run, struct ork_planner *planner,
 		       struct ork_gemm *gemms, size_t count);
+/* Whether the options and the board let the run use a fast @form. */
+bool ork_may_use(const struct ork_run *run, uint32_t form);
+/* For any job, and for one of the pipeline's. */
+void ork_set_terms(struct ork_run *run, struct ork_job *terms, bool serial);
 void ork_job_terms(struct ork_run *run, struct ork_run_job *job);
+/* A job that has no level below it has been wrong so many @times. True if it is to run again. */
+bool ork_judge_wrong(struct ork_run *run, uint32_t times, const struct ork_program *program);
 /*
  * Acts on the oldest job's verdict. @wrong is a block that failed the check, or NULL. True if
  * the results stand. Otherwise the run has failed or gone back, and has no jobs.
@@ -134,6 +146,18 @@ void ork_job_terms(struct ork_run *run, struct ork_run_job *job);
 bool ork_judge(struct ork_run *run, struct ork_run_job *job, const struct ork_block *wrong);
 /* For -EUSERS. False if the run has no other way. */
 bool ork_spare_neighbours(struct ork_run *run, struct ork_position at);
+
+/* For every job that has its verdict. */
+static inline void ork_report_job(struct ork_report *report, const struct ork_job *job)
+{
+	report->reruns += job->attempt;
+	report->resets += job->resets;
+	report->device_ns += job->device_ns;
+}
+
+/* Further, for a chain's last job. */
+void ork_report_chain(struct ork_report *report, uint32_t form, const struct ork_cached *cached,
+		      const struct ork_job *job, int verdict);
 
 /* ahead.c */
 

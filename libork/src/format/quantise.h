@@ -29,6 +29,11 @@ struct ork_quantiser {
 	const float *gains; /* from ork_make_gains(); NULL does not rotate */
 };
 
+static inline size_t ork_float_bytes(uint32_t format)
+{
+	return format == ORK_FLOAT32 ? 4 : 2;
+}
+
 /* The row at @data as floats, padded with zeros: in @scratch, unless they can stay there. */
 const float *ork_load_row(const struct ork_quantiser *q, const void *data, float *scratch);
 /*

@@ -59,5 +59,7 @@ void ork_unpack_c(struct ork_results *out, const struct ork_patch *patch);
  */
 bool ork_verify(const struct ork_results *out, const struct ork_patch *patches, size_t count,
 		union ork_checksum *totals);
+/* The last word on one sum, where rounding may be why a check failed. @column is in a packed B. */
+bool ork_f16_sum_right(const float *a, const uint8_t *column, size_t count, float found);
 
 #endif /* ORK_FORMAT_UNPACK_C_H */

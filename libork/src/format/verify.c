@@ -4,7 +4,7 @@
 #include "format/unpack_c.h"
 
 /* The NPU sums each 32 products exactly, and rounds to float after each. It keeps subnormals. */
-static bool sum_right(const float *a, const uint8_t *column, size_t count, float found)
+bool ork_f16_sum_right(const float *a, const uint8_t *column, size_t count, float found)
 {
 	double sum = 0, size = 0;
 
@@ -43,8 +43,8 @@ static bool slice_right(const struct ork_results *out, const struct ork_patch *p
 	for (uint32_t i = 0, n = patch->columns.first; i < ork_patch_columns(block, patch).count;
 	     i++, n++)
 		if (gemm->b->factors[n] &&
-		    !sum_right(a, ork_part_at(&block->key.layout, &block->part, slice, n), count,
-			       *(const float *)ork_unpack_at(&sums, i)))
+		    !ork_f16_sum_right(a, ork_part_at(&block->key.layout, &block->part, slice, n),
+				       count, *(const float *)ork_unpack_at(&sums, i)))
 			return false;
 	return true;
 }

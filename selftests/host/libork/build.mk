@@ -11,11 +11,11 @@ $(O)/selftests/libork-%: $(O)/obj/selftests/host/libork/test_%.o $(LIBORK_FIXTUR
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBORK_LIBS) -lcmocka $(LIBORK_WRAPS)
 
-METERED_TESTS := $(call libork_tests,batches linear memory own_b threads)
+METERED_TESTS := $(call libork_tests,attention attention_faults batches linear memory own_b threads)
 $(METERED_TESTS): $(call objects,selftests/host/libork/meter.c)
 $(METERED_TESTS): LIBORK_WRAPS := \
 	$(foreach f,drmIoctl malloc calloc aligned_alloc realloc reallocarray free,-Wl,--wrap=$(f))
-$(call libork_tests,own_b threads): $(call objects,libork/tools/threads.c)
+$(call libork_tests,attention own_b threads): $(call objects,libork/tools/threads.c)
 
 $(O)/selftests/fuzz-saved: $(call objects,selftests/host/libork/fuzz_saved.c) $(LIBORK)
 	@mkdir -p $(@D)
@@ -29,5 +29,7 @@ SOAK_TESTS += $(call libork_tests,soak) $(addprefix selftests/host/libork/,check
 selftests/host/libork/check-soak: | $(call libork_tests,check)
 selftests/host/libork/patterns-soak: | $(call libork_tests,patterns)
 FUZZERS += $(O)/selftests/fuzz-saved
-THREADED_TESTS += $(call libork_tests,threads)
+THREADED_TESTS += $(call libork_tests,attention_faults threads)
 ARM64_TESTS += $(call libork_tests,shapes recovery batches linear own_b saved_layers scales)
+EMULATED_TESTS += $(call libork_tests,attention attention_faults)
+ARM64_TESTS += $(call libork_tests,attention attention_faults)

@@ -6,6 +6,7 @@
 #include <dirent.h>
 
 #include "fixture.h"
+#include "lib/attention.h"
 
 static void random_shapes_in_pieces(void **state)
 {
@@ -177,10 +178,37 @@ static void tiny_weights_are_cheap(void **state)
 	free(trials);
 }
 
+/* All that is left is what a context keeps for its weights' sake. */
+static void attention_runs_in_a_full_space(void **state)
+{
+	struct attention t = ATTENTION(2, 1, 20, 100, 128, .mask = MASK_TRIANGLE);
+	struct trial weight = TRIAL(ORK_I8, 1, 32, 32);
+	struct ork_buffer *buffers[64];
+	size_t count = 0;
+
+	trial_pack(&weight, context);
+	for (size_t size = 16 * MIB; size >= 4 * KIB;)
+		if (ork_buffer_create(ork_context_device(context), size, 0, DRM_ORK_BUFFER_OUTPUT,
+				      &buffers[count], NULL))
+			size /= 2;
+		else
+			count++;
+	assert_true(attention_passes(&t, context));
+	assert_int_equal(t.report.staging_bytes, 128 * KIB);
+	t = ATTENTION(1, 1, 20, 100, 1024);
+	attention_fill(&t);
+	assert_refused(attention_run(&t, context), -ENOSPC, t.error, "no room");
+	while (count)
+		ork_buffer_destroy(buffers[--count]);
+	assert_true(attention_passes(&t, context));
+	trial_free(&weight);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(random_shapes_in_pieces),
+		FIXTURE_TEST(attention_runs_in_a_full_space),
 		LARGE_TEST(sums_across_chains_survive_faults),
 		FIXTURE_TEST(a_late_step_down_starts_over),
 		LARGE_TEST(weights_fill_three_spaces),

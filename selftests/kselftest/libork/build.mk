@@ -10,8 +10,8 @@ $(LIBORK_KSELFTEST_OBJECTS): ORK_CFLAGS += -Wno-missing-prototypes -Wno-sign-com
 $(LIBORK_KSELFTEST_OBJECTS): ORK_CPPFLAGS += -isystem $(KSELFTEST_INCLUDE)
 $(LIBORK_KSELFTEST_OBJECTS): | $(KSELFTEST_HARNESS)
 
-# It is built for arm64 with sanitizers too, which is slow enough without the rest of libork.
-LOOPS_TEST := $(O)/selftests/loops_test
+# They are built for arm64 with sanitizers too, which is slow enough without the rest of libork.
+LOOPS_TEST := $(O)/selftests/loops_test $(O)/selftests/softmax_test
 $(LOOPS_TEST): $(call objects,$(wildcard libork/src/kernels/*.c) selftests/lib/random.c)
 $(filter-out $(LOOPS_TEST),$(LIBORK_KSELFTESTS)): $(TESTLIB) $(LIBORK)
 

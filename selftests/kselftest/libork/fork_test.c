@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the child of a fork() can do with libork, and that none of it harms the parent. */
+#include "lib/attention.h"
 #include "lib/harness.h"
 #include "lib/layer.h"
 
@@ -17,6 +18,7 @@ static void try_inherited(struct inherited *it)
 	const struct ork_linear_source floats = layer_source(&it->layer);
 	const struct ork_weight_source source = trial_source(&it->trial);
 	const struct ork_op op = trial_op(&it->trial);
+	struct attention attention = ATTENTION(1, 1, 4, 4, 8);
 	struct ork_linear *linear;
 	struct ork_weight *weight;
 	struct ork_run *run;
@@ -27,6 +29,9 @@ static void try_inherited(struct inherited *it)
 	MUST(ork_linear_apply(it->layer.linear, 1, it->layer.a, it->layer.c, NULL) == -ECHILD);
 	MUST(ork_run_start(it->context, &op, 1, NULL, &run, NULL) == -ECHILD);
 	MUST(ork_run_wait(it->run, NULL, NULL) == -ECHILD);
+	attention_fill(&attention);
+	MUST(attention_run(&attention, it->context) == -ECHILD);
+	attention_free(&attention);
 
 	/* These would write into memory that the parent's NPU reads. */
 	memset(it->trial.b, 0, (size_t)source.k * source.n);
