@@ -16,7 +16,7 @@ $(O)/bench/probe: selftests/bench/estimate/probe.c $(wildcard libork/src/kernels
 		  selftests/bench/estimate/cycles.h selftests/bench/swiglu.c module/ork_lines.h
 	@mkdir -p $(@D)
 	aarch64-linux-gnu-gcc $(ORK_CPPFLAGS) $(CPPFLAGS) -iquote selftests -iquote . -std=gnu11 -O2 \
-		-ffp-contract=off -fno-strict-aliasing $(PROBE_FLAGS) -static -o $@ $(filter %.c,$^)
+		-ffp-contract=off -fno-strict-aliasing $(PROBE_FLAGS) -static -o $@ $(filter %.c,$^) -lm
 
 $(O)/bench/cycles.c: selftests/bench/estimate/cycles $(O)/bench/probe
 	$^ bench/estimate/cycles.h loop_cycles >$@

@@ -69,9 +69,8 @@ static inline const struct ork_form_desc *ork_layout_form(const struct ork_layou
 /* In the caller's memory. @format is an enum ork_float, or ORK_VALUES. */
 static inline size_t ork_value_bytes(const struct ork_layout *layout, uint32_t format)
 {
-	return format == ORK_VALUES    ? ork_layout_type(layout)->value_bytes
-	       : format == ORK_FLOAT32 ? 4
-				       : 2;
+	return format == ORK_VALUES ? ork_layout_type(layout)->value_bytes
+				    : ork_float_bytes(format);
 }
 
 /* Packed bytes in a rectangle of either input. */
