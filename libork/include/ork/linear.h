@@ -51,13 +51,18 @@ struct ork_linear_source {
 	int (*read)(void *user, uint32_t first, uint32_t count, float *rows);
 	void *user;
 	/*
-	 * int8 and int4 only: K scales from 1e-9 to 1e9. Before they are quantised,
-	 * A's column k is multiplied by one and B's row k divided by it. NULL finds
-	 * them from the weights of the layers with this K that are packed together.
+	 * int8 and int4 only. Before they are quantised, A's column k is multiplied
+	 * by an input scale and B's row k divided by it. Give K scales from 1e-9 to
+	 * 1e9, or else the mean square of each of A's columns on typical data, in any
+	 * unit, which int4 needs to be accurate. With neither, the scales are found
+	 * from the weights of the layers with this K that are packed together.
 	 */
 	__extension__ union {
 		uint64_t reserved[4];
-		const float *input_scales;
+		__extension__ struct {
+			const float *input_scales;
+			const float *input_mean_squares;
+		};
 	};
 };
 

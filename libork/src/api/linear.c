@@ -13,23 +13,28 @@ int ork_source_of_layer(struct ork_source *source, const struct ork_linear_sourc
 	*source = (struct ork_source){
 		.desc = { (uint32_t)(type - ork_b_types), from->k, from->n, from->group,
 			  .layer = true, .scaled = true, .rotated = type->integer,
-			  .input_scaled = type->integer },
+			  .input_scaled = type->integer, .half_steps = type->narrow_sums },
 		.format = from->read ? ORK_FLOAT32 : from->format,
 		.slice_unit = type->narrow_sums && (from->data || from->read) ? ORK_K_ALIGN : 0,
 		.read = from->read,
 		.user = from->user,
 		.input_scales = from->input_scales,
+		.input_mean_squares = from->input_mean_squares,
 	};
 	if (type->precision != from->precision)
 		return ork_fail(err, -EINVAL, "there is no precision %u", from->precision);
 	if (from->format > ORK_BFLOAT16)
 		return ork_fail(err, -EINVAL, "there is no float format %u", from->format);
-	if (RESERVED_USED(from, 1))
+	if (RESERVED_USED(from, 2))
 		return ork_fail(err, -EINVAL, "the layer source's reserved fields are not zero");
 	if (from->group && !type->narrow_sums)
 		return ork_fail(err, -EINVAL, "only int4 layers take groups");
-	if (from->input_scales && !source->desc.rotated)
-		return ork_fail(err, -EINVAL, "only int8 and int4 layers take input scales");
+	if ((from->input_scales || from->input_mean_squares) && !source->desc.rotated)
+		return ork_fail(err, -EINVAL,
+				"only int8 and int4 layers take input scales or mean squares");
+	if (from->input_scales && from->input_mean_squares)
+		return ork_fail(err, -EINVAL,
+				"the layer source has both input scales and mean squares");
 	if (from->data && from->read)
 		return ork_fail(err, -EINVAL, "the layer source has both data and a read callback");
 	if (ork_layout_init(&source->layout, &source->desc, err) ||

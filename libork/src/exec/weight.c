@@ -100,6 +100,8 @@ static int scale_inputs(struct ork_weight **weights, const struct ork_source *so
 		struct ork_packed_b *b = &weights[i]->b;
 		size_t last = i;
 
+		if (sources[i].input_mean_squares)
+			ork_calibrate_inputs(b->input_scales, &sources[i]);
 		if (ork_lacks_input_scales(&sources[i], b->desc.k)) {
 			while (last && !ork_lacks_input_scales(&sources[last - 1], b->desc.k))
 				last--;

@@ -85,6 +85,7 @@ struct ork_block {
 	uint32_t b_at; /* likewise, for the run's own B */
 	uint32_t first_row; /* among the pack's */
 	uint32_t first_expected;
+	uint32_t first_offset; /* it has [groups][rows] of them, if its B has half steps */
 	struct ork_block *next_reader; /* of the same rows of A */
 };
 
@@ -194,6 +195,14 @@ static inline size_t ork_a_bytes(const struct ork_block_key *g)
 static inline size_t ork_c_bytes(const struct ork_block_key *g)
 {
 	return g->rect.slices.count * ork_c_slice_bytes(g);
+}
+
+/* The groups that the block has slices of. */
+static inline struct ork_range ork_block_groups(const struct ork_block_key *g)
+{
+	uint32_t each = g->layout.group_slices, first = g->rect.slices.first / each;
+
+	return (struct ork_range){ first, howmany(ork_range_end(g->rect.slices), each) - first };
 }
 
 /* Whether the block's sums go through 64 bits: they could overflow, or it has part of a group. */

@@ -20,6 +20,8 @@
 /* Within this factor of 1, no scale can take a tame row out of the float range. */
 #define LIMIT 1e9F
 #define SHARE_COLUMNS 64
+/* Of the median mean square. An input that was idle in calibration may not stay so. */
+#define IDLE 0.05
 
 struct measuring {
 	const struct ork_source *source;
@@ -101,8 +103,40 @@ int ork_find_input_scales(float *scales, uint32_t k, const struct ork_source *so
 	return ret;
 }
 
+static int by_size(const void *one, const void *other)
+{
+	float x = *(const float *)one, y = *(const float *)other;
+
+	return (x > y) - (x < y);
+}
+
+/*
+ * The rotation gives every row of B the same error, which a loud input then magnifies. Scales that
+ * go with the inverse fourth root of the mean squares make the sum of those errors least.
+ */
+void ork_calibrate_inputs(float *scales, const struct ork_source *source)
+{
+	size_t count = source->desc.k, zeros = 0;
+	double median;
+
+	qsort(memcpy(scales, source->input_mean_squares, count * sizeof(*scales)), count,
+	      sizeof(*scales), by_size);
+	while (zeros + 1 < count && scales[zeros] == 0)
+		zeros++;
+	median = MAX(scales[(zeros + count) / 2], FLT_TRUE_MIN);
+	for (size_t k = 0; k < count; k++)
+		scales[k] = fmaxf(
+			(float)(1 / sqrt(sqrt(source->input_mean_squares[k] / median + IDLE))),
+			1 / LIMIT);
+}
+
 int ork_check_input_scales(const struct ork_source *source, int code, struct ork_error *err)
 {
+	for (uint32_t k = 0; source->input_mean_squares && k < source->desc.k; k++)
+		if (!isfinite(source->input_mean_squares[k]) || source->input_mean_squares[k] < 0)
+			return ork_fail(err, code,
+					"mean square %u is %g, but must be finite and not negative",
+					k, source->input_mean_squares[k]);
 	for (uint32_t k = 0; source->input_scales && k < source->desc.k; k++) {
 		float scale;
 

@@ -23,6 +23,7 @@ struct ork_b_desc {
 	bool scaled; /* it has a scale for each group of each column */
 	bool rotated;
 	bool input_scaled; /* it has a scale for each k, which goes with the rotation */
+	bool half_steps; /* a value q stands for q + 0.5, so that its levels are symmetric */
 };
 
 /* All that programs depend on. It has padded sizes only, so that nearby shapes share chains. */

@@ -43,6 +43,36 @@ static union ork_expected expect_row(const struct ork_block *block, const uint8_
 	return sum;
 }
 
+/* The NPU multiplies by weights that are half a step short, so each sum lacks half of A's. */
+static void offset_row(const struct ork_packed_a *a, const struct ork_block *block,
+		       const uint8_t *values, uint32_t row)
+{
+	const struct ork_layout *layout = &block->key.layout;
+	struct ork_range groups = ork_block_groups(&block->key);
+
+	for (uint32_t g = groups.first; ork_range_has(groups, g); g++) {
+		struct ork_range k =
+			ork_range_until(g * layout->group_k, layout->group_k, layout->k_padded);
+
+		ork_a_offsets(a, block, g)[row] =
+			(float)ork_kernels()->sum_i8((const int8_t *)values + k.first, k.count) / 2;
+	}
+}
+
+static uint32_t place_offsets(const struct ork_packed_a *a)
+{
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < a->input_count; i++) {
+		for (struct ork_block *block = a->inputs[i]; block; block = block->next_reader) {
+			block->first_offset = count;
+			if (block->gemm->b->desc.half_steps)
+				count += ork_block_groups(&block->key).count * block->rows.count;
+		}
+	}
+	return count;
+}
+
 static int refuse_value(const struct ork_gemm *gemm, uint32_t row, struct ork_error *err)
 {
 	const int8_t *a = (const int8_t *)ork_row(&gemm->a, row);
@@ -86,6 +116,8 @@ static int pack_row(struct ork_packed_a *a, const struct ork_block *input, uint3
 		for (uint32_t row = i + 1; row * block->key.split < end; row++)
 			store_row(block, memset(scratch, 0, k_padded * size), row,
 				  a->data + block->a_at);
+		if (block->gemm->b->desc.half_steps)
+			offset_row(a, block, values, i);
 		if (a->expected_count)
 			((union ork_expected *)a->expected.data)[block->first_expected + i] =
 				expect_row(block, values);
@@ -129,6 +161,7 @@ int ork_pack_a(struct ork_packed_a *a, const struct ork_threads *threads, struct
 	if (!ork_scratch_provide(&a->scales, a->rows * sizeof(float)) ||
 	    !ork_scratch_provide(&a->exponents, a->rows * sizeof(int)) ||
 	    !ork_scratch_provide(&a->expected, a->expected_count * sizeof(union ork_expected)) ||
+	    !ork_scratch_provide(&a->offsets, place_offsets(a) * sizeof(float)) ||
 	    !ork_scratch_provide(&a->scratch, p.shares * p.scratch_floats * sizeof(float)))
 		return ork_out_of_memory(err);
 	return ork_spread_checked(threads, p.shares, pack_share, &p, err);
@@ -139,5 +172,6 @@ void ork_packed_a_free(struct ork_packed_a *a)
 	free(a->scales.data);
 	free(a->exponents.data);
 	free(a->expected.data);
+	free(a->offsets.data);
 	free(a->scratch.data);
 }

@@ -17,8 +17,16 @@ struct ork_packed_a {
 	struct ork_scratch scales; /* a float for each row */
 	struct ork_scratch exponents; /* and an int */
 	struct ork_scratch expected; /* a union ork_expected for each row of each block */
+	struct ork_scratch offsets; /* floats, for the epilogue */
 	struct ork_scratch scratch;
 };
+
+static inline float *ork_a_offsets(const struct ork_packed_a *a, const struct ork_block *block,
+				   size_t group)
+{
+	return (float *)a->offsets.data + block->first_offset +
+	       (group - ork_block_groups(&block->key).first) * block->rows.count;
+}
 
 int ork_pack_a(struct ork_packed_a *a, const struct ork_threads *threads, struct ork_error *err);
 void ork_packed_a_free(struct ork_packed_a *a);

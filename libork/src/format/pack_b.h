@@ -43,13 +43,16 @@ int ork_dequantise_b(const struct ork_packed_b *b, struct ork_range columns, flo
 
 static inline bool ork_lacks_input_scales(const struct ork_source *source, uint32_t k)
 {
-	return source->desc.input_scaled && !source->input_scales && source->desc.k == k;
+	return source->desc.input_scaled && !source->input_scales && !source->input_mean_squares &&
+	       source->desc.k == k;
 }
 
 /* The scales that suit those of @sources which lack theirs, and have this @k. */
 int ork_find_input_scales(float *scales, uint32_t k, const struct ork_source *sources, size_t count,
 			  const struct ork_threads *threads, struct ork_error *err);
-/* Fails with @code if a given scale is out of range. */
+/* Those that suit @source's mean squares. */
+void ork_calibrate_inputs(float *scales, const struct ork_source *source);
+/* Fails with @code if a given scale or mean square is out of range. */
 int ork_check_input_scales(const struct ork_source *source, int code, struct ork_error *err);
 
 /* slices.c */

@@ -69,8 +69,9 @@ int ork_b_init(struct ork_packed_b *b, const struct ork_source *source, uint64_t
 	b->column_sums = (int16_t *)(b->checksums + checksum_bytes);
 	for (uint32_t i = 0; i < n; i++)
 		b->factors[i] = i < b->desc.n ? type->checker->factor(i, seed) : 0;
+	/* These stay for a B of zeros, which half steps can give in no other way. */
 	for (size_t i = 0; !source->scales && i < scales; i++)
-		b->scales[i] = 1;
+		b->scales[i] = b->desc.half_steps ? 0 : 1;
 	if (b->scales && source->scales)
 		memcpy(b->scales, source->scales, scales * sizeof(float));
 	if (b->input_scales && source->input_scales)

@@ -20,6 +20,7 @@ struct ork_source {
 	/* These need not be aligned. Where @desc calls for one that is NULL, packing makes it. */
 	const void *scales;
 	const void *input_scales;
+	const float *input_mean_squares;
 };
 
 struct ork_part {

@@ -11,7 +11,7 @@
 /* A row's largest fp16 value gets this exponent: far from overflow, and from subnormals. */
 #define F16_EXPONENT 12
 /* The step of 16 levels with the least error for normal values, over their deviation. */
-#define I4_STEP 0.36
+#define I4_STEP 0.335
 
 const float *ork_load_row(const struct ork_quantiser *q, const void *data, float *scratch)
 {
@@ -163,14 +163,25 @@ static double deviation(const float *values, size_t count)
 	return total > 0 ? sqrt(weighted / total) : 0;
 }
 
+static void round_down(int8_t *restrict values, const float *restrict floats, float factor,
+		       size_t count)
+{
+	for (; count; count -= ORK_K_ALIGN, values += ORK_K_ALIGN, floats += ORK_K_ALIGN) {
+		for (size_t i = 0; i < ORK_K_ALIGN; i++) {
+			int level = (int)(floats[i] * factor + 8);
+
+			values[i] = (int8_t)(MAX(MIN(level, 15), 0) - 8);
+		}
+	}
+}
+
+/* To half steps. */
 float ork_round_i4(void *values, const float *floats, size_t count, uint32_t most)
 {
 	float clipped = (float)(I4_STEP * deviation(floats, count));
-	float step = MAX(MIN(clipped, ork_bits_float(most) / 7), SMALLEST_RANGE);
+	float step = MAX(MIN(clipped, ork_bits_float(most) / 7.5F), SMALLEST_RANGE);
 
-	ork_kernels()->quantise(values, floats, 1 / step, count);
-	for (int8_t *v = values; v < (int8_t *)values + count; v += ORK_K_ALIGN)
-		for (size_t i = 0; i < ORK_K_ALIGN; i++)
-			v[i] = (int8_t)MAX(MIN(v[i], 7), -8);
-	return step;
+	round_down(values, floats, 1 / step, count);
+	/* No level is zero. */
+	return most ? step : 0;
 }

@@ -141,13 +141,14 @@ static void dequantise_slice(const struct ork_packed_b *b, uint32_t slice, uint3
 	const uint8_t *cell =
 		ork_part_at(layout, &b->parts[ork_part_of(layout, slice, n)], slice, n);
 	float scale = b->scales[(size_t)(slice / layout->group_slices) * b->desc.n + n];
+	float offset = b->desc.half_steps ? 0.5F : 0;
 
 	for (size_t k = 0, count = ork_slice_k(layout, slice); k < count; k++) {
 		int16_t value =
 			ork_packed_value(cell + k / ORK_K_ALIGN * ORK_CELL_BYTES,
 					 ork_layout_form(layout)->input_bits, k % ORK_K_ALIGN);
 
-		row[k] = type->as_float((const uint8_t *)&value) * scale;
+		row[k] = (type->as_float((const uint8_t *)&value) + offset) * scale;
 	}
 }
 

@@ -10,7 +10,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-
 #define HAS_SCALES 1U
 #define ROTATED 2U
 #define HAS_INPUT_SCALES 4U
-/* Layers with no input scales. */
+#define HALF_STEPS 8U
+/* Layers with neither of the last two. */
 #define FIRST_LAYER_VERSION 2
 #define VERSION_IS "the saved weight has format version %u, "
 
@@ -38,7 +39,8 @@ static struct header header_of(const struct ork_b_desc *desc, const struct ork_l
 		.group = desc->group,
 		.k_slice = layout->k_slice,
 		.flags = (desc->scaled ? HAS_SCALES : 0) | (desc->rotated ? ROTATED : 0) |
-			 (desc->input_scaled ? HAS_INPUT_SCALES : 0),
+			 (desc->input_scaled ? HAS_INPUT_SCALES : 0) |
+			 (desc->half_steps ? HALF_STEPS : 0),
 	};
 }
 
@@ -111,8 +113,10 @@ static bool read_header(const struct header *header, bool layer, struct ork_sour
 		.scaled = layer || (type->integer && header->flags & HAS_SCALES),
 		.rotated = layer && type->integer,
 	};
-	desc->input_scaled = desc->rotated && header->version > FIRST_LAYER_VERSION &&
-			     header->flags & HAS_INPUT_SCALES;
+	if (header->version > FIRST_LAYER_VERSION) {
+		desc->input_scaled = type->integer && header->flags & HAS_INPUT_SCALES;
+		desc->half_steps = type->narrow_sums && header->flags & HALF_STEPS;
+	}
 	if (ork_layout_init(&source->layout, desc, NULL))
 		return false;
 	ork_layout_set_slice(&source->layout, header->k_slice);

@@ -47,6 +47,8 @@ static void set_epilogue(struct cursor *at, const struct ork_results *out)
 	*e = gemm->epilogue;
 	if (e->b_scales)
 		e->b_scales += group * gemm->b->desc.n;
+	if (gemm->b->desc.half_steps)
+		e->a_offsets = ork_a_offsets(out->a, at->block, group) + at->row;
 	if (gemm->a_format != ORK_VALUES) {
 		e->a_scales = (const float *)out->a->scales.data + first;
 		for (size_t i = 0; i < at->u.rows; i++)
@@ -85,6 +87,7 @@ static void store_totals(const struct cursor *at, struct ork_results *out, size_
 		}
 	}
 	u.add = u.epilogue.a_scales && at->slices.first >= at->block->key.layout.group_slices;
+	u.epilogue.a_offsets = u.epilogue.a_offsets ? u.epilogue.a_offsets + i : NULL;
 	u.epilogue.a_scales = u.epilogue.a_scales ? u.epilogue.a_scales + i : NULL;
 	u.epilogue.a_exponents = u.epilogue.a_exponents ? u.epilogue.a_exponents + i : NULL;
 	ork_kernels()->unpack(&u);

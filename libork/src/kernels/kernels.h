@@ -34,8 +34,9 @@ enum ork_sums {
 	ORK_SUMS_F32,
 };
 
-/* What becomes of a sum on its way out: bias + (sum * a_scale) * b_scale, rounding each step. */
+/* What becomes of a sum: bias + ((sum + a_offset) * a_scale) * b_scale, rounding each step. */
 struct ork_epilogue {
+	const float *a_offsets; /* NULL is all 0 */
 	const float *a_scales;
 	const int *a_exponents; /* a row's products gain this power of two; NULL is all 0 */
 	const float *b_scales; /* NULL is all 1 */
@@ -100,6 +101,7 @@ struct ork_kernels {
 	void (*quantise)(int8_t *out, const float *in, float factor, size_t count);
 	void (*narrow)(uint16_t *out, const float *in, float factor, size_t count);
 
+	int32_t (*sum_i8)(const int8_t *values, size_t count);
 	/* Each 16 multipliers come as ORK_DIGITS times 16 digits, the lowest first. Up to 2^19. */
 	uint64_t (*dot_i8)(const int8_t *values, const int8_t *digits, size_t count);
 	/* Each 16 multipliers are followed by 16 for the values' sizes, which give a second sum. */
@@ -115,7 +117,7 @@ struct ork_kernels {
 		.transpose = transpose, .weigh_i4 = weigh_i4, .project = project,                 \
 		.project_f16 = project_f16, .widen = widen, .largest = largest, .rotate = rotate, \
 		.quantise = quantise, .narrow = narrow, .dot_i8 = dot_i8, .dot_f16 = dot_f16,     \
-		.unpack = unpack                                                                  \
+		.sum_i8 = sum_i8, .unpack = unpack                                                \
 	}
 
 extern const struct ork_kernels ork_portable_kernels;

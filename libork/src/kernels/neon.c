@@ -339,6 +339,17 @@ static void copy_atoms(uint8_t *atoms, size_t stride, const uint8_t *from, size_
 	}
 }
 
+static int32_t sum_i8(const int8_t *values, size_t count)
+{
+	int32x4_t total[2] = { 0 };
+
+	for (; count; count -= 32, values += 32) {
+		total[0] = vdotq_s32(total[0], vld1q_s8(values), vdupq_n_s8(1));
+		total[1] = vdotq_s32(total[1], vld1q_s8(values + 16), vdupq_n_s8(1));
+	}
+	return vaddvq_s32(total[0] + total[1]);
+}
+
 static uint64_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
 {
 	int32x4_t total[2 * ORK_DIGITS] = { 0 };
@@ -459,6 +470,7 @@ INLINE void unpack_16(const struct ork_unpack *u, size_t column, uint32x4_t *res
 	for (size_t row = 0; row < u->rows; row++, at += u->row_stride) {
 		uint32_t *c = target == NOWHERE ? NULL : (uint32_t *)u->c[row] + n;
 		float a_scale = target >= SCALED ? e->a_scales[row] : 1;
+		float a_offset = target >= SCALED && e->a_offsets ? e->a_offsets[row] : 0;
 		uint32x4_t v[4], more[4];
 
 		load_16(v, u, at, kind);
@@ -482,6 +494,8 @@ INLINE void unpack_16(const struct ork_unpack *u, size_t column, uint32x4_t *res
 				float32x4_t base =
 					target == SCALED ? bias[i] : vld1q_f32((float *)c + 4 * i);
 
+				if (kind == ORK_SUMS_W4A8)
+					sum += a_offset;
 				v[i] = (uint32x4_t)(base + (sum * a_scale) * scales[i]);
 			}
 			if (target == RAW_ADDED)
@@ -529,13 +543,13 @@ INLINE void unpack_kind(const struct ork_unpack *shared, enum ork_sums kind)
 	}
 }
 
-/* The portable loop takes the last few columns, and rows at the ends of the float range. */
+/* The portable loop takes the last few columns, and the rare epilogues. */
 static void unpack(const struct ork_unpack *u)
 {
 	size_t done = u->columns - u->columns % 16;
 	struct ork_unpack rest;
 
-	if (u->epilogue.a_exponents)
+	if (u->epilogue.a_exponents || (u->epilogue.a_offsets && u->kind != ORK_SUMS_W4A8))
 		done = 0;
 	else if (u->kind == ORK_SUMS_I32)
 		unpack_kind(u, ORK_SUMS_I32);

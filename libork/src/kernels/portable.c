@@ -147,6 +147,16 @@ static void copy_atoms(uint8_t *restrict atoms, size_t stride, const uint8_t *re
 		memcpy(atoms, from + at, 16);
 }
 
+static int32_t sum_i8(const int8_t *values, size_t count)
+{
+	int32_t sum = 0;
+
+	for (; count; count -= 32, values += 32)
+		for (size_t i = 0; i < 32; i++)
+			sum += values[i];
+	return sum;
+}
+
 static uint64_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
 {
 	uint64_t sum = 0;
@@ -183,8 +193,9 @@ static float finish(const struct ork_unpack *u, size_t row, size_t n, float sum)
 {
 	const struct ork_epilogue *e = &u->epilogue;
 	float base = u->add ? ((float *)u->c[row])[n] : e->bias ? e->bias[n] : 0;
+	float whole = e->a_offsets ? sum + e->a_offsets[row] : sum;
 	/* This product is exact and cannot leave the range, so only the cast below rounds it. */
-	double product = (double)(sum * e->a_scales[row]) * (e->b_scales ? e->b_scales[n] : 1);
+	double product = (double)(whole * e->a_scales[row]) * (e->b_scales ? e->b_scales[n] : 1);
 
 	return base + (float)(e->a_exponents ? ldexp(product, e->a_exponents[row]) : product);
 }

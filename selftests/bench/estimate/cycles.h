@@ -16,6 +16,7 @@ enum loop {
 	ROTATE,
 	QUANTISE,
 	NARROW,
+	SUM_I8,
 	DOT_I8,
 	DOT_F16,
 	SEED_SHORT,

@@ -86,6 +86,13 @@ static void narrow(uint16_t *out, const float *in, float factor, size_t count)
 	convert(NARROW, out, sizeof(*out), in, sizeof(*in), count);
 }
 
+static int32_t sum_i8(const int8_t *values, size_t count)
+{
+	cache_read(values, count);
+	run(SUM_I8, count);
+	return 0;
+}
+
 static uint64_t dot_i8(const int8_t *values, const int8_t *digits, size_t count)
 {
 	cache_read(values, count);
@@ -168,6 +175,7 @@ static const struct ork_kernels counted = {
 	.rotate = rotate,
 	.quantise = quantise,
 	.narrow = narrow,
+	.sum_i8 = sum_i8,
 	.dot_i8 = dot_i8,
 	.dot_f16 = dot_f16,
 	.unpack = unpack,

@@ -61,6 +61,7 @@ static void probe_unpack(enum ork_sums sums, const struct ork_kernels *k)
 			.add = variant & UNPACK_ADDS,
 			/* The benchmark scales all but int4's plain sums. */
 			.epilogue.a_scales = sums == ORK_SUMS_I16 ? NULL : in,
+			.epilogue.a_offsets = sums == ORK_SUMS_W4A8 ? in : NULL,
 			.epilogue.b_scales = in,
 		};
 
@@ -101,6 +102,7 @@ int main(void)
 	PROBE(ROTATE, ORK_MAX_ROTATION, k->rotate(out, in, in, ORK_MAX_ROTATION));
 	PROBE(QUANTISE, VALUES, k->quantise((int8_t *)out, in, 1, VALUES));
 	PROBE(NARROW, VALUES, k->narrow((uint16_t *)out, in, 1, VALUES));
+	PROBE(SUM_I8, VALUES, k->sum_i8(values, VALUES));
 	PROBE(DOT_I8, VALUES, k->dot_i8(values, values, VALUES));
 	PROBE(DOT_F16, VALUES, k->dot_f16(sums, bytes, in, VALUES));
 	probe_lines(run, chunk);

@@ -71,7 +71,7 @@ static void saved_layers_come_back_the_same(void **state)
 }
 
 /* Weight @k of a column whose stored values are @stored, in blocks of 256, 128 and 64. */
-static double unrotated(const int *stored, uint32_t k)
+static double unrotated(const double *stored, uint32_t k)
 {
 	static const uint64_t signs[] = { 0x243f6a8885a308d3, 0x13198a2e03707344,
 					  0xa4093822299f31d0, 0x082efa98ec4e6c89 };
@@ -103,7 +103,7 @@ static void versions_2_and_3_are_pinned(void **state)
 		uint32_t version, type, flags, bits, columns;
 	} samples[] = { { 2, ORK_F16, 1, 16, 16 }, { 2, ORK_I8, 3, 8, 32 }, { 2, ORK_I4, 3, 4, 64 },
 			{ 3, ORK_F16, 1, 16, 16 }, { 3, ORK_I8, 3, 8, 32 }, { 3, ORK_I8, 7, 8, 32 },
-			{ 3, ORK_I4, 7, 4, 64 } };
+			{ 3, ORK_I4, 7, 4, 64 },   { 3, ORK_I4, 15, 4, 64 } };
 	static const float scales[N] = { 1, 0.5F, 4 };
 
 	for (size_t s = 0; s < COUNT(samples); s++) {
@@ -115,7 +115,7 @@ static void versions_2_and_3_are_pinned(void **state)
 		float inputs[K];
 		uint8_t saved[32 + PADDED * 32 + sizeof(scales) + sizeof(inputs) + 8] = { 0 };
 		size_t size = sizeof(saved) - (samples[s].flags & 4 ? 0 : sizeof(inputs));
-		int stored[N][PADDED];
+		double stored[N][PADDED];
 		struct ork_linear *layer;
 		float weights[N][K];
 
@@ -126,7 +126,7 @@ static void versions_2_and_3_are_pinned(void **state)
 			int value = bits == 16 && k >= K ? 0 : (int)(at * at % 251 % 16) - 8;
 			uint16_t half = ref_float_to_f16((float)value);
 
-			stored[n][k] = value;
+			stored[n][k] = value + (samples[s].flags & 8 ? 0.5 : 0);
 			if (bits == 16)
 				memcpy(saved + 32 + 2 * place, &half, 2);
 			else

@@ -118,6 +118,60 @@ static void given_scales_are_used(void **state)
 	layer_free(&l);
 }
 
+/* A tenth of the inputs are ten times as loud, which the weights do not show. */
+static void mean_squares_make_int4_accurate(void **state)
+{
+	static const float bad[] = { -1, NAN, INFINITY }, units[] = { 1e-30F, 1e30F };
+	struct layer l = LAYER(ORK_PRECISION_INT4, 16, 640, 200);
+	struct ork_linear_source source;
+	float squares[640];
+	double blind;
+
+	layer_fill(&l);
+	rng_fill_normal(&(struct rng){ 3 }, l.a, (size_t)l.m * l.k, 1);
+	for (size_t i = 0; i < (size_t)l.m * l.k; i += 10)
+		l.a[i] *= 10;
+	layer_pack(&l, 1, context);
+	blind = error_of(&l);
+	source = layer_source(&l);
+	source.input_mean_squares = squares;
+	for (size_t i = 0; i < COUNT(units); i++) {
+		for (size_t k = 0; k < l.k; k++)
+			squares[k] = units[i] * (k % 10 ? 1.0F : 100.0F);
+		assert_int_equal(ork_linear_repack(l.linear, &source, NULL, NULL), 0);
+		/* At best 1.9 / sqrt(10.9), the mean of the inputs' sizes over their RMS. */
+		assert_true(error_of(&l) < 0.63 * blind);
+	}
+	/* Inputs that were idle, and then all of them. */
+	for (size_t idle = 500; idle <= l.k; idle += l.k - 500) {
+		memset(squares, 0, idle * sizeof(*squares));
+		assert_int_equal(ork_linear_repack(l.linear, &source, NULL, NULL), 0);
+		assert_true(error_of(&l) < 2 * blind);
+	}
+
+	for (size_t i = 0; i < COUNT(bad); i++) {
+		squares[639] = bad[i];
+		assert_refused(ork_linear_repack(l.linear, &source, NULL, &l.error), -EINVAL,
+			       l.error, "mean square 639");
+	}
+	source.input_scales = squares;
+	assert_refused(ork_linear_repack(l.linear, &source, NULL, &l.error), -EINVAL, l.error,
+		       "both");
+	layer_free(&l);
+}
+
+/* The best 16 even levels for normal values are off by 0.1074; with one of them at 0, by 0.114. */
+static void int4_has_the_best_even_levels(void **state)
+{
+	struct layer l = LAYER(ORK_PRECISION_INT4, 64, 1024, 512);
+
+	layer_fill(&l);
+	rng_fill_normal(&(struct rng){ 4 }, l.a, (size_t)l.m * l.k, 1);
+	layer_pack(&l, 1, context);
+	assert_true(error_of(&l) < 0.1095);
+	layer_free(&l);
+}
+
 /* Every pair of sizes at which the operands and the results are normal floats, ends included. */
 static void accuracy_holds_at_any_scale(void **state)
 {
@@ -193,6 +247,8 @@ int main(void)
 		FIXTURE_TEST(loud_and_quiet_inputs_keep_their_accuracy),
 		FIXTURE_TEST(layers_share_scales_until_one_is_repacked),
 		FIXTURE_TEST(given_scales_are_used),
+		FIXTURE_TEST(mean_squares_make_int4_accurate),
+		FIXTURE_TEST(int4_has_the_best_even_levels),
 		FIXTURE_TEST(accuracy_holds_at_any_scale),
 		FIXTURE_TEST(an_extreme_row_gives_the_same_digits),
 		FIXTURE_TEST(fp16_weights_stay_exactly_as_they_are),

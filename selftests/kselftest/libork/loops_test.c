@@ -78,6 +78,7 @@ static void run_unpack(const struct ork_kernels *loops, enum ork_sums kind, stru
 	fill_floats(rng, scales, 1536, false);
 	if (u.c && rng_range(rng, 0, 2)) {
 		u.epilogue.a_scales = scales;
+		u.epilogue.a_offsets = rng_range(rng, 0, 2) ? NULL : scales + 256;
 		u.epilogue.a_exponents = rng_range(rng, 0, 7) ? NULL : exponents;
 		u.epilogue.b_scales = rng_range(rng, 0, 3) ? scales + 512 : NULL;
 		u.epilogue.bias = rng_range(rng, 0, 1) ? scales + 1024 : NULL;
@@ -169,6 +170,9 @@ static void run(const struct ork_kernels *loops, size_t slot, uint64_t seed, str
 			loops->narrow(out, in, seed % 2 ? 0.5F : 1e-8F * (float)count, some);
 		else
 			loops->quantise(out, in, seed % 2 ? 0.5F : 0.01F * (float)count, some);
+		break;
+	case LOOP(sum_i8):
+		m->result = (uint32_t)loops->sum_i8(in, some);
 		break;
 	case LOOP(dot_i8):
 		m->result = loops->dot_i8(in, other, some);
