@@ -30,6 +30,13 @@ enum ork_float {
 	ORK_FLOAT32 = 0,
 	ORK_FLOAT16 = 1,
 	ORK_BFLOAT16 = 2,
+	/*
+	 * A tensor's bytes as they lie in a GGUF file, for int8 and a K that is a multiple
+	 * of 256. k_stride is 0, and n_stride counts bytes, or is 0. There are no input scales.
+	 */
+	ORK_GGUF_Q4_0 = 3,
+	ORK_GGUF_Q4_K = 4,
+	ORK_GGUF_Q6_K = 5,
 };
 
 /* A layer's weights, from @data or from @read. With neither they are zeros, to be repacked. */

@@ -14,7 +14,7 @@ int ork_source_of_layer(struct ork_source *source, const struct ork_linear_sourc
 		.desc = { (uint32_t)(type - ork_b_types), from->k, from->n, from->group,
 			  .layer = true, .scaled = true, .rotated = type->integer,
 			  .input_scaled = type->integer, .half_steps = type->narrow_sums },
-		.format = from->read ? ORK_FLOAT32 : from->format,
+		.format = from->data ? from->format : ORK_FLOAT32,
 		.slice_unit = type->narrow_sums && (from->data || from->read) ? ORK_K_ALIGN : 0,
 		.read = from->read,
 		.user = from->user,
@@ -23,7 +23,7 @@ int ork_source_of_layer(struct ork_source *source, const struct ork_linear_sourc
 	};
 	if (type->precision != from->precision)
 		return ork_fail(err, -EINVAL, "there is no precision %u", from->precision);
-	if (from->format > ORK_BFLOAT16)
+	if (from->format >= ORK_VALUES)
 		return ork_fail(err, -EINVAL, "there is no float format %u", from->format);
 	if (RESERVED_USED(from, 2))
 		return ork_fail(err, -EINVAL, "the layer source's reserved fields are not zero");
@@ -40,6 +40,8 @@ int ork_source_of_layer(struct ork_source *source, const struct ork_linear_sourc
 	if (ork_layout_init(&source->layout, &source->desc, err) ||
 	    ork_check_input_scales(source, -EINVAL, err))
 		return -EINVAL;
+	if (source->format > ORK_BFLOAT16 && from->data)
+		return ork_source_set_gguf(source, from, err);
 	ork_source_set_data(source, from->data, from->k_stride, from->n_stride);
 	/* The NPU takes these as they are. */
 	if (from->data && from->format == ORK_FLOAT16 && !type->integer)

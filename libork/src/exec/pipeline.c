@@ -66,7 +66,8 @@ static int fill_pack(struct ork_run *run, struct ork_pack *pack)
 		ret = ork_pack_b(b, b->source, &block->part, run->threads, &run->error);
 	}
 	if (!ret && pack->b_bytes)
-		ret = ork_buffer_sync(buffer, pack->a_bytes, pack->b_bytes, &run->error);
+		ret = ork_workspace_sync(pack->workspace, pack->a_bytes, pack->b_bytes,
+					 run->threads, &run->error);
 	if (run->options.check == ORK_CHECK_NEVER)
 		pack->a.expected_count = 0;
 	return ret ? ret : ork_pack_a(&pack->a, run->threads, &run->error);

@@ -82,8 +82,10 @@ int ork_pack_columns(const struct ork_packed_b *b, const struct ork_source *sour
 
 	if (source->format == ORK_VALUES)
 		return ork_part_visit(&b->layout, part, columns, pack_cell, &p);
-	if (source->format != ORK_PACKED)
+	if (source->format <= ORK_BFLOAT16)
 		return ork_quantise_columns(b, source, part, columns, err);
+	if (source->format != ORK_PACKED)
+		return ork_expand_columns(b, source, part, columns, err);
 	ork_part_copy(&b->layout, part, &whole, (struct ork_rect){ part->rect.slices, columns });
 	return 0;
 }

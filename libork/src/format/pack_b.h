@@ -39,6 +39,15 @@ int ork_refuse_weight(float value, uint32_t k, uint32_t n, struct ork_error *err
 int ork_dequantise_b(const struct ork_packed_b *b, struct ork_range columns, float *rows,
 		     struct ork_error *err);
 
+/* expand_b.c, for sources in GGUF's formats */
+
+/* In place of ork_source_set_data(). */
+int ork_source_set_gguf(struct ork_source *source, const struct ork_linear_source *from,
+			struct ork_error *err);
+int ork_expand_columns(const struct ork_packed_b *b, const struct ork_source *source,
+		       const struct ork_part *part, struct ork_range columns,
+		       struct ork_error *err);
+
 /* input_scales.c */
 
 static inline bool ork_lacks_input_scales(const struct ork_source *source, uint32_t k)

@@ -12,8 +12,8 @@
 #include "ork_npu_form.h"
 
 /* Beside the enum ork_float: values that the NPU takes as they are, and ones that are packed. */
-#define ORK_VALUES (ORK_BFLOAT16 + 1)
-#define ORK_PACKED (ORK_BFLOAT16 + 2)
+#define ORK_VALUES (ORK_GGUF_Q6_K + 1)
+#define ORK_PACKED (ORK_GGUF_Q6_K + 2)
 
 /* Rounds floats whose largest size has the bits @most. Returns what a value of 1 stands for. */
 typedef float ork_rounder(void *values, const float *floats, size_t count, uint32_t most);

@@ -19,6 +19,10 @@ enum loop {
 	SUM_I8,
 	DOT_I8,
 	DOT_F16,
+	EXPAND_ROTATE, /* and the next two, by the GGUF format */
+	EXPAND_ROUND = EXPAND_ROTATE + 3,
+	PROJECT_ONE, /* for a call with one cell, and with MANY_CELLS */
+	PROJECT_MANY,
 	SEED_SHORT,
 	SEED_LONG,
 	SCAN_SHORT,
@@ -39,6 +43,7 @@ enum loop {
 #define UNPACK_VARIANTS 16
 #define MANY_ROWS 16
 #define MANY_SLICES 3
+#define MANY_CELLS 8
 
 #define UNPACK_LOOP(sums, variant) (UNPACK + (sums)*UNPACK_VARIANTS + (variant))
 

@@ -115,6 +115,17 @@ static double interpolate(double one, double at_many, double many, size_t x)
 	return one + (at_many - one) * ((double)x - 1) / (many - 1);
 }
 
+static void project(int64_t *sums, const uint8_t *cells, size_t stride, const int32_t *factors,
+		    size_t count, bool nibbles)
+{
+	memset(sums, 0, ORK_K_ALIGN * sizeof(*sums));
+	cache_read(factors, count * (nibbles ? 64 : 32) * sizeof(*factors));
+	for (size_t i = 0; i < count; i++)
+		cache_read(cells + i * stride, ORK_CELL_BYTES);
+	cost_loop((nibbles ? 2 : 1) * interpolate(loop_cycles[PROJECT_ONE],
+						  loop_cycles[PROJECT_MANY], MANY_CELLS, count));
+}
+
 static double unpack_cycles(const struct ork_unpack *u)
 {
 	const double *few = &loop_cycles[UNPACK_LOOP(
@@ -165,11 +176,12 @@ static void unpack(const struct ork_unpack *u)
 	cost_loop(unpack_cycles(u));
 }
 
-/* The loops that pack weights are missing, so a timed call that reached one would crash. */
+/* Some loops that pack weights are missing, so a timed call that reached one would crash. */
 static const struct ork_kernels counted = {
 	.pack_i4 = pack_i4,
 	.split_w4a8 = split_w4a8,
 	.copy_atoms = copy_atoms,
+	.project = project,
 	.widen = widen,
 	.largest = largest,
 	.rotate = rotate,

@@ -8,7 +8,7 @@
 #include "bench/lines.h"
 #include "bench/swiglu.h"
 #include "cycles.h"
-#include "kernels/kernels.h"
+#include "kernels/expand.h"
 
 #define VALUES 1024
 #define COLUMNS 128
@@ -84,6 +84,19 @@ static void probe_lines(size_t run, size_t chunk)
 	(void)landed;
 }
 
+/* Its scales are not zero, and no branch depends on a code. */
+static void probe_expansion(const struct ork_expander *x)
+{
+	static uint8_t column[2 * VALUES];
+	static float units[2 * VALUES / ORK_MAX_ROTATION];
+	struct ork_expansion e = { .rotations = ARRAY_SIZE(units), .values = (void *)in, units };
+
+	memset(column, 0x31, sizeof(column));
+	for (e.format = ORK_GGUF_Q4_0; e.format <= ORK_GGUF_Q6_K; e.format++)
+		PROBE(EXPAND_ROTATE + e.format - ORK_GGUF_Q4_0, 2 * VALUES, x->rotate(&e, column));
+	PROBE(EXPAND_ROUND, 2 * VALUES, x->round((uint8_t *)out, 64, &e, 1));
+}
+
 int main(void)
 {
 	const struct ork_kernels *k = ork_kernels();
@@ -105,9 +118,12 @@ int main(void)
 	PROBE(SUM_I8, VALUES, k->sum_i8(values, VALUES));
 	PROBE(DOT_I8, VALUES, k->dot_i8(values, values, VALUES));
 	PROBE(DOT_F16, VALUES, k->dot_f16(sums, bytes, in, VALUES));
+	PROBE(PROJECT_ONE, 1, k->project((void *)out, bytes, 0, (void *)in, 1, false));
+	PROBE(PROJECT_MANY, 1, k->project((void *)out, bytes, 0, (void *)in, MANY_CELLS, false));
 	probe_lines(run, chunk);
 	for (enum ork_sums kind = ORK_SUMS_I32; kind <= ORK_SUMS_F32; kind++)
 		probe_unpack(kind, k);
 	PROBE(BENCH_SWIGLU, VALUES, swiglu(out, in, in, VALUES));
+	probe_expansion(ork_expander());
 	return 0;
 }

@@ -578,7 +578,7 @@ static void bad_sources_are_refused(void **state)
 		assert_int_equal(ork_linear_repack(l.linear, &source, NULL, NULL), -EINVAL);  \
 	} while (0)
 	REFUSES(precision = 3, "precision");
-	REFUSES(format = 3, "format");
+	REFUSES(format = 6, "format");
 	REFUSES(k = 0, "K");
 	REFUSES(k = ORK_LINEAR_MAX_K + 1, "131072");
 	REFUSES(n = 0, "N");

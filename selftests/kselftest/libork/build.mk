@@ -12,7 +12,8 @@ $(LIBORK_KSELFTEST_OBJECTS): | $(KSELFTEST_HARNESS)
 
 # They are built for arm64 with sanitizers too, which is slow enough without the rest of libork.
 LOOPS_TEST := $(O)/selftests/loops_test $(O)/selftests/softmax_test
-$(LOOPS_TEST): $(call objects,$(wildcard libork/src/kernels/*.c) selftests/lib/random.c)
+$(LOOPS_TEST): $(call objects,$(wildcard libork/src/kernels/*.c) \
+	$(addprefix selftests/lib/,gguf.c random.c reference.c))
 $(filter-out $(LOOPS_TEST),$(LIBORK_KSELFTESTS)): $(TESTLIB) $(LIBORK)
 
 $(LIBORK_KSELFTESTS): $(O)/selftests/%: $(O)/obj/selftests/kselftest/libork/%.o

@@ -2,7 +2,8 @@
 /* Each NEON loop leaves the same bytes as its portable twin, and no others. */
 #include <math.h>
 
-#include "kernels/kernels.h"
+#include "kernels/expand.h"
+#include "lib/gguf.h"
 #include "lib/harness.h"
 #include "lib/random.h"
 
@@ -212,6 +213,40 @@ TEST(twins_agree)
 			ASSERT_TRUE(alike(&portable, &tuned))
 			TH_LOG("loop %zu, with seed %d", slot / sizeof(void *), (int)seed);
 		}
+	}
+}
+
+static void expand(const struct ork_expander *loops, uint64_t seed, struct memory *m)
+{
+	struct rng rng = { seed };
+	struct ork_expansion e = { GGUF_FORMAT(seed), rng_range(&rng, 1, 5),
+				   .values = (void *)m->out, .units = (float *)m->other };
+	size_t count = e.rotations * ORK_MAX_ROTATION;
+	uint8_t *column = (uint8_t *)m->in + 1, *cells = (uint8_t *)(m->out + 1024);
+	float step;
+
+	memset(m, 0, sizeof(*m));
+	for (size_t i = 0; i < ORK_MAX_ROTATION; i++)
+		e.signs[i] = (int16_t)-rng_range(&rng, 0, 1);
+	gguf_fill(&rng, e.format, column, count, rng_range(&rng, 0, 30));
+	gguf_fill(&rng, e.format, column, ORK_MAX_ROTATION, rng_range(&rng, 0, 30));
+	step = loops->rotate(&e, column);
+	m->result = ork_float_bits(step);
+	loops->round(cells, 1088, &e, step);
+	loops->gather(cells + 65536, cells, 1088, count / 32);
+}
+
+TEST(expanders_agree)
+{
+	static struct memory portable, tuned;
+
+	if (ork_expander() == &ork_portable_expander)
+		SKIP(return, "this CPU has only the portable loops");
+	for (uint64_t seed = 0; seed < 150; seed++) {
+		expand(&ork_portable_expander, seed, &portable);
+		expand(ork_expander(), seed, &tuned);
+		ASSERT_TRUE(alike(&portable, &tuned))
+		TH_LOG("with seed %d", (int)seed);
 	}
 }
 
