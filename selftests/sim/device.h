@@ -11,6 +11,8 @@
 #define SIM_KICK_TASKS 4095
 #define SIM_MAX_FAULTS 64
 #define SIM_ANY_ATOM (~0U)
+#define SIM_WAKE_NS (20 * SIM_US)
+#define SIM_POLL_NS SIM_MS
 /* The field has four bits. */
 #define SIM_MAX_WEIGHT_WINDOW (15 * SIM_BANK_BYTES)
 
@@ -133,11 +135,16 @@ struct sim {
 	} recall;
 
 	/* The vendor driver. */
-	bool submitting;
+	u32 running_cores;
+	u64 reapable_at;
 	u32 calls, domain_holds;
 	u32 queued_tasks[SIM_CORES]; /* by which it chooses a core */
 	u32 users; /* other programs with its node open */
-	u64 held_until; /* when another client's long job on core 0 ends */
+	u32 held_cores; /* by another client's long job, */
+	u64 held_until; /* which ends then */
+	bool holds_unseen;
+	u64 lag_ns; /* how much longer a neighbour's next job takes */
+	u32 tables_denied; /* to so many more buffers */
 	bool power_stuck_on;
 	int power_holds;
 	u64 power_deadline;
@@ -150,12 +157,21 @@ struct sim {
 
 	struct {
 		u64 kicks, tasks, resets, faults_fired, violations, objects, mapped_bytes;
-		u64 device_busy_ns, cache_bytes, domain_switches;
+		u64 device_busy_ns, cache_bytes, domain_switches, idle_hold_ns;
 	} stats;
 };
 
 /* vendor.c */
 void sim_catch_up(struct sim *sim);
+void sim_vendor_sleep(struct sim *sim, u64 when);
+/* Around each ioctl. */
+void sim_vendor_enter(struct sim *sim);
+int sim_vendor_leave(struct sim *sim, int result);
+int sim_vendor_select(struct sim *sim, u32 domain);
+bool sim_vendor_start_reset(struct sim *sim, u64 when);
+void sim_vendor_reset(struct sim *sim);
+/* The driver trusts @obj_addr, so NULL comes with a violation. */
+struct sim_object *sim_vendor_object(struct sim *sim, u64 obj_addr);
 /* Starts another client's long job. Fails with -EBUSY unless the NPU is idle. */
 int sim_vendor_hold(struct sim *sim, u32 domain, u64 ns);
 
@@ -172,7 +188,8 @@ u8 *sim_memory_dram(const struct sim_range *range);
 void sim_memory_evict(const struct sim_range *range);
 
 /* npu.c */
-void sim_npu_kick(struct sim *sim, const struct sim_kick kicks[SIM_CORES]);
+/* Injected faults pass over a job that is @spared. */
+void sim_npu_kick(struct sim *sim, const struct sim_kick kicks[SIM_CORES], bool spared);
 /* When the last core interrupts, or SIM_NEVER. */
 u64 sim_npu_interrupt(const struct sim *sim);
 void sim_npu_advance(struct sim *sim, u64 until);

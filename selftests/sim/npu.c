@@ -149,7 +149,7 @@ static void check_history(struct sim *sim, u32 busy_cores, bool misses)
 		sim_violation(sim, "six batched jobs in a row overfill the data banks");
 }
 
-void sim_npu_kick(struct sim *sim, const struct sim_kick kicks[SIM_CORES])
+void sim_npu_kick(struct sim *sim, const struct sim_kick kicks[SIM_CORES], bool spared)
 {
 	u32 busy_cores = 0, hung = 0, tasks = 0, met = 0, c;
 
@@ -162,7 +162,7 @@ void sim_npu_kick(struct sim *sim, const struct sim_kick kicks[SIM_CORES])
 		busy_cores += kicks[c].count > 0;
 		tasks += sim->cores[c].count;
 	}
-	if (tasks)
+	if (tasks && !spared)
 		sim_faults_fire(sim);
 
 	sim->job_end = 0;

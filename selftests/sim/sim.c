@@ -132,6 +132,18 @@ int sim_command(struct sim *sim, const char *command)
 		sim->users = number;
 		return 0;
 	}
+	if (!strcmp(verb, "idle") && sim_parse_number(rest, MAX_HOLD_MS, &number)) {
+		sim_vendor_sleep(sim, sim_host_now() + number * SIM_MS);
+		return 0;
+	}
+	if (!strcmp(verb, "lag") && sim_parse_number(rest, MAX_HOLD_MS, &number)) {
+		sim->lag_ns = number * SIM_MS;
+		return 0;
+	}
+	if (!strcmp(verb, "no-tables") && sim_parse_number(rest, 1000, &number)) {
+		sim->tables_denied = number;
+		return 0;
+	}
 	if (!strcmp(verb, "rknpu") && sim_parse_number(rest, 908, &number) && number >= 906) {
 		sim->config.version = number;
 		return 0;
@@ -158,9 +170,10 @@ int sim_stats(struct sim *sim, char text[SIM_STATS_BYTES])
 	return snprintf(text, SIM_STATS_BYTES,
 			"kicks %llu\ntasks %llu\nresets %llu\nfaults_fired %llu\nfaults_armed %u\n"
 			"violations %llu\nobjects %llu\nmapped_bytes %llu\ndomain_switches %llu\n"
-			"device_busy_ns %llu\ncache_bytes %llu\nclock_ns %llu\n",
+			"device_busy_ns %llu\ncache_bytes %llu\nidle_hold_ns %llu\nclock_ns %llu\n",
 			sim->stats.kicks, sim->stats.tasks, sim->stats.resets,
 			sim->stats.faults_fired, sim_faults_armed(sim), sim->stats.violations,
 			sim->stats.objects, sim->stats.mapped_bytes, sim->stats.domain_switches,
-			sim->stats.device_busy_ns, sim->stats.cache_bytes, sim->now);
+			sim->stats.device_busy_ns, sim->stats.cache_bytes, sim->stats.idle_hold_ns,
+			sim->now);
 }

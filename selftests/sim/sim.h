@@ -51,6 +51,9 @@ int sim_command(struct sim *sim, const char *command);
 int sim_stats(struct sim *sim, char text[SIM_STATS_BYTES]);
 /* As the "users" command has set it, for a host that has no node of the vendor's to open. */
 __u32 sim_users(const struct sim *sim);
+/* For that host too: whether a "hold" has come since it last asked, and if "no-tables" lasts. */
+_Bool sim_take_holds(struct sim *sim);
+_Bool sim_lacks_tables(const struct sim *sim);
 const char *sim_board_name(const struct sim *sim);
 __u64 sim_violations(struct sim *sim);
 /* The faults that are armed and have never fired. */
@@ -65,11 +68,16 @@ SIM_PRINTF(2, 3) void sim_violation(struct sim *sim, const char *format, ...);
  */
 int sim_object_create(struct sim *sim, struct sim_mem_create *args, void *memory,
 		      struct sim_object **object);
+/* The same for a dma-buf, which is given no domain. */
+int sim_object_import(struct sim *sim, struct sim_mem_create *args, void *memory,
+		      struct sim_object **object);
 void sim_object_destroy(struct sim *sim, struct sim_object *object);
 
 /* The vendor's other ioctls. Each may sleep. */
 int sim_action(struct sim *sim, struct sim_action *args);
 int sim_submit(struct sim *sim, struct sim_submit *args);
+/* Another program's job. It need not block, and injected faults spare it. */
+int sim_submit_neighbour(struct sim *sim, struct sim_submit *args);
 int sim_mem_sync(struct sim *sim, const struct sim_mem_sync *args);
 
 /* Takes (1) or drops (-1) a runtime-PM reference on the vendor's device. */

@@ -25,11 +25,11 @@ WRAP(u64, sim_program_ns, (const struct sim_program *p, u32 cores))
 	return __real_sim_program_ns(&narrowed, cores);
 }
 
-WRAP(void, sim_npu_kick, (struct sim * sim, const struct sim_kick kicks[SIM_CORES]))
+WRAP(void, sim_npu_kick, (struct sim * sim, const struct sim_kick kicks[SIM_CORES], bool spared))
 {
 	u64 bytes = 0;
 
-	__real_sim_npu_kick(sim, kicks);
+	__real_sim_npu_kick(sim, kicks, spared);
 	for (const struct sim_core *core = sim->cores; core < sim->cores + SIM_CORES; core++) {
 		for (u32 i = 0; i < core->count; i++) {
 			const struct sim_program *p = &core->tasks[i].program;

@@ -391,6 +391,59 @@ static void a_non_blocking_job(void **state)
 	expect_refusal(job, "non-blocking");
 }
 
+static void submit_behind(void)
+{
+	assert_int_equal(sim_submit_neighbour(sim, &running->args), -EINVAL);
+}
+
+static void a_job_for_a_high_core_behind_a_hang(void **state)
+{
+	struct job *hung = small_job();
+
+	(void)state;
+	running = small_job();
+	running->args.core_mask = 4;
+	running->args.timeout = 6000;
+	running->args.subcore_task[2] = running->args.subcore_task[0];
+	command("fault stall");
+	/* It arrives while rknpu resets by itself. The VM has those that arrive sooner. */
+	meanwhile = submit_behind;
+	meanwhile_at = now + 1150 * SIM_MS;
+	assert_int_equal(job_submit(hung), -ETIMEDOUT);
+	claim_violation("mask 4 is freed");
+}
+
+static void a_reset_under_a_neighbours_non_blocking_job(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	assert_int_equal(job_run(job), 0);
+	command("fault drop");
+	job->args.flags |= SIM_JOB_NONBLOCK;
+	for (u32 ms = 100; ms <= 200; ms += 100) {
+		command(ms == 100 ? "lag 100" : "lag 200");
+		assert_int_equal(sim_submit_neighbour(sim, &job->args), 0);
+		assert_int_equal(sim_violations(sim), 0);
+		reset();
+	}
+	claim_violation("destroys another client's job");
+	assert_int_equal(sim_faults_armed(sim), 1);
+}
+
+static void an_import_outside_domain_0(void **state)
+{
+	struct sim_mem_create args = { .size = 64 };
+	struct sim_object *object;
+	static u8 memory[2][64];
+
+	(void)state;
+	assert_int_equal(sim_object_import(sim, &args, memory[0], &object), 0);
+	buffer_create(64, CACHED, 3);
+	assert_int_equal(sim_object_import(sim, &args, memory[1], &object), 0);
+	claim_violation("mapped in domain 3");
+}
+
 static void a_huge_contiguous_buffer(void **state)
 {
 	(void)state;
@@ -451,6 +504,9 @@ int main(void)
 		SIM_TEST(an_interrupt_that_cannot_end_the_job),
 		SIM_TEST(a_domain_hold_released_once_too_often),
 		SIM_TEST(a_non_blocking_job),
+		SIM_TEST(a_job_for_a_high_core_behind_a_hang),
+		SIM_TEST(a_reset_under_a_neighbours_non_blocking_job),
+		SIM_TEST(an_import_outside_domain_0),
 		SIM_TEST(a_huge_contiguous_buffer),
 		SIM_TEST(arguments_that_the_vendor_trusts),
 		SIM_TEST(mistakes_of_the_host),

@@ -6,6 +6,7 @@
 #include <drm/drm_file.h>
 #include <drm/drm_gem.h>
 #include <drm/drm_ioctl.h>
+#include <drm/drm_prime.h>
 #include <linux/dma-mapping.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
@@ -43,7 +44,9 @@ static int standin_action(struct drm_device *drm, void *data, struct drm_file *f
 
 static int standin_submit(struct drm_device *drm, void *data, struct drm_file *file)
 {
-	int err = sim_submit(standin_lock_vendor(), data);
+	struct sim *sim = standin_lock_vendor();
+	int err = standin_is_neighbour(file) ? sim_submit_neighbour(sim, data) :
+					       sim_submit(sim, data);
 
 	standin_unlock();
 	return err;
@@ -77,6 +80,10 @@ DEFINE_DRM_GEM_FOPS(fops);
 
 static struct drm_driver drm_driver = {
 	.driver_features = DRIVER_GEM | DRIVER_RENDER,
+	.dumb_create = standin_dumb_create,
+	.prime_handle_to_fd = drm_gem_prime_handle_to_fd,
+	.prime_fd_to_handle = drm_gem_prime_fd_to_handle,
+	.gem_prime_import = standin_import,
 	.ioctls = ioctls,
 	.num_ioctls = ARRAY_SIZE(ioctls),
 	.fops = &fops,

@@ -5,8 +5,10 @@
 #include <drm/drm_file.h>
 #include <drm/drm_gem.h>
 #include <drm/drm_prime.h>
+#include <linux/dma-buf.h>
 #include <linux/iosys-map.h>
 #include <linux/pagemap.h>
+#include <linux/sched/mm.h>
 #include <linux/shmem_fs.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
@@ -20,6 +22,9 @@ struct buffer {
 	void *memory;
 	struct sim_object *object;
 };
+
+typedef int create_fn(struct sim *sim, struct sim_mem_create *args, void *memory,
+		      struct sim_object **object);
 
 static struct buffer *to_buffer(struct drm_gem_object *gem)
 {
@@ -90,7 +95,7 @@ static int buffer_mmap(struct drm_gem_object *gem, struct vm_area_struct *vma)
 		standin_unlock();
 		return -EINVAL;
 	}
-	vma->vm_flags |= VM_DONTEXPAND | VM_DONTDUMP;
+	vma->vm_flags |= VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP;
 	vma->vm_pgoff = 0;
 	return vm_map_pages(vma, to_buffer(gem)->pages, gem->size >> PAGE_SHIFT);
 }
@@ -109,7 +114,7 @@ static const struct drm_gem_object_funcs buffer_funcs = {
 	.vm_ops = &buffer_vm_ops,
 };
 
-static int buffer_fill(struct buffer *buffer)
+static int buffer_fill(struct buffer *buffer, create_fn *create)
 {
 	int err;
 
@@ -119,11 +124,42 @@ static int buffer_fill(struct buffer *buffer)
 	buffer->memory = map_pages(buffer);
 	if (!buffer->memory)
 		return -ENOMEM;
-	err = sim_object_create(standin_lock_vendor(), &buffer->args, buffer->memory,
-				&buffer->object);
+	err = create(standin_lock_vendor(), &buffer->args, buffer->memory, &buffer->object);
 	buffer->base.filp->f_mapping->private_data = buffer->object;
 	standin_unlock();
 	return err;
+}
+
+static struct buffer *buffer_new(struct drm_device *drm, const struct sim_mem_create *args,
+				 create_fn *create)
+{
+	struct buffer *buffer;
+	int err;
+
+	if (!PAGE_ALIGN(args->size))
+		return ERR_PTR(-EINVAL);
+	buffer = kzalloc(sizeof(*buffer), GFP_KERNEL);
+	if (!buffer)
+		return ERR_PTR(-ENOMEM);
+	buffer->args = *args;
+	buffer->args.size = PAGE_ALIGN(args->size);
+	buffer->base.funcs = &buffer_funcs;
+	err = drm_gem_object_init(drm, &buffer->base, buffer->args.size);
+	if (err) {
+		kfree(buffer);
+		return ERR_PTR(err);
+	}
+	err = buffer_fill(buffer, create);
+	if (err) {
+		drm_gem_object_put(&buffer->base);
+		return ERR_PTR(err);
+	}
+	return buffer;
+}
+
+bool standin_is_neighbour(const struct drm_file *file)
+{
+	return S_ISCHR(file_inode(file->filp)->i_mode);
 }
 
 static void describe(const struct buffer *buffer, struct sim_mem_create *args)
@@ -147,24 +183,37 @@ int standin_mem_create(struct drm_device *drm, void *data, struct drm_file *file
 		drm_gem_object_put(gem);
 		return 0;
 	}
-	if (!PAGE_ALIGN(args->size))
-		return -EINVAL;
-	buffer = kzalloc(sizeof(*buffer), GFP_KERNEL);
-	if (!buffer)
-		return -ENOMEM;
-	buffer->args = *args;
-	buffer->args.size = PAGE_ALIGN(args->size);
-	buffer->base.funcs = &buffer_funcs;
-	err = drm_gem_object_init(drm, &buffer->base, buffer->args.size);
-	if (err) {
-		kfree(buffer);
-		return err;
-	}
-	err = buffer_fill(buffer) ?: drm_gem_handle_create(file, &buffer->base, &args->handle);
+	buffer = buffer_new(drm, args, sim_object_create);
+	if (IS_ERR(buffer))
+		return PTR_ERR(buffer);
+	err = drm_gem_handle_create(file, &buffer->base, &args->handle);
 	if (!err)
 		describe(buffer, args);
 	drm_gem_object_put(&buffer->base);
 	return err;
+}
+
+int standin_dumb_create(struct drm_file *file, struct drm_device *drm,
+			struct drm_mode_create_dumb *args)
+{
+	struct sim_mem_create create = { .flags = SIM_MEM_NON_CONTIGUOUS };
+	int err;
+
+	args->pitch = args->width * DIV_ROUND_UP(args->bpp, 8);
+	args->size = (u64)args->pitch * args->height;
+	create.size = args->size;
+	err = standin_mem_create(drm, &create, file);
+	args->handle = create.handle;
+	return err;
+}
+
+/* It takes addresses as an import would, but has pages of its own: the model has no aliases. */
+struct drm_gem_object *standin_import(struct drm_device *drm, struct dma_buf *dma_buf)
+{
+	struct sim_mem_create args = { .size = dma_buf->size };
+	struct buffer *buffer = buffer_new(drm, &args, sim_object_import);
+
+	return IS_ERR(buffer) ? ERR_CAST(buffer) : &buffer->base;
 }
 
 int standin_mem_map(struct drm_device *drm, void *data, struct drm_file *file)

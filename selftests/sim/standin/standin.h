@@ -6,8 +6,11 @@
 #include "../sim.h"
 
 struct device;
+struct dma_buf;
 struct drm_device;
 struct drm_file;
+struct drm_gem_object;
+struct drm_mode_create_dumb;
 struct miscdevice;
 struct page;
 
@@ -35,6 +38,11 @@ u64 standin_clock_missed_ns(void);
 int standin_mem_create(struct drm_device *drm, void *data, struct drm_file *file);
 int standin_mem_map(struct drm_device *drm, void *data, struct drm_file *file);
 int standin_mem_destroy(struct drm_device *drm, void *data, struct drm_file *file);
+int standin_dumb_create(struct drm_file *file, struct drm_device *drm,
+			struct drm_mode_create_dumb *args);
+struct drm_gem_object *standin_import(struct drm_device *drm, struct dma_buf *dma_buf);
+/* Whether the file came through one of the nodes, and not from inside the kernel. */
+bool standin_is_neighbour(const struct drm_file *file);
 /* The object that holds @page at page->index, or NULL. Needs the lock. */
 struct sim_object *standin_page_object(struct page *page);
 
