@@ -16,7 +16,7 @@ static int ork_buffer_place(struct ork_device *odev, struct ork_buffer *buffer, 
 	size_t size = PAGE_ALIGN(buffer->size + (buffer->output ? 0 : DRM_ORK_INPUT_GUARD));
 	int ret;
 
-	ret = mutex_lock_killable(&odev->hw_lock);
+	ret = ork_health_revive(odev) ?: mutex_lock_killable(&odev->hw_lock);
 	if (ret)
 		return ret;
 	ret = ork_health_error(odev);

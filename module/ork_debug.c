@@ -29,6 +29,7 @@ static int ork_debugfs_show(struct seq_file *m, void *unused)
 	seq_printf(m, "resets %llu\n", READ_ONCE(stats->resets));
 	seq_printf(m, "probes %llu\n", READ_ONCE(stats->probes));
 	seq_printf(m, "waits %llu\n", READ_ONCE(stats->waits));
+	seq_printf(m, "failed_tidies %llu\n", READ_ONCE(stats->failed_tidies));
 	seq_printf(m, "evictions %llu\n", READ_ONCE(stats->evictions));
 	seq_printf(m, "refusals %lld\n", atomic64_read(&stats->refusals));
 	return 0;

@@ -16,7 +16,7 @@
 #include "ork_npu_host.h"
 #include "ork_space.h"
 
-/* As @last_form: the NPU has run nothing of ours since its last reset. */
+/* As @last_form: the NPU has run nothing since its last reset. */
 #define ORK_FORM_NONE	ORK_FORM_COUNT
 
 struct ork_stats {
@@ -27,6 +27,7 @@ struct ork_stats {
 	u64 resets;
 	u64 probes;
 	u64 waits;
+	u64 failed_tidies;
 	u64 evictions;
 	atomic64_t refusals;
 };
@@ -41,7 +42,7 @@ struct ork_cores {
 };
 
 /*
- * Locks nest in this order: mmap_lock, hw_lock, a drain's lock, queue_lock.
+ * Locks nest in this order: mmap_lock, hw_lock, the gate, a drain's lock, queue_lock.
  * Freeing a buffer or a chain takes hw_lock, so no holder of it drops one.
  */
 struct ork_device {
@@ -58,10 +59,10 @@ struct ork_device {
 	struct mutex hw_lock;
 	struct ork_rknpu *rknpu;	/* NULL once it is gone */
 	struct list_head objects;	/* rknpu's memory that we use, */
-	struct list_head orphans;	/* and that waits for its space, to be freed */
-	u32 space;			/* the one that we selected last */
+	struct list_head orphans;	/* and that waits for a turn, to be freed */
 	u32 failed_tidies;		/* in a row */
-	u64 shared_at_ns;		/* when a wait last saw another user of rknpu */
+	u32 turn_depth;
+	u32 strays;			/* in a turn: cores on which others' jobs may still run */
 	unsigned int client_count;
 	u64 last_client_id;
 	struct ork_space spaces[DRM_ORK_MAX_SPACES];
@@ -73,6 +74,8 @@ struct ork_device {
 	bool needs_reset;
 	bool suspect;			/* a job has failed, and probe jobs are due */
 	bool dead;
+	u32 revive_ms;			/* the pause before a call probes it again, */
+	u64 revive_at_ns;		/* and its end */
 	struct ork_stats stats;
 
 	/* Guards the fields below, each client's job lists and each job's verdict. */
@@ -81,6 +84,7 @@ struct ork_device {
 	unsigned int jobs_pending;
 	bool busy;			/* some thread is running a job */
 
+	unsigned int reviving;		/* a call is probing the dead NPU */
 	wait_queue_head_t worker_wait;
 	struct delayed_work tidy_work;	/* calls ork_vendor_tidy() */
 };
@@ -93,6 +97,12 @@ static inline struct ork_device *to_ork_device(struct drm_device *drm)
 static inline u32 ork_space_count(const struct ork_device *odev)
 {
 	return odev->vendor_version < ORK_RKNPU_SPACES_VERSION ? 1 : DRM_ORK_MAX_SPACES;
+}
+
+/* Boards have miscomputed after batched int4, and have only entered it by a reset. */
+static inline bool ork_form_stands_apart(u32 form)
+{
+	return form != ORK_FORM_NONE && ork_form_get(form)->needs_reset;
 }
 
 static inline u64 ork_ms_since(u64 ns)
@@ -110,7 +120,8 @@ static inline void ork_device_init(struct ork_device *odev, u64 window)
 	}
 	INIT_LIST_HEAD(&odev->objects);
 	INIT_LIST_HEAD(&odev->orphans);
-	odev->last_form = ORK_FORM_NONE;
+	/* Anyone may have used the NPU. */
+	odev->last_form = ORK_FORM_I8;
 	mutex_init(&odev->hw_lock);
 	spin_lock_init(&odev->queue_lock);
 	INIT_LIST_HEAD(&odev->turns);

@@ -19,7 +19,6 @@
 #include "ork_ioctl.h"
 #include "ork_queue.h"
 #include "ork_rknpu.h"
-#include "ork_run.h"
 #include "ork_vendor.h"
 #include "ork_worker.h"
 
@@ -31,7 +30,7 @@ MODULE_PARM_DESC(space_mib, "MiB to use of each address space; lower it to leave
 
 static bool reset_on_type_change;
 module_param(reset_on_type_change, bool, 0444);
-MODULE_PARM_DESC(reset_on_type_change, "Reset the NPU (107 ms) between int8, fp16 and int4, unless rknpu has other users");
+MODULE_PARM_DESC(reset_on_type_change, "Reset the NPU (107 ms) between int8, fp16 and int4");
 
 static struct platform_device *ork_pdev;
 static struct device *ork_npu;
@@ -95,7 +94,6 @@ static void ork_detach(void *data)
 	struct ork_device *odev = data;
 
 	mutex_lock(&odev->hw_lock);
-	ork_run_leave_npu(odev);
 	ork_vendor_release_all(odev);
 	ork_rknpu_detach(odev);
 	mutex_unlock(&odev->hw_lock);
@@ -137,14 +135,14 @@ static int ork_bind(struct device *dev)
 	return ret;
 }
 
-static int ork_probe(struct platform_device *pdev)
+static int ork_platform_probe(struct platform_device *pdev)
 {
 	ork_probe_error = ork_bind(&pdev->dev);
 	return ork_probe_error;
 }
 
 static struct platform_driver ork_driver = {
-	.probe = ork_probe,
+	.probe = ork_platform_probe,
 	.driver = {
 		.name = DRM_ORK_NAME,
 		.probe_type = PROBE_FORCE_SYNCHRONOUS,

@@ -27,9 +27,6 @@ static int ork_device_enter(struct ork_device *odev)
 
 	if (ret)
 		return ret;
-	/* Anyone may have used the NPU since our last reset. */
-	if (!odev->client_count && odev->last_form == ORK_FORM_NONE)
-		odev->last_form = ORK_FORM_I8;
 	odev->client_count++;
 	ork_health_review(odev);
 	if (!odev->core_count || odev->dead)

@@ -1,22 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Probe jobs: whether the NPU works, and on how many cores. rknpu tells neither.
- * Each core multiplies the smallest int8 shape captured from Rockchip's runtime.
- */
+/* Whether the NPU works, and on how many cores. rknpu tells neither, so probe jobs find out. */
 #include <linux/device.h>
 #include <linux/minmax.h>
-#include <linux/mm.h>
-#include <linux/random.h>
 
 #include "ork_device.h"
 #include "ork_health.h"
-#include "ork_image.h"
-#include "ork_rknpu.h"
+#include "ork_probe.h"
 #include "ork_run.h"
-
-#define ORK_PROBE_ROWS		4
-#define ORK_PROBE_K		32
-#define ORK_PROBE_N		32
 
 /* The first job after boot or a reset may be lost on a healthy board. */
 #define ORK_CORE0_TRIES		3
@@ -30,12 +20,9 @@
 #define ORK_FIRST_RETRY_MS	10000
 #define ORK_LAST_RETRY_MS	(64 * ORK_FIRST_RETRY_MS)
 
-/* At this size the packed weight layout is plain [N][K]. */
-struct ork_probe_data {
-	s8 a[ORK_PROBE_ROWS][ORK_PROBE_K];
-	s8 b[ORK_PROBE_N][ORK_PROBE_K];
-	s32 c[DRM_ORK_MAX_CORES][ORK_PROBE_ROWS][ORK_PROBE_N];
-};
+/* A dead NPU is probed again by the first call after this pause, which doubles too. */
+#define ORK_FIRST_REVIVE_MS	4000
+#define ORK_LAST_REVIVE_MS	(8 * ORK_FIRST_REVIVE_MS)
 
 int ork_health_error(const struct ork_device *odev)
 {
@@ -44,95 +31,46 @@ int ork_health_error(const struct ork_device *odev)
 	return READ_ONCE(odev->dead) ? -ENOTRECOVERABLE : 0;
 }
 
-static bool ork_probe_is_right(const struct ork_probe_data *data, u32 cores)
+static int ork_health_try(struct ork_probe *probe)
 {
-	u32 row, column, i;
-
-	for (row = 0; row < ORK_PROBE_ROWS; row++) {
-		for (column = 0; column < ORK_PROBE_N; column++) {
-			s32 sum = 0;
-
-			for (i = 0; i < ORK_PROBE_K; i++)
-				sum += data->a[row][i] * data->b[column][i];
-			for (i = 0; i < cores; i++) {
-				if (data->c[i][row][column] != sum)
-					return false;
-			}
-		}
-	}
-	return true;
-}
-
-static int ork_probe_run(struct ork_chain *chain, const struct ork_mem *mem)
-{
-	struct ork_binding bindings[] = { { .mem = mem }, { .mem = mem } };
-	struct ork_run run = { .chain = chain, .probe = true };
+	struct ork_run run = { .chain = probe->chain, .probe = true };
 	int ret;
 
-	get_random_bytes(mem->cpu, offsetof(struct ork_probe_data, c));
-	ork_mem_clean(mem, 0, offsetof(struct ork_probe_data, c));
-	ork_drain_init(&run.drain, chain, bindings);
-	chain->odev->stats.probes++;
+	ork_probe_arm(probe, &run.drain);
 	ret = ork_run(&run);
-	if (ret || ork_probe_is_right(mem->cpu, chain->cores))
+	if (ret || ork_probe_is_right(probe))
 		return ret;
-	chain->odev->needs_reset = true;
+	probe->chain->odev->needs_reset = true;
 	return -EIO;
 }
 
-static struct ork_chain *ork_probe_chain(struct ork_device *odev, u32 cores)
-{
-	const u32 count[DRM_ORK_MAX_CORES] = { 1, cores > 1, cores > 2 };
-	struct ork_chain *chain = ork_chain_alloc(odev, count);
-	u32 core;
-
-	for (core = 0; chain && core < cores; core++) {
-		chain->tasks[core].slot[DRM_ORK_OUTPUT] = 1;
-		chain->tasks[core].program = (struct ork_program) {
-			ORK_FORM_I8, ORK_PROBE_ROWS, ORK_PROBE_K, ORK_PROBE_N, {
-				offsetof(struct ork_probe_data, a),
-				offsetof(struct ork_probe_data, b),
-				offsetof(struct ork_probe_data, c[core]),
-			}
-		};
-	}
-	return chain;
-}
-
 /* Returns -EIO if every try failed, and -ENXIO if the SoC has fewer cores. */
-static int ork_probe(struct ork_device *odev, u32 cores, unsigned int tries)
+static int ork_health_probe(struct ork_device *odev, u32 cores, unsigned int tries)
 {
-	size_t size = PAGE_ALIGN(sizeof(struct ork_probe_data) + DRM_ORK_INPUT_GUARD);
-	struct ork_chain *chain = ork_probe_chain(odev, cores);
-	struct drm_ork_refusal why;
-	struct ork_mem mem;
-	int ret;
+	struct ork_probe probe;
+	int ret = ork_probe_init(&probe, odev, 0, cores);
 
-	if (!chain)
-		return -ENOMEM;
-	ret = ork_chain_seal(chain, &why);
-	if (!ret)
-		ret = ork_mem_init(odev, &mem, 0, size, ORK_MEM_OUTPUT);
-	if (!ret) {
-		do
-			ret = ork_probe_run(chain, &mem);
-		while (ret == -EIO && --tries);
-		ork_mem_fini(&mem);
-	}
-	ork_image_destroy_all(chain);
-	ork_chain_free(chain);
+	if (ret)
+		return ret;
+	do
+		ret = ork_health_try(&probe);
+	while (ret == -EIO && --tries);
+	ork_probe_fini(&probe);
 	return ret;
 }
 
 /* Marks the device dead, or alive again. */
 static int ork_health_check(struct ork_device *odev)
 {
-	int ret = ork_probe(odev, 1, ORK_CORE0_TRIES);
+	int ret = ork_health_probe(odev, 1, ORK_CORE0_TRIES);
 
 	if (ret == -EIO)
 		dev_err(odev->drm.dev, "%d probe jobs in a row failed, so the NPU is marked dead\n",
 			ORK_CORE0_TRIES);
-	else if (ret && ret != -ENOTRECOVERABLE)
+	odev->revive_ms = !ret ? 0 : clamp_t(u32, 2 * odev->revive_ms, ORK_FIRST_REVIVE_MS,
+					     ORK_LAST_REVIVE_MS);
+	WRITE_ONCE(odev->revive_at_ns, ktime_get_ns() + (u64)odev->revive_ms * NSEC_PER_MSEC);
+	if (ret && ret != -EIO && ret != -ENOTRECOVERABLE)
 		return ret;
 	WRITE_ONCE(odev->dead, !!ret);
 	return 0;
@@ -179,11 +117,10 @@ static void ork_health_leave_out(struct ork_device *odev, u32 core)
 	dev_warn(odev->drm.dev, "core %u keeps missing; using the cores below it for now\n", core);
 }
 
-/* Beside a neighbour, a second opinion is not worth its resets. */
 static bool ork_health_core_is_bad(struct ork_device *odev, u32 core)
 {
-	return odev->cores.strikes[core] >= ORK_OUT_STRIKES || ork_rknpu_shared(odev) ||
-	       ork_probe(odev, core + 1, ORK_MORE_CORES_TRIES) == -EIO;
+	return odev->cores.strikes[core] >= ORK_OUT_STRIKES ||
+	       ork_health_probe(odev, core + 1, ORK_MORE_CORES_TRIES) == -EIO;
 }
 
 /* Runs the probe jobs that are due. Short of memory it skips them until the next failure. */
@@ -207,8 +144,8 @@ void ork_health_readmit(struct ork_device *odev)
 	struct ork_cores *cores = &odev->cores;
 
 	while (cores->in_use < odev->core_count && !ork_health_error(odev) &&
-	       ork_ms_since(cores->out_since_ns) >= cores->retry_ms && !ork_rknpu_shared(odev)) {
-		if (ork_probe(odev, cores->in_use + 1, 1)) {
+	       ork_ms_since(cores->out_since_ns) >= cores->retry_ms) {
+		if (ork_health_probe(odev, cores->in_use + 1, 1)) {
 			ork_health_leave_out(odev, cores->in_use);
 			return;
 		}
@@ -229,7 +166,7 @@ int ork_health_survey(struct ork_device *odev)
 	if (ret || odev->dead)
 		return ret;
 	while (cores < DRM_ORK_MAX_CORES) {
-		ret = ork_probe(odev, cores + 1, ORK_MORE_CORES_TRIES);
+		ret = ork_health_probe(odev, cores + 1, ORK_MORE_CORES_TRIES);
 		if (ret)
 			break;
 		cores++;
@@ -253,4 +190,23 @@ int ork_health_survey(struct ork_device *odev)
 	odev->cores = (struct ork_cores) { .in_use = cores };
 	WRITE_ONCE(odev->core_count, cores);
 	return 0;
+}
+
+/* ork_health_error() for a client's call, which first probes a dead NPU if that is due. */
+int ork_health_revive(struct ork_device *odev)
+{
+	int ret = ork_health_error(odev);
+
+	if (ret != -ENOTRECOVERABLE || ktime_get_ns() < READ_ONCE(odev->revive_at_ns))
+		return ret;
+	/* While one call probes, the others fail at once. */
+	if (xchg(&odev->reviving, 1))
+		return ret;
+	if (!mutex_lock_killable(&odev->hw_lock)) {
+		if (ork_health_error(odev) == ret && ktime_get_ns() >= odev->revive_at_ns)
+			ork_health_survey(odev);
+		mutex_unlock(&odev->hw_lock);
+	}
+	WRITE_ONCE(odev->reviving, 0);
+	return ork_health_error(odev);
 }

@@ -9,6 +9,8 @@ struct ork_run;
 
 /* 0, or why the NPU cannot be used. Holds for as long as hw_lock does. */
 int ork_health_error(const struct ork_device *odev);
+/* Takes hw_lock. */
+int ork_health_revive(struct ork_device *odev);
 u32 ork_health_cores_out(const struct ork_device *odev);
 /* Whether ork_health_review() has anything to do. */
 bool ork_health_is_due(const struct ork_device *odev);

@@ -124,7 +124,7 @@ static int ork_chain_create_ioctl(struct drm_device *drm, void *data, struct drm
 	ork_refusal_init(&args->refusal);
 	if (args->flags || !ork_stride_valid(args->task_stride, sizeof(struct drm_ork_task)))
 		return -EINVAL;
-	ret = ork_health_error(client->odev);
+	ret = ork_health_revive(client->odev);
 	if (ret)
 		return ret;
 	chain = ork_chain_from_user(client->odev, args);
@@ -166,7 +166,7 @@ static int ork_chain_submit(struct ork_client *client, struct drm_ork_chain_subm
 	struct ork_job *job;
 	int ret;
 
-	ret = ork_health_error(client->odev);
+	ret = ork_health_revive(client->odev);
 	if (ret)
 		return ret;
 	job = ork_job_create(client, args);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The only file that calls rknpu's ioctls. That driver exports nothing, so
+ * ork_npu's only file that calls rknpu's ioctls. That driver exports nothing, so
  * this opens its render node privately and calls the handlers with kernel
  * arguments, through public DRM structures alone.
  */
@@ -9,11 +9,13 @@
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/fs.h>
+#include <linux/gfp.h>
 #include <linux/module.h>
 #include <linux/of.h>
 #include <linux/of_platform.h>
 #include <linux/platform_device.h>
 #include <linux/pm_runtime.h>
+#include <linux/sched/mm.h>
 #include <linux/slab.h>
 
 #include <drm/drm_drv.h>
@@ -22,6 +24,7 @@
 #include <drm/drm_ioctl.h>
 
 #include "ork_device.h"
+#include "ork_gate.h"
 #include "ork_rknpu.h"
 
 struct ork_rknpu {
@@ -43,10 +46,39 @@ static const size_t ork_rknpu_sizes[] = {
 /* Not drm_ioctl_kernel(): from Linux 6.12 that waits for RCU whenever the process changes. */
 int ork_rknpu_call(struct ork_device *odev, enum rknpu_ioctl nr, void *args)
 {
-	struct drm_device *drm = odev->rknpu->minor->dev;
-
 	lockdep_assert_held(&odev->hw_lock);
-	return drm->driver->ioctls[nr].func(drm, args, odev->rknpu->file->private_data);
+	return ork_gate_call(odev->rknpu->file->private_data, nr, args);
+}
+
+/* rknpu's pages are movable until it pins them, and would otherwise eat into the CMA pool. */
+int ork_rknpu_create(struct ork_device *odev, struct rknpu_mem_create *args)
+{
+	unsigned int flags = memalloc_pin_save();
+	int ret = ork_rknpu_call(odev, RKNPU_MEM_CREATE, args);
+
+	memalloc_pin_restore(flags);
+	return ret;
+}
+
+/* The IOMMU takes its page tables from low memory, and cannot reclaim. False if there is none. */
+bool ork_rknpu_reclaim(void)
+{
+	struct page *page = alloc_page(GFP_KERNEL | GFP_DMA32 | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+
+	if (page)
+		__free_page(page);
+	return page;
+}
+
+int ork_rknpu_close_gate(struct ork_device *odev, u32 space, u32 timeout_ms)
+{
+	lockdep_assert_held(&odev->hw_lock);
+	return ork_gate_close(odev->rknpu->file->private_data, space, timeout_ms);
+}
+
+void ork_rknpu_open_gate(struct ork_device *odev, u32 state)
+{
+	ork_gate_open(odev->rknpu->file->private_data, state);
 }
 
 /* Whether anyone else has one of rknpu's nodes open. Our own files came through no node. */
@@ -178,8 +210,7 @@ static int ork_rknpu_is_render_node(struct device *child, void *unused)
 
 static int ork_rknpu_check_driver(struct ork_device *odev, const struct drm_driver *driver)
 {
-	bool known = !strcmp(driver->name, "rknpu") &&
-		     driver->num_ioctls >= ARRAY_SIZE(ork_rknpu_sizes);
+	bool known = !strcmp(driver->name, "rknpu") && driver->num_ioctls >= RKNPU_IOCTL_COUNT;
 	unsigned int nr;
 
 	for (nr = 0; known && nr < ARRAY_SIZE(ork_rknpu_sizes); nr++)
@@ -196,15 +227,17 @@ static int ork_rknpu_check_driver(struct ork_device *odev, const struct drm_driv
 	return -ENODEV;
 }
 
+/* Before there is a gate, so that a host that is refused is left as it was. */
 static int ork_rknpu_check_iommu(struct ork_device *odev)
 {
+	struct drm_device *drm = odev->rknpu->minor->dev;
 	struct rknpu_action args = { RKNPU_ACTION_IOMMU_ENABLED };
 	int ret;
 
 	ret = ork_rknpu_open(odev);
 	if (ret)
 		return ret;
-	ret = ork_rknpu_call(odev, RKNPU_ACTION, &args);
+	ret = drm->driver->ioctls[RKNPU_ACTION].func(drm, &args, odev->rknpu->file->private_data);
 	ork_rknpu_close(odev);
 	if (ret || args.value)
 		return ret;
@@ -236,7 +269,7 @@ int ork_rknpu_attach(struct ork_device *odev, struct device *npu)
 	odev->rknpu->npu = npu;
 	odev->rknpu->minor = minor;
 
-	ret = ork_rknpu_check_iommu(odev);
+	ret = ork_rknpu_check_iommu(odev) ?: ork_gate_install(minor->dev);
 	if (ret)
 		ork_rknpu_detach(odev);
 	return ret;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Running a chain: kicks, misses, resets and reruns. */
+#include <linux/bitops.h>
 #include <linux/delay.h>
 #include <linux/device.h>
 #include <linux/ktime.h>
@@ -7,9 +8,11 @@
 
 #include "ork_device.h"
 #include "ork_image.h"
+#include "ork_probe.h"
 #include "ork_rknpu.h"
 #include "ork_run.h"
 #include "ork_trace.h"
+#include "ork_turn.h"
 #include "ork_vendor.h"
 
 /* Output that has not moved for this long after the vendor call is missing. */
@@ -20,11 +23,11 @@
 
 /* Each costs 1.3 s, and an NPU that hangs should fail a job within 5 s. */
 #define ORK_MAX_TIMEOUTS	3
+/* In a turn, a core that takes no job for this long is stuck. */
+#define ORK_STUCK_MS		10000
 
 #define ORK_RESET_TRIES		50
 #define ORK_RESET_RETRY_MS	20
-/* Boards have only been recovered with this pause, and may lose a job that comes sooner. */
-#define ORK_RESET_SETTLE_US	1000
 
 /* Programs that search for their device open every node for a moment. */
 #define ORK_PASSER_BY_MS	20
@@ -35,7 +38,7 @@ static int ork_reset(struct ork_device *odev)
 
 	for (i = 0; i < ORK_RESET_TRIES; i++) {
 		if (ork_vendor_reset(odev)) {
-			usleep_range(ORK_RESET_SETTLE_US, 2 * ORK_RESET_SETTLE_US);
+			usleep_range(RKNPU_RESET_SETTLE_US, 2 * RKNPU_RESET_SETTLE_US);
 			trace_ork_reset(i + 1);
 			odev->stats.resets++;
 			odev->needs_reset = false;
@@ -54,31 +57,25 @@ static int ork_run_reset(struct ork_run *run)
 {
 	int ret = ork_reset(run->chain->odev);
 
-	if (ret)
-		return ret;
-	WRITE_ONCE(run->resets, run->resets + 1);
-	return ORK_RUNNING;
+	WRITE_ONCE(run->resets, run->resets + !ret);
+	return ret;
 }
 
-/* Boards have miscomputed after batched int4, and have only entered it by a reset. */
-static bool ork_form_stands_apart(u32 form)
+static bool ork_run_needs_reset(const struct ork_run *run)
 {
-	return form != ORK_FORM_NONE && ork_form_get(form)->needs_reset;
-}
+	struct ork_device *odev = run->chain->odev;
+	u32 last = odev->last_form, form = ork_chain_form(run->chain);
 
-static bool ork_form_needs_reset(struct ork_device *odev, u32 form)
-{
-	u32 last = odev->last_form;
-
+	if (odev->needs_reset || (run->flags & DRM_ORK_SUBMIT_RESET && !run->resets))
+		return true;
 	if (last == ORK_FORM_NONE || last == form)
 		return false;
 	if (ork_form_stands_apart(last) || ork_form_stands_apart(form))
 		return true;
-	return odev->reset_on_type_change && ork_form_get(last)->base != ork_form_get(form)->base &&
-	       !ork_rknpu_shared(odev);
+	return odev->reset_on_type_change && ork_form_get(last)->base != ork_form_get(form)->base;
 }
 
-/* Such a chain would spoil a neighbour's results, and its resets could crash the kernel. */
+/* Taking turns with such a chain would cost a neighbour two resets each time. */
 bool ork_run_is_barred(const struct ork_chain *chain)
 {
 	if (!ork_form_stands_apart(ork_chain_form(chain)) || !ork_rknpu_shared(chain->odev))
@@ -87,11 +84,14 @@ bool ork_run_is_barred(const struct ork_chain *chain)
 	return ork_rknpu_shared(chain->odev);
 }
 
-/* Leaves the NPU fit for rknpu's other users, and for our next load. */
+/* Spares the NPU's next user the wait for a reset. */
 void ork_run_leave_npu(struct ork_device *odev)
 {
-	if (odev->rknpu && odev->client_count && ork_form_stands_apart(odev->last_form))
+	if (!odev->rknpu || !ork_form_stands_apart(odev->last_form) || ork_turn_begin(odev, 0, 0))
+		return;
+	if (ork_form_stands_apart(odev->last_form))
 		ork_reset(odev);
+	ork_turn_end(odev);
 }
 
 /* The marks are rknpu's word for it. The output covers a start that raced with its giving up. */
@@ -138,25 +138,6 @@ static int ork_run_submit(struct ork_run *run)
 	return -EBUSY;
 }
 
-/* A neighbour's job or reset may be in the way. That has changed nothing, and needs no reset. */
-static int ork_run_kick(struct ork_run *run)
-{
-	struct ork_device *odev = run->chain->odev;
-	u64 start = ktime_get_ns();
-	int ret;
-
-	do {
-		ret = ork_vendor_select(odev, run->space);
-		if (!ret)
-			ret = ork_run_submit(run);
-	} while ((ret == -ETIMEDOUT || ret == -EBUSY) && !READ_ONCE(run->abandoned) &&
-		 ork_vendor_wait(odev, start));
-	/* A job on several cores may yet get through on core 0 alone. */
-	if (ret == -EBUSY && run->lists == BIT(run->list) && ork_rknpu_shared(odev))
-		return -ETIMEDOUT;
-	return ret;
-}
-
 static bool ork_run_await_output(struct ork_run *run)
 {
 	u64 moved_at = 0, last = U64_MAX;
@@ -185,6 +166,124 @@ static bool ork_run_await_output(struct ork_run *run)
 	}
 }
 
+static void ork_run_note_miss(struct ork_run *run, enum drm_ork_miss miss)
+{
+	WRITE_ONCE(run->miss, miss);
+	run->timeouts += miss == DRM_ORK_MISS_TIMEOUT;
+	run->chain->odev->stats.misses++;
+	trace_ork_miss(miss, run->vendor_error, run->drain.attempt);
+}
+
+/* Returns 0 if the vendor call's lists have landed, or else -EIO after a reset. */
+static int ork_run_judge(struct ork_run *run)
+{
+	if (run->vendor_error == -ETIMEDOUT)
+		ork_run_note_miss(run, DRM_ORK_MISS_TIMEOUT);
+	else if (run->vendor_error)
+		ork_run_note_miss(run, DRM_ORK_MISS_VENDOR);
+	else if (!ork_run_await_output(run))
+		ork_run_note_miss(run, DRM_ORK_MISS_OUTPUT);
+	else
+		return 0;
+	/* Also after rknpu's own reset, which it skips in silence if another is running. */
+	return ork_run_reset(run) ?: -EIO;
+}
+
+/* Makes one vendor call in a turn, and leaves none of its writes on their way. */
+static int ork_run_kick(struct ork_run *run)
+{
+	struct ork_device *odev = run->chain->odev;
+	int ret;
+
+	/* No longer than writes may trail: rknpu takes it badly if it cannot cut the power. */
+	ork_rknpu_hold_power(odev);
+	ret = ork_run_submit(run) ?: ork_run_judge(run);
+	ork_rknpu_release_power(odev);
+	return ret;
+}
+
+static int ork_run_prepare(struct ork_run *run)
+{
+	struct ork_chain *chain = run->chain;
+	int ret = ork_image_prepare(chain, run->space, run->probe);
+
+	if (ret)
+		return ret;
+	ork_image_bind(chain->images[run->space], run->drain.bindings);
+	run->width = run->probe ? chain->cores : chain->odev->cores.in_use;
+	if (run->flags & DRM_ORK_SUBMIT_SERIAL)
+		run->width = 1;
+	return 0;
+}
+
+static int ork_run_fence_on(const struct ork_run *run, u32 cores)
+{
+	struct ork_run fence = { .space = run->space, .probe = true };
+	struct ork_device *odev = run->chain->odev;
+	u64 start = ktime_get_ns();
+	struct ork_probe probe;
+	int ret;
+
+	ret = ork_probe_init(&probe, odev, run->space, cores);
+	if (ret)
+		return ret;
+	fence.chain = probe.chain;
+	ork_probe_arm(&probe, &fence.drain);
+	ret = ork_run_prepare(&fence);
+	if (!ret) {
+		do
+			ret = ork_run_kick(&fence);
+		while (ret == -EBUSY && !READ_ONCE(run->abandoned) &&
+		       ork_turn_retry(odev, start, ORK_PATIENCE_MS));
+	}
+	ork_probe_fini(&probe);
+
+	/* One that has missed had started. And a stray that outlasts our patience has hung. */
+	if (!ret || ret == -EIO || ork_ms_since(start) >= ORK_PATIENCE_MS)
+		odev->strays = 0;
+	if (ret == -EBUSY)
+		return -ETIMEDOUT;
+	return ret == -EIO ? 0 : ret;
+}
+
+/*
+ * A neighbour's non-blocking job strays: it runs on after its call has left the
+ * gate, and a reset would leave it in its core for good. A probe job queues
+ * behind it, and cannot hang before it has ended.
+ */
+static int ork_run_fence(const struct ork_run *run)
+{
+	struct ork_device *odev = run->chain->odev;
+	u32 cores = fls(odev->strays);
+	int ret;
+
+	if (!cores)
+		return 0;
+	if (odev->core_limit == DRM_ORK_CORES_ABSENT)
+		cores = min(cores, odev->core_count);
+	do
+		ret = ork_run_fence_on(run, cores);
+	while (ret == -ENXIO && --cores);
+	return ret;
+}
+
+/* Returns as ork_run_kick(), or -ETIMEDOUT if a neighbour is in the way. */
+static int ork_run_take_turn(struct ork_run *run)
+{
+	struct ork_device *odev = run->chain->odev;
+	int ret = ork_vendor_enter(odev, run->space, ORK_PATIENCE_MS);
+
+	if (ret)
+		return ret;
+	ret = ork_run_fence(run);
+	if (!ret && ork_run_needs_reset(run))
+		ret = ork_run_reset(run);
+	if (!ret)
+		ret = ork_run_kick(run);
+	ork_turn_end(odev);
+	return ret;
+}
+
 /* A miss that core 0 shares may be the program's. One that left no trace may be any core's. */
 static void ork_run_blame(struct ork_run *run, bool started)
 {
@@ -202,26 +301,11 @@ static void ork_run_blame(struct ork_run *run, bool started)
 		run->blamed_cores |= missing ? missing : cores & ~BIT(0);
 }
 
-/* Not @started, the job stood behind one that no reset removes and no live user owns. */
+/* Not @started, the job stood behind one that no reset removes. */
 static int ork_run_recover(struct ork_run *run, bool started)
 {
-	struct ork_device *odev = run->chain->odev;
-	enum drm_ork_miss miss = DRM_ORK_MISS_OUTPUT;
-	int ret;
-
-	if (!started || run->vendor_error == -ETIMEDOUT)
-		miss = DRM_ORK_MISS_TIMEOUT;
-	else if (run->vendor_error)
-		miss = DRM_ORK_MISS_VENDOR;
-	WRITE_ONCE(run->miss, miss);
-	run->timeouts += miss == DRM_ORK_MISS_TIMEOUT;
-	odev->stats.misses++;
-	trace_ork_miss(miss, run->vendor_error, run->drain.attempt);
-
-	/* Also after rknpu's own reset, which it skips in silence if another is running. */
-	ret = started ? ork_run_reset(run) : ORK_RUNNING;
-	if (ret != ORK_RUNNING)
-		return ret;
+	if (!started)
+		ork_run_note_miss(run, DRM_ORK_MISS_TIMEOUT);
 	/* After a vendor error nothing has been drained, and the frontiers are reported. */
 	ork_drain_advance(&run->drain);
 	ork_run_blame(run, started);
@@ -233,20 +317,26 @@ static int ork_run_recover(struct ork_run *run, bool started)
 	run->width = 1;
 	run->list = 0;
 	WRITE_ONCE(run->device_ns, 0);
-	odev->stats.reruns++;
+	run->chain->odev->stats.reruns++;
 	ork_drain_restart(&run->drain);
 	return ORK_RUNNING;
 }
 
-/* Makes one vendor call, and judges it. */
+/* Gets one vendor call started, and judges it. Until it starts nothing has changed. */
 static int ork_run_step(struct ork_run *run)
 {
-	int ret = ork_run_kick(run);
+	struct ork_device *odev = run->chain->odev;
+	u64 start = ktime_get_ns();
+	int ret;
 
-	if (ret && ret != -EBUSY)
+	do
+		ret = ork_run_take_turn(run);
+	while ((ret == -ETIMEDOUT || ret == -EBUSY) && !READ_ONCE(run->abandoned) &&
+	       ork_turn_retry(odev, start, ret == -EBUSY ? ORK_STUCK_MS : ORK_PATIENCE_MS));
+	if (ret == -EIO || ret == -EBUSY)
+		return ork_run_recover(run, ret == -EIO);
+	if (ret)
 		return ret;
-	if (ret || run->vendor_error || !ork_run_await_output(run))
-		return ork_run_recover(run, !ret);
 	run->sound_cores |= run->lists >> run->list;
 	run->list += run->width;
 	ork_drain_retire(&run->drain, run->lists);
@@ -256,25 +346,9 @@ static int ork_run_step(struct ork_run *run)
 /* Returns the verdict. The drain must have its seeds. */
 int ork_run(struct ork_run *run)
 {
-	struct ork_chain *chain = run->chain;
-	struct ork_device *odev = chain->odev;
-	int ret;
+	int ret = ork_run_prepare(run) ?: ORK_RUNNING;
 
-	ret = ork_run_is_barred(chain) ? -EUSERS : ork_image_prepare(chain, run->space, run->probe);
-	if (ret)
-		return ret;
-	ork_image_bind(chain->images[run->space], run->drain.bindings);
-	run->width = run->probe ? chain->cores : odev->cores.in_use;
-	if (run->flags & DRM_ORK_SUBMIT_SERIAL)
-		run->width = 1;
-
-	ork_rknpu_hold_power(odev);
-	ret = ORK_RUNNING;
-	if (odev->needs_reset || run->flags & DRM_ORK_SUBMIT_RESET ||
-	    ork_form_needs_reset(odev, ork_chain_form(chain)))
-		ret = ork_run_reset(run);
 	while (ret == ORK_RUNNING)
 		ret = ork_run_step(run);
-	ork_rknpu_release_power(odev);
 	return ret;
 }

@@ -4,11 +4,13 @@
 #define ORK_SPACE_H
 
 #include <linux/minmax.h>
+#include <linux/mm.h>
 #include <linux/sizes.h>
 #include <linux/types.h>
 
-/* No client gets this, so that a full space cannot keep a probe job from running. */
-#define ORK_PROBE_ROOM	SZ_64K
+#define ORK_PROBE_BYTES	(PAGE_ALIGN(36 * SZ_1K) + PAGE_SIZE)
+/* No client gets this, so that a full space cannot keep a probe job and its fence from running. */
+#define ORK_PROBE_ROOM	(2 * ORK_PROBE_BYTES)
 
 struct ork_space {
 	u64 size;
@@ -19,7 +21,7 @@ struct ork_space {
 /* What buffers may take. The rest is kept for the kernel's copies of the programs. */
 static inline u64 ork_space_budget(const struct ork_space *space)
 {
-	return space->size - space->size / 16;
+	return space->size - max_t(u64, space->size / 16, ORK_PROBE_ROOM);
 }
 
 /* How much of the budget is gone. Programs that outgrow their share eat into it. */

@@ -1,103 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Using rknpu without setting off its bugs, and without harming its other users. */
-#include <linux/delay.h>
+/* Using rknpu's memory, jobs and resets without setting off its bugs. */
 #include <linux/err.h>
 #include <linux/ktime.h>
-#include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
 #include "ork_device.h"
 #include "ork_rknpu.h"
+#include "ork_turn.h"
 #include "ork_vendor.h"
 
-/* A live neighbour can hold a core for three of RKNN's 6 s timeouts, a departed one for none. */
-#define ORK_SHARED_PATIENCE_MS	30000
-#define ORK_PATIENCE_MS		10000
-/* Outlasts the rest of a reset, and the moment after it in which boards lose a job. */
-#define ORK_RETRY_MS		20
-
-/* Each failed try keeps our jobs waiting for 6 s, so the delay doubles. */
+/* Each failed try keeps everyone waiting, so the delay doubles. */
 #define ORK_TIDY_DELAY_MS	1000
 #define ORK_TIDY_DOUBLINGS	8
 
-static u32 ork_vendor_live_space(struct ork_device *odev)
-{
-	struct rknpu_action args = { RKNPU_ACTION_GET_DOMAIN };
-
-	ork_rknpu_call(odev, RKNPU_ACTION, &args);
-	return args.value;
-}
-
-/* rknpu before 0.9.8 frees with whatever power it finds. Any ioctl turns that on. */
 static void ork_vendor_put(struct ork_device *odev, struct ork_vendor_object *object)
 {
-	ork_rknpu_hold_power(odev);
-	ork_vendor_live_space(odev);
+	struct rknpu_action wake = { RKNPU_ACTION_GET_DOMAIN };
+	/* rknpu before 0.9.8 frees with whatever power it finds. Any ioctl turns that on. */
+	bool needs_power = odev->vendor_version < ORK_RKNPU_SPACES_VERSION;
+
+	if (needs_power) {
+		ork_rknpu_hold_power(odev);
+		ork_rknpu_call(odev, RKNPU_ACTION, &wake);
+	}
 	ork_rknpu_put(object->gem);
-	ork_rknpu_release_power(odev);
+	if (needs_power)
+		ork_rknpu_release_power(odev);
 	list_del(&object->node);
 	object->gem = NULL;
 }
 
-/* Whether a switch to @space could meet a job of somebody else's. */
-static bool ork_vendor_contested(struct ork_device *odev, u32 space)
+/* ork_turn_begin(), which also frees the orphans in @space. */
+int ork_vendor_enter(struct ork_device *odev, u32 space, u32 timeout_ms)
 {
-	return ork_rknpu_shared(odev) && ork_vendor_live_space(odev) != space;
-}
-
-/* Only orphans keep it from being put off, since they hold memory. */
-static void ork_vendor_tidy_later(struct ork_device *odev)
-{
-	unsigned long delay = msecs_to_jiffies(ORK_TIDY_DELAY_MS);
-
-	if (!list_empty(&odev->orphans))
-		queue_delayed_work(system_freezable_wq, &odev->tidy_work,
-				   delay << min_t(u32, odev->failed_tidies, ORK_TIDY_DOUBLINGS));
-	else if (odev->space)
-		mod_delayed_work(system_freezable_wq, &odev->tidy_work, delay);
-}
-
-/*
- * Fails if another user of rknpu keeps a different space busy for 6 s. That is
- * harmless here, whereas inside a submit it corrupts rknpu's use count.
- */
-int ork_vendor_select(struct ork_device *odev, u32 space)
-{
-	struct rknpu_action args = { RKNPU_ACTION_SET_DOMAIN, space };
 	struct ork_vendor_object *object, *next;
+	int ret = ork_turn_begin(odev, space, timeout_ms);
 
-	/* These versions would not wait for the other user's job, and nothing shows it to us. */
-	if (odev->vendor_version < ORK_RKNPU_SPACES_VERSION && ork_vendor_contested(odev, space))
-		return -ETIMEDOUT;
-	if (ork_rknpu_call(odev, RKNPU_ACTION, &args))
-		return -ETIMEDOUT;
-	odev->space = space;
-
+	if (ret)
+		return ret;
 	list_for_each_entry_safe(object, next, &odev->orphans, node) {
 		if (object->space != space)
 			continue;
 		ork_vendor_put(odev, object);
 		kfree(object);
 	}
-	ork_vendor_tidy_later(odev);
 	return 0;
-}
-
-/* Pauses before another try at what a neighbour holds. False if it is time to give up. */
-bool ork_vendor_wait(struct ork_device *odev, u64 since_ns)
-{
-	u32 patience_ms;
-
-	/* One that leaves in mid-wait has just let go, so that is no time to lose patience. */
-	if (ork_rknpu_shared(odev))
-		odev->shared_at_ns = ktime_get_ns();
-	patience_ms = odev->shared_at_ns >= since_ns ? ORK_SHARED_PATIENCE_MS : ORK_PATIENCE_MS;
-	if (ork_ms_since(since_ns) >= patience_ms || fatal_signal_pending(current))
-		return false;
-	odev->stats.waits++;
-	msleep(ORK_RETRY_MS);
-	return true;
 }
 
 static int ork_vendor_create(struct ork_device *odev, struct ork_vendor_object *object, size_t size,
@@ -108,17 +56,14 @@ static int ork_vendor_create(struct ork_device *odev, struct ork_vendor_object *
 		.size = size,
 		.iommu_domain_id = object->space,
 	};
+	int ret = ork_rknpu_create(odev, &args);
 
-	switch (ork_rknpu_call(odev, RKNPU_MEM_CREATE, &args)) {
-	case 0:
-		break;
-	case -EINVAL:	/* a neighbour has taken the IOMMU since we selected the space */
-		return -ETIMEDOUT;
-	case -EFAULT:
-		return -ENOSPC;
-	default:	/* shmem says -ENOSPC when it has no memory */
-		return -ENOMEM;
-	}
+	/* rknpu says this both when the space is full and when a page table cannot be had. */
+	if (ret == -EFAULT)
+		ret = ork_rknpu_reclaim() ? ork_rknpu_create(odev, &args) : -ENOMEM;
+	/* And shmem says -ENOSPC when it has no memory. */
+	if (ret)
+		return ret == -EFAULT ? -ENOSPC : -ENOMEM;
 	object->gem = ork_rknpu_take(odev, args.handle);
 	object->cookie = args.obj_addr;
 	object->iova = args.dma_addr;
@@ -137,11 +82,13 @@ struct ork_vendor_object *ork_vendor_alloc(struct ork_device *odev, u32 space, s
 		return ERR_PTR(-ENOMEM);
 	object->odev = odev;
 	object->space = space;
-	do {
-		ret = ork_vendor_select(odev, space);
-		if (!ret)
-			ret = ork_vendor_create(odev, object, size, descriptors);
-	} while (ret == -ETIMEDOUT && ork_vendor_wait(odev, start));
+	do
+		ret = ork_vendor_enter(odev, space, ORK_PATIENCE_MS);
+	while (ret && ork_turn_retry(odev, start, ORK_PATIENCE_MS));
+	if (!ret) {
+		ret = ork_vendor_create(odev, object, size, descriptors);
+		ork_turn_end(odev);
+	}
 	if (ret) {
 		kfree(object);
 		return ERR_PTR(ret);
@@ -149,7 +96,18 @@ struct ork_vendor_object *ork_vendor_alloc(struct ork_device *odev, u32 space, s
 	return object;
 }
 
-/* rknpu would wait for the space, and leak the object if it stayed busy. So that is put off. */
+static u32 ork_vendor_tidy_delay_ms(const struct ork_device *odev)
+{
+	return ORK_TIDY_DELAY_MS << min_t(u32, odev->failed_tidies, ORK_TIDY_DOUBLINGS);
+}
+
+static void ork_vendor_tidy_later(struct ork_device *odev)
+{
+	queue_delayed_work(system_freezable_wq, &odev->tidy_work,
+			   msecs_to_jiffies(ork_vendor_tidy_delay_ms(odev)));
+}
+
+/* Never waits for another user of rknpu: the object becomes an orphan instead. */
 void ork_vendor_free(struct ork_vendor_object *object)
 {
 	struct ork_device *odev = object->odev;
@@ -158,35 +116,38 @@ void ork_vendor_free(struct ork_vendor_object *object)
 		kfree(object);
 		return;
 	}
-	if (ork_vendor_contested(odev, object->space)) {
-		list_move_tail(&object->node, &odev->orphans);
-	} else {
-		ork_vendor_put(odev, object);
-		odev->space = object->space;
-		kfree(object);
-	}
-	ork_vendor_tidy_later(odev);
+	list_move_tail(&object->node, &odev->orphans);
+	if (ork_vendor_enter(odev, object->space, 0))
+		ork_vendor_tidy_later(odev);
+	else
+		ork_turn_end(odev);
 }
 
-/* Frees the orphans, and leaves space 0 selected, as RKNN programs expect. */
-void ork_vendor_tidy(struct ork_device *odev)
+/* Returns whether no orphan is left. */
+static bool ork_vendor_free_orphans(struct ork_device *odev, u32 timeout_ms)
 {
 	struct ork_vendor_object *orphan;
 
-	if (!odev->rknpu || (!odev->space && list_empty(&odev->orphans)))
-		return;
-	if (!ork_rknpu_open(odev)) {
-		do
-			orphan = list_first_entry_or_null(&odev->orphans, typeof(*orphan), node);
-		while (orphan && !ork_vendor_select(odev, orphan->space));
-		odev->failed_tidies = orphan ? odev->failed_tidies + 1 : 0;
+	if (ork_rknpu_open(odev))
+		return false;
+	while ((orphan = list_first_entry_or_null(&odev->orphans, typeof(*orphan), node)) &&
+	       !ork_vendor_enter(odev, orphan->space, timeout_ms))
+		ork_turn_end(odev);
+	ork_rknpu_close(odev);
+	return !orphan;
+}
 
-		/* Any other space is a neighbour's choice, and ours is if one keeps it busy. */
-		if (odev->space && ork_vendor_live_space(odev) == odev->space)
-			ork_vendor_select(odev, 0);
-		odev->space = 0;
-		ork_rknpu_close(odev);
+void ork_vendor_tidy(struct ork_device *odev)
+{
+	/* Patience grows with the delay, so that even neighbours with long jobs give way. */
+	u32 timeout_ms = min_t(u32, ork_vendor_tidy_delay_ms(odev) / 4, ORK_PATIENCE_MS);
+
+	if (list_empty(&odev->orphans) || ork_vendor_free_orphans(odev, timeout_ms)) {
+		odev->failed_tidies = 0;
+		return;
 	}
+	odev->failed_tidies++;
+	odev->stats.failed_tidies++;
 	ork_vendor_tidy_later(odev);
 }
 
@@ -194,12 +155,16 @@ void ork_vendor_tidy(struct ork_device *odev)
 void ork_vendor_release_all(struct ork_device *odev)
 {
 	struct ork_vendor_object *object, *next;
+	bool patient = true;
 
 	list_for_each_entry_safe(object, next, &odev->objects, node) {
-		odev->space = object->space;
+		patient = patient && !ork_turn_begin(odev, object->space, ORK_PATIENCE_MS);
 		ork_vendor_put(odev, object);
+		if (patient)
+			ork_turn_end(odev);
 	}
-	ork_vendor_tidy(odev);
+	if (patient && !list_empty(&odev->orphans))
+		ork_vendor_free_orphans(odev, ORK_PATIENCE_MS);
 	list_for_each_entry_safe(object, next, &odev->orphans, node) {
 		ork_rknpu_put(object->gem);
 		list_del(&object->node);

@@ -35,8 +35,8 @@ struct ork_vendor_object *ork_vendor_alloc(struct ork_device *odev, u32 space, s
 void ork_vendor_free(struct ork_vendor_object *object);
 void ork_vendor_tidy(struct ork_device *odev);
 void ork_vendor_release_all(struct ork_device *odev);
-int ork_vendor_select(struct ork_device *odev, u32 space);
-bool ork_vendor_wait(struct ork_device *odev, u64 since_ns);
+int ork_vendor_enter(struct ork_device *odev, u32 space, u32 timeout_ms);
+/* These two need a turn. */
 int ork_vendor_submit(struct ork_device *odev, const struct ork_vendor_job *job);
 bool ork_vendor_reset(struct ork_device *odev);
 

@@ -56,8 +56,9 @@ extern "C" {
 enum drm_ork_health {
 	DRM_ORK_HEALTHY = 0,
 	/*
-	 * Three probe jobs in a row failed. Until an open() probes with
-	 * success, whatever needs the NPU fails with ENOTRECOVERABLE.
+	 * Three probe jobs in a row failed. Whatever needs the NPU fails with
+	 * ENOTRECOVERABLE. Each open() probes again, as does one such call
+	 * every 4 to 32 s.
 	 */
 	DRM_ORK_DEAD = 1,
 };
@@ -96,10 +97,7 @@ struct drm_ork_query {
 	__u32 pad;
 };
 
-/*
- * Someone else has rknpu's node open, so the NPU is reset only to recover, to
- * leave batched int4, or on DRM_ORK_SUBMIT_RESET.
- */
+/* Someone else has rknpu's node open, so batched int4 is refused. */
 #define DRM_ORK_QUERY_SHARED	(1 << 0)
 
 /* A longer answer to the same ioctl. An older module leaves zeros after @base. */
@@ -183,7 +181,7 @@ enum drm_ork_reason {
 	DRM_ORK_REFUSED_EXTENT = 22,	/* EOVERFLOW: bytes needed, bytes present */
 	DRM_ORK_REFUSED_IN_FLIGHT = 23,	/* EBUSY: an uncollected job holds the output */
 	DRM_ORK_REFUSED_JOBS = 24,	/* EBUSY: jobs, max_jobs */
-	DRM_ORK_REFUSED_SHARED = 25,	/* EUSERS: batched int4 would reset rknpu's other users */
+	DRM_ORK_REFUSED_SHARED = 25,	/* EUSERS: batched int4, beside another user of rknpu */
 };
 
 #define DRM_ORK_NOWHERE		0xffffffffU
@@ -264,10 +262,9 @@ enum drm_ork_miss {
  *   0                every task landed, and rknpu reported success
  *   EIO              the last attempt missed; the NPU has been reset if it had started
  *   ENOTRECOVERABLE  the device is dead
- *   ETIMEDOUT        another user of rknpu kept a core or a different space for 30 s
+ *   ETIMEDOUT        another user of rknpu kept it busy for 30 s
  *   ENOSPC, ENOMEM   the programs were evicted while it waited, and no longer fit
  *   ENODEV           rknpu was unbound
- *   EUSERS           as DRM_ORK_REFUSED_SHARED, for a user who came after the submit
  *
  * These leave it to be drained again:
  *

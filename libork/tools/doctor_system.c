@@ -234,6 +234,21 @@ static void examine_unusable(struct report *report, const struct ork_error *err)
 	report_end(report, FAILED, "%s", err->message);
 }
 
+/* Under the emulator, and in a container with no sysfs, neither module shows. */
+static void check_gate(struct report *report)
+{
+	report_begin(report, "gate");
+	if (!access("/sys/module/" DRM_ORK_NAME "_gate/holders/" DRM_ORK_NAME, F_OK))
+		report_end(report, FINE, "loaded, so other programs take turns with us");
+	else if (access("/sys/module/" DRM_ORK_NAME, F_OK))
+		report_end(report, SKIPPED, "/sys/module does not show ork_npu");
+	else
+		report_end(report, FAILED,
+			   "the loaded ork_npu is too old to use ork_npu_gate, and can crash the "
+			   "kernel beside an RKNN program: stop its users and run `sudo rmmod "
+			   "ork_npu && sudo modprobe ork_npu`");
+}
+
 static void examine_open(struct report *report, const struct drm_ork_query2 *query)
 {
 	check_kernel(report, true);
@@ -245,6 +260,7 @@ static void examine_open(struct report *report, const struct drm_ork_query2 *que
 	check_iommu(report, true);
 	report_begin(report, "module");
 	report_end(report, FINE, "loaded, with interface version %u", query->base.abi_version);
+	check_gate(report);
 	report_begin(report, "permission");
 	report_end(report, FINE, "the device opens");
 	report_begin(report, "cores");

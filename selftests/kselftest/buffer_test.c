@@ -135,6 +135,23 @@ TEST_F(npu, the_vendor_runs_out_of_addresses)
 	EXPECT_EQ(dut.limits.space_used[0], npu_query(dut.fd).space_used[0]);
 }
 
+/* rknpu reports that as it does a full space. */
+TEST_F(npu, a_lack_of_page_tables_is_no_lack_of_addresses)
+{
+	struct npu_buffer buffer;
+
+	REQUIRE_SIMULATOR();
+	sim_command("no-tables 1");
+	ASSERT_EQ(0, npu_buffer_try(dut.fd, 4096, 0, 0, &buffer));
+	npu_buffer_free(dut.fd, &buffer);
+	/* The VM has memory to reclaim. */
+	if (dut.emulated) {
+		sim_command("no-tables 100");
+		EXPECT_EQ(-ENOMEM, npu_buffer_try(dut.fd, 4096, 0, 0, &buffer));
+		sim_command("no-tables 0");
+	}
+}
+
 TEST_F(npu, sync_stays_inside_its_buffer)
 {
 	struct npu_buffer input = npu_buffer_create(dut.fd, SIZE, 0, 0);

@@ -6,8 +6,8 @@ SELFTESTS += $(KSELFTESTS)
 SMALL_SPACE_TESTS += $(O)/selftests/eviction_test
 
 # The harness's macros expand in our files, and were not written for these warnings.
-$(call objects,$(KSELFTEST_SOURCES)): ORK_CFLAGS += -Wno-missing-prototypes -Wno-sign-compare \
-	-Wno-unused-parameter
+KSELFTEST_CFLAGS := -Wno-missing-prototypes -Wno-sign-compare -Wno-unused-parameter
+$(call objects,$(KSELFTEST_SOURCES)): ORK_CFLAGS += $(KSELFTEST_CFLAGS)
 $(call objects,$(KSELFTEST_SOURCES)): ORK_CPPFLAGS += -isystem $(KSELFTEST_INCLUDE)
 $(call objects,$(KSELFTEST_SOURCES)): | $(KSELFTEST_HARNESS)
 

@@ -145,24 +145,27 @@ TEST_F(npu, tentative_jobs_count_against_a_core)
 	EXPECT_EQ(4, npu_query2(dut.fd).cores_out);
 }
 
-TEST_F(npu, beside_a_neighbour_a_bad_core_gets_no_probe)
+/* With no open() to prompt it, and only for a chain that would use the core. */
+TEST_F(npu, a_later_chain_tries_the_core_again_beside_a_neighbour)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);
 	struct rig *idle = dut_rig(small[ORK_FORM_I8], 1, 1);
-	uint64_t resets = dut_stat("resets");
+	uint64_t kicks;
 
 	REQUIRE_VIRTUAL_TIME();
 	dut_share(true);
 	sim_command("fault drop core=1 times=always");
 	EXPECT_EQ(3, jobs_until_out(rig, 1));
-	pass_ms(idle, 2 * FIRST_RETRY_MS);
-	EXPECT_RUNS(rig);
-	EXPECT_EQ(resets + 3, sim_stat("resets"));
-
 	sim_command("clear");
-	dut_share(false);
+	pass_ms(idle, 2 * FIRST_RETRY_MS);
+	EXPECT_EQ(6, npu_query2(dut.fd).cores_out);
+
+	rig = dut_rig(small[ORK_FORM_F16], dut.cores, 2);
+	kicks = sim_stat("kicks");
 	EXPECT_RUNS(rig);
 	EXPECT_EQ(0, npu_query2(dut.fd).cores_out);
+	/* A probe job for each core, and the chain on all of them at once. */
+	EXPECT_EQ(kicks + 3, sim_stat("kicks"));
 }
 
 TEST_HARNESS_MAIN

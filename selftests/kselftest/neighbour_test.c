@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Another user of rknpu: we spare it resets, and wait for it. */
+/* Another user of rknpu: we spare it resets, and wait for it. vm/tests has the gate's own. */
 #include "fixture.h"
-#include "sim/rknpu.h"
 
 /* rknpu gives up on a queued job after 3 s, and on an address space after 6 s. */
 #define CORE_HOLD_MS 3500
@@ -35,7 +34,7 @@ TEST_F(npu, batched_int4_is_refused_beside_a_neighbour)
 	EXPECT_RUNS(rig);
 }
 
-TEST_F(npu, queued_batched_int4_gives_way_to_a_newcomer)
+TEST_F(npu, queued_batched_int4_outlives_a_newcomer)
 {
 	struct rig *ahead = dut_rig(small[ORK_FORM_I8], 1, 2);
 	struct rig *rig = dut_rig(small[ORK_FORM_I4_BATCH], 1, 2);
@@ -47,8 +46,7 @@ TEST_F(npu, queued_batched_int4_gives_way_to_a_newcomer)
 	ASSERT_EQ(0, rig_submit(rig, 0, 0));
 	dut_share(true);
 	EXPECT_ENDS_WELL(ahead);
-	EXPECT_EQ(-EUSERS, rig_wait(rig));
-	EXPECT_EQ(0, rig->submit.drain.resets);
+	EXPECT_ENDS_WELL(rig);
 }
 
 TEST_F(npu, beside_a_neighbour_only_three_things_reset)
@@ -123,7 +121,7 @@ TEST_F(npu, a_buffer_is_freed_once_its_space_is_free)
 	struct npu_buffer weights;
 	uint64_t objects;
 
-	REQUIRE_SIMULATOR();
+	REQUIRE_VIRTUAL_TIME();
 	REQUIRE_SPACES();
 	EXPECT_RUNS(rig);
 	objects = sim_stat("objects");
@@ -133,10 +131,26 @@ TEST_F(npu, a_buffer_is_freed_once_its_space_is_free)
 	npu_buffer_free(dut.fd, &weights);
 	/* So the call has not waited. */
 	EXPECT_EQ(objects + 1, sim_stat("objects"));
-	/* The emulator has no timers, so there it takes another job. */
-	if (dut.emulated)
-		EXPECT_RUNS(rig);
-	EXPECT_TRUE(EVENTUALLY(sim_stat("objects") == objects));
+	EXPECT_RUNS(rig);
+	EXPECT_EQ(objects, sim_stat("objects"));
+}
+
+/* A reset under the held job would be a violation. */
+TEST_F(npu, whatever_becomes_of_the_fence_no_reset_comes_before_it)
+{
+	static const char *const faults[] = { "drop",  "hole",	   "late",  "stall",
+					      "noirq", "poweroff", "reset", "stuck" };
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);
+
+	REQUIRE_VIRTUAL_TIME();
+	dut_share(true);
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++) {
+		sim_command("hold 0 %d", CORE_HOLD_MS);
+		sim_command("fault %s", faults[i]);
+		rig_refresh(rig, DRM_ORK_ACTIVATION);
+		ASSERT_EQ(0, rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_RESET, 0));
+		EXPECT_TRUE(rig_exact(rig));
+	}
 }
 
 TEST_F(npu, a_neighbour_that_never_lets_go_ends_the_wait)
@@ -146,26 +160,10 @@ TEST_F(npu, a_neighbour_that_never_lets_go_ends_the_wait)
 
 	REQUIRE_VIRTUAL_TIME();
 	dut_share(true);
-	sim_command("hold 0 70000");
+	sim_command("hold 0 35000");
 	EXPECT_EQ(-ETIMEDOUT, rig_run(rig, RIG_ALL_RERUNS));
 	expect_only_a_delay(_metadata, rig);
 	EXPECT_EQ(resets, sim_stat("resets"));
-}
-
-TEST_F(npu, a_neighbour_that_leaves_does_not_end_the_wait)
-{
-	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
-
-	REQUIRE_KERNEL();
-	REQUIRE_SIMULATOR();
-	dut_share(true);
-	/* Alone, we would give up after 10 s. */
-	sim_command("hold 0 14000");
-	ASSERT_EQ(0, rig_submit(rig, 0, 0));
-	sleep(5);
-	dut_share(false);
-	EXPECT_ENDS_WELL(rig);
-	EXPECT_EQ(DRM_ORK_MISS_NONE, rig->submit.drain.miss);
 }
 
 TEST_F(npu, beside_a_neighbour_a_stuck_core_is_still_avoided)
@@ -180,21 +178,21 @@ TEST_F(npu, beside_a_neighbour_a_stuck_core_is_still_avoided)
 		EXPECT_TRUE(rig_exact(rig));
 	}
 	close(npu_open());
-	/* A job that never started does not tell which core was in its way. */
-	EXPECT_EQ(6, npu_query2(dut.fd).cores_out);
+	EXPECT_EQ(4, npu_query2(dut.fd).cores_out);
 }
 
-/* It may have run in between, and boards have only entered batched int4 by a reset. */
-TEST_F(npu, batched_int4_resets_after_a_time_with_no_client)
+/* Boards have only entered batched int4 by a reset. */
+TEST_F(npu, batched_int4_resets_after_a_neighbours_job)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I4_BATCH], 1, 2);
 
-	REQUIRE_SIMULATOR();
+	REQUIRE_VIRTUAL_TIME();
 	EXPECT_RUNS(rig);
-	dut_reopen();
-	rig = dut_rig(small[ORK_FORM_I4_BATCH], 1, 2);
 	EXPECT_RUNS(rig);
-	EXPECT_GE(rig->submit.drain.resets, 1);
+	EXPECT_EQ(0, rig->submit.drain.resets);
+	sim_command("hold 0 1");
+	EXPECT_RUNS(rig);
+	EXPECT_EQ(1, rig->submit.drain.resets);
 }
 
 /* Such an rknpu would change the space under the neighbour's job, which is a violation. */
@@ -210,35 +208,6 @@ TEST_F(npu, an_old_rknpu_keeps_a_neighbours_space)
 	EXPECT_EQ(-ETIMEDOUT, rig_run(rig, RIG_ALL_RERUNS));
 	dut_share(false);
 	expect_only_a_delay(_metadata, rig);
-}
-
-static uint32_t live_space(int vendor_fd)
-{
-	struct sim_action action = { .flags = SIM_GET_DOMAIN };
-
-	MUST(!npu_ioctl(vendor_fd, DRM_IOWR(DRM_COMMAND_BASE + SIM_IOCTL_ACTION, action), &action));
-	return action.value;
-}
-
-TEST_F(npu, space_0_is_selected_again_when_idle)
-{
-	struct rig *rig = dut_plan(small[ORK_FORM_I8], 1, 2);
-	uint64_t switches = dut_stat("domain_switches");
-	int vendor_fd;
-
-	REQUIRE_KERNEL();
-	REQUIRE_SIMULATOR();
-	REQUIRE_SPACES();
-	rig->space = 3;
-	rig_build(rig);
-	EXPECT_RUNS(rig);
-	EXPECT_GT(sim_stat("domain_switches"), switches);
-	vendor_fd = npu_open_driver("rknpu");
-	EXPECT_TRUE(EVENTUALLY(live_space(vendor_fd) == 0));
-	EXPECT_RUNS(rig);
-	dut_hang_up();
-	EXPECT_TRUE(EVENTUALLY(live_space(vendor_fd) == 0));
-	close(vendor_fd);
 }
 
 TEST_HARNESS_MAIN

@@ -182,7 +182,76 @@ TEST_F(npu, a_dead_device_fails_at_once_and_revives)
 	EXPECT_RUNS(rig);
 }
 
-/* No reset frees such a core. With no other user there, nobody will. */
+/* Calls once a second until one works or @seconds are over. Returns how many probed. */
+static unsigned int keep_calling(struct rig *rig, unsigned int seconds, int *verdict)
+{
+	uint64_t end = sim_stat("clock_ns") + seconds * 1000 * MS;
+	unsigned int probes = 0;
+
+	do {
+		uint64_t start;
+
+		sim_command("idle 1000");
+		start = sim_stat("clock_ns");
+		*verdict = rig_run(rig, 0);
+		probes += sim_stat("clock_ns") - start > MS;
+	} while (*verdict == -ENOTRECOVERABLE && sim_stat("clock_ns") < end);
+	return probes;
+}
+
+TEST_F(npu, a_dead_device_revives_under_an_open_file)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);
+	int verdict;
+
+	REQUIRE_VIRTUAL_TIME();
+	for (int round = 0; round < 2; round++) {
+		sim_command("fault stall times=always");
+		ASSERT_EQ(-EIO, rig_run(rig, 0));
+		ASSERT_EQ(-ENOTRECOVERABLE, rig_run(rig, 0));
+		/* After pauses of 4, 8 and 16 s, and then of 32. Each takes 4 s. */
+		EXPECT_EQ(3, keep_calling(rig, 50, &verdict));
+		EXPECT_EQ(10, keep_calling(rig, 360, &verdict));
+		EXPECT_EQ(-ENOTRECOVERABLE, verdict);
+		sim_command("clear");
+		keep_calling(rig, 40, &verdict);
+		ASSERT_EQ(0, verdict);
+		EXPECT_TRUE(rig_exact(rig));
+	}
+}
+
+TEST_F(npu, any_call_that_needs_the_npu_revives_it)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+	struct rig *later = dut_plan(small[ORK_FORM_I8], 1, 2);
+	struct npu_buffer buffer;
+
+	REQUIRE_VIRTUAL_TIME();
+	for (int call = 0; call < 2; call++) {
+		sim_command("fault drop times=4");
+		ASSERT_EQ(-EIO, rig_run(rig, 0));
+		ASSERT_EQ(DRM_ORK_DEAD, npu_query(dut.fd).health);
+		sim_command("idle 5000");
+		ASSERT_EQ(0, call ? npu_buffer_try(dut.fd, 64, 0, 0, &buffer)
+				  : rig_create_chain(later));
+	}
+	npu_buffer_free(dut.fd, &buffer);
+}
+
+/* rknpu stalls and complains if its power deadline meets our reference, or never powers off. */
+TEST_F(npu, power_is_held_only_while_writes_may_trail)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);
+	uint64_t held = dut_stat("idle_hold_ns");
+
+	REQUIRE_VIRTUAL_TIME();
+	sim_command("fault stuck times=2");
+	ASSERT_EQ(0, rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_RESET, 0));
+	EXPECT_TRUE(rig_exact(rig));
+	EXPECT_EQ(held, sim_stat("idle_hold_ns"));
+}
+
+/* No reset frees such a core. */
 TEST_F(npu, a_core_that_is_stuck_for_good_is_given_up)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);

@@ -12,11 +12,16 @@ $(O)/fuzz-checker: $(call objects,selftests/host/module/checker_fuzz.c) $(ORACLE
 FUZZERS += $(O)/fuzz-checker
 
 PROGRAM_UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard selftests/host/module/*_test.c))
+PROGRAM_UNIT_TESTS += $(O)/selftests/host/module/space_64k_test
 UNIT_TESTS += $(PROGRAM_UNIT_TESTS)
 
-SPACE_TEST_OBJECT := $(call objects,selftests/host/module/space_test.c)
-$(SPACE_TEST_OBJECT): ORK_CPPFLAGS += -Imodule -I$(O)/emulator
-$(SPACE_TEST_OBJECT): | $(EMPTY_HEADERS)
+SPACE_TEST_OBJECTS := $(call objects,$(addprefix selftests/host/module/,space_test.c space_64k_test.c))
+$(SPACE_TEST_OBJECTS): ORK_CPPFLAGS += -Imodule -I$(O)/emulator
+$(SPACE_TEST_OBJECTS): | $(EMPTY_HEADERS)
+
+$(lastword $(SPACE_TEST_OBJECTS)): selftests/host/module/space_test.c
+	@mkdir -p $(@D)
+	$(COMPILE) -DPAGE_SIZE=65536UL
 
 $(PROGRAM_UNIT_TESTS): $(O)/selftests/host/module/%: $(O)/obj/selftests/host/module/%.o \
 		$(ORACLE) $(TESTLIB) $(LIBORK)

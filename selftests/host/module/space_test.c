@@ -5,6 +5,7 @@
 
 #include "sim/emulator/kernel.h"
 #include "lib/random.h"
+#include "ork_npu_drm.h"
 #include "ork_space.h"
 
 #include <cmocka.h>
@@ -49,11 +50,19 @@ static void full_buffers_leave_room_for_programs(void **state)
 	assert_true(ork_space_fits(&space, 255 << 20));
 }
 
+/* A probe job and its fence, each with its data and a page of programs. */
+static void the_probes_room_is_whole_pages(void **state)
+{
+	(void)state;
+	assert_true(ORK_PROBE_ROOM >= 2 * (PAGE_ALIGN(DRM_ORK_INPUT_GUARD + 1) + PAGE_SIZE));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(clients_never_take_the_probes_room),
 		cmocka_unit_test(full_buffers_leave_room_for_programs),
+		cmocka_unit_test(the_probes_room_is_whole_pages),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,7 @@
 # The module's files that need only what kernel.h offers. The emulator has its own of the rest.
 PORTABLE_SOURCES := $(addprefix module/ork_, \
 	buffer.c chain.c check.c client.c drain.c dump.c file.c health.c image.c ioctl.c job.c \
-	queue.c run.c vendor.c)
+	probe.c queue.c run.c turn.c vendor.c)
 EMULATOR_OBJECTS := $(call objects,$(PORTABLE_SOURCES) \
 	$(filter-out %/launch.c,$(wildcard selftests/sim/emulator/*.c)))
 

@@ -8,6 +8,7 @@
  * file comes first instead. Tasks change places only where one sleeps (see
  * clock.h), so only a mutex can ever be contended.
  */
+#include <assert.h>
 #include <errno.h>
 #include <linux/types.h>
 #include <stdbool.h>
@@ -32,20 +33,24 @@ typedef u64 dma_addr_t;
 
 #define ERESTARTSYS 512
 #define U64_MAX UINT64_MAX
+#ifndef PAGE_SIZE
 #define PAGE_SIZE 4096UL
+#endif
+#define SZ_1K 0x400
 #define SZ_32K 0x8000
-#define SZ_64K 0x10000
 #define SZ_128K 0x20000
 #define SZ_2G 0x80000000
 #define NSEC_PER_USEC 1000L
 #define NSEC_PER_MSEC 1000000L
 
 #define BIT(n) (1UL << (n))
+#define fls(x) ((x) ? 32 - __builtin_clz(x) : 0)
 #define ALIGN(x, a) (((x) + (a)-1) / (a) * (a))
 #define IS_ALIGNED(x, a) ((x) % (a) == 0)
 #define PAGE_ALIGN(x) ALIGN(x, PAGE_SIZE)
 #define READ_ONCE(x) (x)
 #define WRITE_ONCE(x, value) ((x) = (value))
+#define xchg(p, value) __atomic_exchange_n(p, value, __ATOMIC_RELAXED)
 #define min(a, b) ((a) < (b) ? (a) : (b))
 #define max(a, b) ((a) > (b) ? (a) : (b))
 #define min_t(type, a, b) min((type)(a), (type)(b))
@@ -132,14 +137,13 @@ void mutex_lock(struct mutex *lock);
 #define task_nice(task) 0
 #define fatal_signal_pending(task) false
 
-/* It only tidies up for other programs, and this board has none. */
+/* It only frees orphans, which the next turn in their space does too. */
 struct delayed_work {
 	bool unused;
 };
 
 #define msecs_to_jiffies(ms) (ms)
 #define queue_delayed_work(queue, work, delay) ((void)(delay))
-#define mod_delayed_work queue_delayed_work
 
 struct kref {
 	unsigned int count;

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 
 #include "board.h"
+#include "ork_device.h"
+#include "ork_gate.h"
 #include "ork_mem.h"
 #include "ork_rknpu.h"
 #include "sim/sim.h"
@@ -24,8 +26,9 @@ static struct buffer *to_buffer(struct drm_gem_object *gem)
 	return container_of(gem, struct buffer, base);
 }
 
-static int create(struct sim_mem_create *args)
+int ork_rknpu_create(struct ork_device *odev, struct rknpu_mem_create *request)
 {
+	struct sim_mem_create *args = (struct sim_mem_create *)request;
 	struct buffer *buffer = calloc(1, sizeof(*buffer));
 	int ret = -ENOMEM;
 
@@ -46,11 +49,26 @@ static int create(struct sim_mem_create *args)
 	return ret;
 }
 
+bool ork_rknpu_reclaim(void)
+{
+	return !sim_lacks_tables(board_sim());
+}
+
 int ork_rknpu_call(struct ork_device *odev, enum rknpu_ioctl nr, void *args)
 {
-	if (nr == RKNPU_ACTION)
-		return sim_action(board_sim(), args);
-	return nr == RKNPU_SUBMIT ? sim_submit(board_sim(), args) : create(args);
+	if (!odev->turn_depth)
+		sim_violation(board_sim(), "the module calls the vendor driver outside a turn");
+	return nr == RKNPU_ACTION ? sim_action(board_sim(), args) : sim_submit(board_sim(), args);
+}
+
+/* No other program calls here. A "hold" stands for a non-blocking job that has passed the gate. */
+int ork_rknpu_close_gate(struct ork_device *odev, u32 space, u32 timeout_ms)
+{
+	return sim_take_holds(board_sim()) ? ORK_GATE_USED | 1 : (int)odev->strays;
+}
+
+void ork_rknpu_open_gate(struct ork_device *odev, u32 state)
+{
 }
 
 struct drm_gem_object *ork_rknpu_take(struct ork_device *odev, u32 handle)

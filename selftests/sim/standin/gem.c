@@ -183,6 +183,10 @@ int standin_mem_create(struct drm_device *drm, void *data, struct drm_file *file
 		drm_gem_object_put(gem);
 		return 0;
 	}
+	if (!standin_is_neighbour(file) && current_gfp_context(__GFP_MOVABLE)) {
+		sim_violation(standin_lock(), "pages that may be the CMA pool's are pinned");
+		standin_unlock();
+	}
 	buffer = buffer_new(drm, args, sim_object_create);
 	if (IS_ERR(buffer))
 		return PTR_ERR(buffer);

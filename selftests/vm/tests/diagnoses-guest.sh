@@ -56,6 +56,9 @@ doctor rk3583
 load
 doctor sound
 doctor no-permission nobody
+mount -t tmpfs none /sys/module/ork_npu_gate
+doctor no-gate
+umount /sys/module/ork_npu_gate
 record dump-none root "ork dump"
 printf 'fault drop task=1' >/dev/ork_sim
 record sweep user "ork sweep --cores 1 --rows 1 --columns 64 i8 32"

@@ -17,10 +17,12 @@ finds() {
 
 check "the VM runs as an RK3588" boot rk3588
 check "the VM runs as an RK3576" boot rk3576
-check "doctor passes without root" shows sound '^exit 0$' '^PASSED' ' on 3 cores' '!secret|user'
+check "doctor passes without root" shows sound '^exit 0$' '^PASSED' ' on 3 cores' 'gate +ok' \
+	'!secret|user'
 check "no module" finds no-module 'IOMMU +ok' 'module +FAIL .*not loaded.*modprobe ork_npu'
 check "no module, as a user who can open no node" \
 	finds no-module-nobody 'vendor driver +skip' 'module +FAIL .*not loaded'
+check "a module with no gate" finds no-gate 'gate +FAIL .*rmmod ork_npu'
 check "no vendor driver" finds no-vendor 'vendor driver +FAIL +rknpu has not bound'
 check "no permission" finds no-permission 'permission +FAIL .*renderD129.*usermod -aG render'
 check "vendor driver 0.9.5" finds old-vendor 'vendor driver +FAIL +rknpu 0\.9\.5 is older than 0\.9\.6'

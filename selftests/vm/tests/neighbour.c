@@ -1,125 +1,95 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Usage: neighbour COMMAND...
+ * Usage: neighbour [--crowd] COMMAND...
  *
  * Stands for an RKNN service. While COMMAND runs, it gives rknpu a small job every 30 ms, on core
  * masks 0, 1, 2 and 4 in turn. It fails if COMMAND does, or unless every result was right.
+ *
+ * A crowd is three of them. One is in address space 1 if rknpu can share spaces, and another is
+ * killed and started again every 300 ms or so.
  */
+#include <signal.h>
 #include <spawn.h>
-#include <stdbool.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/layout.h"
 #include "lib/must.h"
-#include "lib/npu.h"
-#include "sim/rknpu.h"
+#include "rknn.h"
 
 #define PERIOD_US 30000
-/* RKNN's. */
-#define TIMEOUT_MS 6000
+#define LIFE_US 300000
 
-#define VENDOR_CALL(NAME, args) \
-	npu_ioctl(fd, DRM_IOWR(DRM_COMMAND_BASE + SIM_IOCTL_##NAME, *(args)), args)
+static struct {
+	_Atomic unsigned int right, wrong;
+	_Atomic bool over;
+} * tally;
 
-struct object {
-	struct sim_mem_create create;
-	void *data;
-};
-
-static int fd;
-static struct rng rng = { 1 };
-static struct ork_program program = { .form = ORK_FORM_I8, .rows = 4, .k = 64, .n = 32 };
-static struct object operands[DRM_ORK_OPERANDS], words, descriptor;
-
-static struct object object_create(size_t size)
+static void serve(struct rknn *rknn)
 {
-	struct object object = { .create.size = size };
-	struct sim_mem_map map = { 0 };
+	static const uint32_t masks[] = { 0, 1, 2, 4 };
 
-	object.create.flags = SIM_MEM_NON_CONTIGUOUS | SIM_MEM_CACHEABLE | SIM_MEM_KERNEL_MAPPING;
-	MUST(!VENDOR_CALL(MEM_CREATE, &object.create));
-	map.handle = object.create.handle;
-	MUST(!VENDOR_CALL(MEM_MAP, &map));
-	object.data = mmap(NULL, object.create.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
-			   (off_t)map.offset);
-	MUST(object.data != MAP_FAILED);
-	return object;
-}
-
-static void object_sync(const struct object *object, uint32_t direction)
-{
-	struct sim_mem_sync args = { .flags = direction,
-				     .obj_addr = object->create.obj_addr,
-				     .size = object->create.size };
-
-	MUST(!VENDOR_CALL(MEM_SYNC, &args));
-}
-
-static void load_model(void)
-{
-	for (int i = 0; i < DRM_ORK_OPERANDS; i++) {
-		operands[i] = object_create(layout_size(&program, i));
-		program.offset[i] = operands[i].create.dma_addr;
+	for (unsigned int job = 0; job < 4 || !tally->over; job++) {
+		if (rknn_run(rknn, masks[(getpid() + job) % 4], 0))
+			tally->right++;
+		else
+			tally->wrong++;
+		usleep(PERIOD_US);
 	}
-	words = object_create(2 * sizeof(__u64) * ORK_LINKED_WORDS);
-	ork_form_emit(&program, words.data);
-	ork_program_link(program.form, words.data, false, 0);
-	object_sync(&words, SIM_SYNC_TO_DEVICE);
-	descriptor = object_create(sizeof(struct sim_task_descriptor));
-	*(struct sim_task_descriptor *)descriptor.data = (struct sim_task_descriptor){
-		.enable_mask = ORK_ENABLE_MATMUL,
-		.int_mask = 0x300,
-		.regcfg_amount = ORK_PROGRAM_WORDS,
-		.regcmd_addr = words.create.dma_addr,
-	};
 }
 
-static bool job_is_right(uint32_t core_mask)
+static pid_t start(uint32_t space)
 {
-	struct sim_submit args = {
-		.flags = SIM_JOB_PC | SIM_JOB_PINGPONG,
-		.timeout = TIMEOUT_MS,
-		.task_number = 1,
-		.task_obj_addr = descriptor.create.obj_addr,
-		.core_mask = core_mask,
-		.subcore_task = { { 0, 1 }, { 0, 1 }, { 0, 1 } },
-	};
-	void *plain[DRM_ORK_OUTPUT];
-	bool right;
+	pid_t child = fork();
+	struct rknn rknn;
 
-	for (int i = DRM_ORK_ACTIVATION; i <= DRM_ORK_WEIGHT; i++) {
-		plain[i] = must_alloc(layout_plain_size(&program, i), 1);
-		layout_randomize(&program, i, &rng, plain[i]);
-		layout_pack(&program, i, plain[i], operands[i].data);
-	}
-	for (int i = 0; i < DRM_ORK_OPERANDS; i++)
-		object_sync(&operands[i], SIM_SYNC_TO_DEVICE);
-	right = !VENDOR_CALL(SUBMIT, &args);
-	object_sync(&operands[DRM_ORK_OUTPUT], SIM_SYNC_FROM_DEVICE);
-	right = right && !layout_wrong(&program, plain[DRM_ORK_ACTIVATION], plain[DRM_ORK_WEIGHT],
-				       operands[DRM_ORK_OUTPUT].data);
-	free(plain[DRM_ORK_ACTIVATION]);
-	free(plain[DRM_ORK_WEIGHT]);
-	return right;
+	MUST(child >= 0);
+	if (child)
+		return child;
+	MUST(!prctl(PR_SET_PDEATHSIG, SIGKILL));
+	rknn = rknn_open(space);
+	serve(&rknn);
+	_exit(0);
+}
+
+static int reap(pid_t child)
+{
+	int status;
+
+	MUST(waitpid(child, &status, 0) == child);
+	return status;
 }
 
 int main(int argc, char **argv)
 {
-	static const uint32_t masks[] = { 0, 1, 2, 4 };
-	unsigned int jobs = 0, right = 0;
-	pid_t child;
+	bool crowd = argc > 1 && !strcmp(argv[1], "--crowd");
+	/* This stays open, so that rknpu counts as shared from COMMAND's start. */
+	const struct rknn rknn = { .fd = npu_open_driver("rknpu") };
+	bool spaces = rknn_action(&rknn, SIM_GET_DRIVER_VERSION, 0) >= 908;
+	pid_t command, first, second = 0;
+	struct rng rng = { 1 };
+	unsigned int kills = 0;
 	int status;
 
-	fd = npu_open_driver("rknpu");
-	MUST(argc > 1 && fd >= 0);
-	load_model();
-	MUST(!posix_spawnp(&child, argv[1], NULL, NULL, argv + 1, environ));
-	do {
-		right += job_is_right(masks[jobs++ % 4]);
-		usleep(PERIOD_US);
-	} while (!waitpid(child, &status, WNOHANG));
-	printf("# neighbour: %u of %u jobs right\n", right, jobs);
-	return status || right != jobs;
+	tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
+		     0);
+	MUST(argc > 1 + crowd && tally != MAP_FAILED);
+	first = start(0);
+	if (crowd)
+		second = start(spaces);
+	MUST(!posix_spawnp(&command, argv[1 + crowd], NULL, NULL, argv + 1 + crowd, environ));
+	while (!waitpid(command, &status, crowd ? WNOHANG : 0)) {
+		pid_t victim = start(spaces ? kills % 2 : 0);
+
+		usleep(rng_range(&rng, 0, 2 * LIFE_US));
+		MUST(!kill(victim, SIGKILL) && WTERMSIG(reap(victim)) == SIGKILL);
+		kills++;
+	}
+	tally->over = true;
+	status |= reap(first) | (crowd ? reap(second) : 0);
+	printf("# neighbours: %u of %u jobs right, and %u kills\n", tally->right,
+	       tally->right + tally->wrong, kills);
+	return status || tally->wrong;
 }
