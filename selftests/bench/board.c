@@ -116,6 +116,11 @@ void machine_set_timed(bool timed)
 	(void)timed;
 }
 
+uint64_t machine_take_longest_turn(void)
+{
+	return 0;
+}
+
 void machine_report_plans(void)
 {
 }

@@ -32,6 +32,8 @@ void machine_open(void);
 struct counts machine_counts(void);
 /* While calls are timed the estimate counts their arithmetic, and does not do it. */
 void machine_set_timed(bool timed);
+/* The longest that timed calls have kept neighbours out since the last ask. 0 on a board. */
+uint64_t machine_take_longest_turn(void);
 /* Prints the figures that come from plans alone, if this machine has them. */
 void machine_report_plans(void);
 

@@ -85,7 +85,9 @@ static void run_case(struct result *result)
 	baseline->close(state);
 	/* The baseline ran between the two, so a drift in the machine shows as their difference. */
 	if (library) {
+		machine_take_longest_turn();
 		run_arm(result, &work, &library_arm, library, AGAIN);
+		result->longest_turn_ns = machine_take_longest_turn();
 		library_arm.close(library);
 	}
 	workload_destroy(&work);

@@ -103,13 +103,16 @@ void report_targets(const struct result *results, size_t count)
 		if (r->recipe.board_us)
 			continue;
 		if (first)
-			printf("\n%-30s %8s %-13s %5s %-7s %6s %9s %9s\n", "case", "ork/base",
-			       "limit", "check", "", "A/A", "tokens/s", "ceiling");
+			printf("\n%-30s %8s %-13s %5s %-7s %6s %8s %9s %9s\n", "case", "ork/base",
+			       "limit", "check", "", "A/A", machine_is_estimate ? "turn, us" : "",
+			       "tokens/s", "ceiling");
 		first = false;
 		share = 1 - ns_of(r, UNCHECKED) / ork;
 		printf("%-30s %8.3f %5.2f%-8s %4.1f%%%-8s %6.3f", r->recipe.name, ratio, limit,
 		       verdict(ratio, limit), 100 * share, verdict(share, CHECK_LIMIT),
 		       ns_of(r, AGAIN) / ork);
+		/* With no precision, a 0 is left blank. */
+		printf(" %8.0" PRIu64, r->longest_turn_ns / 1000);
 		if (r->recipe.layers)
 			printf(" %9.1f %9.1f", rows / ork, rows / ceiling_ns(&r->recipe));
 		putchar('\n');

@@ -16,6 +16,7 @@ enum arm_id {
 struct result {
 	struct bench_case recipe;
 	struct sample arms[ARMS];
+	uint64_t longest_turn_ns;
 };
 
 const char *report_arm_name(const struct bench_case *recipe, enum arm_id arm);

@@ -13,6 +13,7 @@
 #include "ork_job.h"
 #include "ork_mem.h"
 #include "ork_queue.h"
+#include "ork_rknpu.h"
 #include "ork_wait.h"
 #include "sim/emulator/board.h"
 #include "sim/emulator/node.h"
@@ -81,6 +82,26 @@ WRAP(void, ork_mem_invalidate, (const struct ork_mem *mem, size_t offset, size_t
 {
 	__real_ork_mem_invalidate(mem, offset, size);
 	cost_sync(mem->cpu + offset, size, true);
+}
+
+static u64 turn_began, longest_turn;
+
+WRAP(int, ork_rknpu_close_gate, (struct ork_device * odev, u32 space, u32 timeout_ms))
+{
+	turn_began = clock_now();
+	return __real_ork_rknpu_close_gate(odev, space, timeout_ms);
+}
+
+WRAP(void, ork_rknpu_open_gate, (struct ork_device * odev, u32 state))
+{
+	if (cost_timed)
+		longest_turn = max(longest_turn, clock_now() - turn_began);
+	__real_ork_rknpu_open_gate(odev, state);
+}
+
+uint64_t machine_take_longest_turn(void)
+{
+	return xchg(&longest_turn, 0);
 }
 
 WRAP(int, ork_worker_wait, (struct ork_job * job, u64 ns))
