@@ -11,7 +11,7 @@
 #include "ork_health.h"
 #include "ork_image.h"
 
-static int ork_buffer_place(struct ork_device *odev, struct ork_buffer *buffer, u32 space)
+static int ork_buffer_place(struct ork_dev *odev, struct ork_bo *buffer, u32 space)
 {
 	size_t size = PAGE_ALIGN(buffer->size + (buffer->output ? 0 : DRM_ORK_INPUT_GUARD));
 	int ret;
@@ -31,8 +31,8 @@ static int ork_buffer_place(struct ork_device *odev, struct ork_buffer *buffer, 
 
 void ork_buffer_free(struct drm_gem_object *gem)
 {
-	struct ork_device *odev = to_ork_device(gem->dev);
-	struct ork_buffer *buffer = to_ork_buffer(gem);
+	struct ork_dev *odev = to_ork_dev(gem->dev);
+	struct ork_bo *buffer = to_ork_bo(gem);
 	u64 *used = &odev->spaces[buffer->mem.space].buffers;
 
 	drm_gem_object_release(gem);
@@ -43,10 +43,10 @@ void ork_buffer_free(struct drm_gem_object *gem)
 	kfree(buffer);
 }
 
-int ork_buffer_alloc(struct ork_device *odev, struct drm_file *file,
+int ork_buffer_alloc(struct ork_dev *odev, struct drm_file *file,
 		     struct drm_ork_buffer_create *args)
 {
-	struct ork_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
+	struct ork_bo *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
 	int ret;
 
 	if (!buffer)
@@ -73,19 +73,19 @@ int ork_buffer_alloc(struct ork_device *odev, struct drm_file *file,
 	return ret;
 }
 
-struct ork_buffer *ork_buffer_lookup(struct drm_file *file, u32 handle)
+struct ork_bo *ork_buffer_lookup(struct drm_file *file, u32 handle)
 {
 	struct drm_gem_object *gem = drm_gem_object_lookup(file, handle);
 
-	return gem ? to_ork_buffer(gem) : NULL;
+	return gem ? to_ork_bo(gem) : NULL;
 }
 
-void ork_buffer_put(struct ork_buffer *buffer)
+void ork_buffer_put(struct ork_bo *buffer)
 {
 	drm_gem_object_put(&buffer->base);
 }
 
-const struct ork_claim *ork_buffer_find_claim(const struct ork_buffer *buffer,
+const struct ork_claim *ork_buffer_find_claim(const struct ork_bo *buffer,
 					      struct ork_span span)
 {
 	const struct ork_claim *claim;
@@ -98,7 +98,7 @@ const struct ork_claim *ork_buffer_find_claim(const struct ork_buffer *buffer,
 }
 
 /* With no entry free, one is forgotten: a submit then seeds that range again. */
-static void ork_buffer_note_seeded(struct ork_buffer *buffer, struct ork_span span)
+static void ork_buffer_note_seeded(struct ork_bo *buffer, struct ork_span span)
 {
 	struct ork_span *other, *vacant = buffer->seeded;
 
@@ -116,7 +116,7 @@ static void ork_buffer_note_seeded(struct ork_buffer *buffer, struct ork_span sp
 	spin_unlock(&buffer->seeded_lock);
 }
 
-int ork_buffer_seed_range(struct ork_buffer *buffer, struct ork_span span)
+int ork_buffer_seed_range(struct ork_bo *buffer, struct ork_span span)
 {
 	if (ork_buffer_find_claim(buffer, span))
 		return -EBUSY;
@@ -125,7 +125,7 @@ int ork_buffer_seed_range(struct ork_buffer *buffer, struct ork_span span)
 	return 0;
 }
 
-bool ork_buffer_is_seeded(const struct ork_buffer *buffer, struct ork_span span)
+bool ork_buffer_is_seeded(const struct ork_bo *buffer, struct ork_span span)
 {
 	u32 i;
 
@@ -136,7 +136,7 @@ bool ork_buffer_is_seeded(const struct ork_buffer *buffer, struct ork_span span)
 	return false;
 }
 
-void ork_buffer_forget_seed(struct ork_buffer *buffer)
+void ork_buffer_forget_seed(struct ork_bo *buffer)
 {
 	memset(buffer->seeded, 0, sizeof(buffer->seeded));
 	buffer->seed = ork_new_seed();

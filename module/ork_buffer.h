@@ -24,7 +24,7 @@ struct ork_claim {
 };
 
 /* A buffer never leaves the file that made it: nothing exports it. */
-struct ork_buffer {
+struct ork_bo {
 	struct drm_gem_object base;
 	struct ork_mem mem;
 	u64 size;			/* as asked for; mem is larger */
@@ -37,25 +37,25 @@ struct ork_buffer {
 	struct ork_span seeded[ORK_SEEDED_SPANS]; /* none touches another */
 };
 
-static inline struct ork_buffer *to_ork_buffer(struct drm_gem_object *gem)
+static inline struct ork_bo *to_ork_bo(struct drm_gem_object *gem)
 {
-	return container_of(gem, struct ork_buffer, base);
+	return container_of(gem, struct ork_bo, base);
 }
 
 extern const struct drm_gem_object_funcs ork_gem_funcs;
 
-int ork_buffer_alloc(struct ork_device *odev, struct drm_file *file,
+int ork_buffer_alloc(struct ork_dev *odev, struct drm_file *file,
 		     struct drm_ork_buffer_create *args);
 void ork_buffer_free(struct drm_gem_object *gem);
-struct ork_buffer *ork_buffer_lookup(struct drm_file *file, u32 handle);
-void ork_buffer_put(struct ork_buffer *buffer);
+struct ork_bo *ork_buffer_lookup(struct drm_file *file, u32 handle);
+void ork_buffer_put(struct ork_bo *buffer);
 
 /* These need the client's lock. */
-const struct ork_claim *ork_buffer_find_claim(const struct ork_buffer *buffer,
+const struct ork_claim *ork_buffer_find_claim(const struct ork_bo *buffer,
 					      struct ork_span span);
-int ork_buffer_seed_range(struct ork_buffer *buffer, struct ork_span span);
+int ork_buffer_seed_range(struct ork_bo *buffer, struct ork_span span);
 /* These need it for writing. */
-bool ork_buffer_is_seeded(const struct ork_buffer *buffer, struct ork_span span);
-void ork_buffer_forget_seed(struct ork_buffer *buffer);
+bool ork_buffer_is_seeded(const struct ork_bo *buffer, struct ork_span span);
+void ork_buffer_forget_seed(struct ork_bo *buffer);
 
 #endif /* ORK_BUFFER_H */

@@ -30,13 +30,13 @@ struct ork_output {
 	u32 task;
 };
 
-void ork_chain_blame(const struct ork_chain *chain, u32 task, struct drm_ork_refusal *why)
+void ork_chain_blame(const struct ork_kchain *chain, u32 task, struct drm_ork_refusal *why)
 {
 	why->core = ork_chain_core(chain, task);
 	why->task = task - chain->first[why->core];
 }
 
-void ork_chain_blame_operand(const struct ork_chain *chain, u32 task,
+void ork_chain_blame_operand(const struct ork_kchain *chain, u32 task,
 			     enum drm_ork_operand operand, struct drm_ork_refusal *why)
 {
 	ork_chain_blame(chain, task, why);
@@ -44,9 +44,9 @@ void ork_chain_blame_operand(const struct ork_chain *chain, u32 task,
 	why->slot = chain->tasks[task].slot[operand];
 }
 
-struct ork_chain *ork_chain_alloc(struct ork_device *odev, const u32 count[DRM_ORK_MAX_CORES])
+struct ork_kchain *ork_chain_alloc(struct ork_dev *odev, const u32 count[DRM_ORK_MAX_CORES])
 {
-	struct ork_chain *chain;
+	struct ork_kchain *chain;
 	u32 core;
 
 	chain = kvzalloc(struct_size(chain, tasks, count[0] + count[1] + count[2]),
@@ -66,7 +66,7 @@ struct ork_chain *ork_chain_alloc(struct ork_device *odev, const u32 count[DRM_O
 }
 
 /* It must have no image. */
-void ork_chain_free(struct ork_chain *chain)
+void ork_chain_free(struct ork_kchain *chain)
 {
 	kvfree(chain->slots);
 	kvfree(chain);
@@ -78,10 +78,10 @@ static void ork_span_add(struct ork_span *span, u64 start, u64 end)
 	span->end = max(span->end, end);
 }
 
-static int ork_chain_add_extent(struct ork_chain *chain, u32 index, enum drm_ork_operand operand,
+static int ork_chain_add_extent(struct ork_kchain *chain, u32 index, enum drm_ork_operand operand,
 				struct drm_ork_refusal *why)
 {
-	const struct ork_task *task = &chain->tasks[index];
+	const struct ork_ktask *task = &chain->tasks[index];
 	struct ork_slot *slot = &chain->slots[task->slot[operand]];
 	u64 start = task->program.offset[operand];
 	u64 end = start + ork_form_extent(&task->program, operand);
@@ -110,7 +110,7 @@ static int ork_output_compare(const void *left, const void *right)
 }
 
 /* Where outputs overlap, one task's writes would vouch for another's. */
-static int ork_chain_check_overlap(const struct ork_chain *chain, struct drm_ork_refusal *why)
+static int ork_chain_check_overlap(const struct ork_kchain *chain, struct drm_ork_refusal *why)
 {
 	struct ork_output *outputs;
 	bool sorted = true;
@@ -121,7 +121,7 @@ static int ork_chain_check_overlap(const struct ork_chain *chain, struct drm_ork
 	if (!outputs)
 		return -ENOMEM;
 	for (i = 0; i < chain->task_count; i++) {
-		const struct ork_task *task = &chain->tasks[i];
+		const struct ork_ktask *task = &chain->tasks[i];
 
 		outputs[i].start = (u64)task->slot[DRM_ORK_OUTPUT] << 40 |
 				   task->program.offset[DRM_ORK_OUTPUT];
@@ -142,7 +142,7 @@ static int ork_chain_check_overlap(const struct ork_chain *chain, struct drm_ork
 	return ret;
 }
 
-static void ork_chain_estimate(struct ork_chain *chain)
+static void ork_chain_estimate(struct ork_kchain *chain)
 {
 	u64 macs = 0, bytes = 0;
 	u32 i;
@@ -166,7 +166,7 @@ static void ork_chain_estimate(struct ork_chain *chain)
 }
 
 /* Derives everything else from the tasks. */
-int ork_chain_seal(struct ork_chain *chain, struct drm_ork_refusal *why)
+int ork_chain_seal(struct ork_kchain *chain, struct drm_ork_refusal *why)
 {
 	u32 i, operand;
 	int ret;
@@ -192,7 +192,7 @@ int ork_chain_seal(struct ork_chain *chain, struct drm_ork_refusal *why)
 }
 
 /* rknpu needs cores 0 to n, with a task on each. */
-static int ork_chain_check_counts(const struct ork_device *odev, const u32 *count,
+static int ork_chain_check_counts(const struct ork_dev *odev, const u32 *count,
 				  struct drm_ork_refusal *why)
 {
 	u32 core, cores = DRM_ORK_MAX_CORES, offered = READ_ONCE(odev->core_count);
@@ -213,11 +213,11 @@ static int ork_chain_check_counts(const struct ork_device *odev, const u32 *coun
 }
 
 /* Each byte of the client's is read once, and only what it decodes to is kept. */
-static int ork_chain_copy_task(struct ork_chain *chain, u32 index, u64 *words,
+static int ork_chain_copy_task(struct ork_kchain *chain, u32 index, u64 *words,
 			       struct drm_ork_chain_create *args)
 {
 	struct drm_ork_refusal *why = &args->refusal;
-	struct ork_task *task = &chain->tasks[index];
+	struct ork_ktask *task = &chain->tasks[index];
 	struct drm_ork_task from;
 	u32 operand;
 	int ret;
@@ -247,7 +247,7 @@ static int ork_chain_copy_task(struct ork_chain *chain, u32 index, u64 *words,
 	return 0;
 }
 
-static int ork_chain_copy_tasks(struct ork_chain *chain, struct drm_ork_chain_create *args)
+static int ork_chain_copy_tasks(struct ork_kchain *chain, struct drm_ork_chain_create *args)
 {
 	u64 *words = kmalloc_array(ORK_PROGRAM_WORDS, sizeof(*words), GFP_KERNEL);
 	int ret = words ? 0 : -ENOMEM;
@@ -263,9 +263,9 @@ static int ork_chain_copy_tasks(struct ork_chain *chain, struct drm_ork_chain_cr
 	return ret;
 }
 
-struct ork_chain *ork_chain_from_user(struct ork_device *odev, struct drm_ork_chain_create *args)
+struct ork_kchain *ork_chain_from_user(struct ork_dev *odev, struct drm_ork_chain_create *args)
 {
-	struct ork_chain *chain;
+	struct ork_kchain *chain;
 	int ret;
 
 	ret = ork_chain_check_counts(odev, args->task_count, &args->refusal);

@@ -9,11 +9,11 @@
 
 #define ORK_MAX_SLOTS	1024
 
-struct ork_device;
+struct ork_dev;
 struct ork_image;
 struct ork_mem;
 
-struct ork_task {
+struct ork_ktask {
 	struct ork_program program;
 	u16 slot[DRM_ORK_OPERANDS];
 	bool last;			/* of its core */
@@ -42,9 +42,9 @@ struct ork_binding {
 };
 
 /* Checked programs. Nothing but @images changes once it is sealed. */
-struct ork_chain {
+struct ork_kchain {
 	struct kref ref;
-	struct ork_device *odev;
+	struct ork_dev *odev;
 	u32 cores;
 	u32 first[DRM_ORK_MAX_CORES];
 	u32 count[DRM_ORK_MAX_CORES];
@@ -54,16 +54,16 @@ struct ork_chain {
 	struct ork_slot *slots;
 	struct ork_image *images[DRM_ORK_MAX_SPACES];	/* under hw_lock */
 	u32 task_count;
-	struct ork_task tasks[];
+	struct ork_ktask tasks[];
 };
 
-static inline u32 ork_chain_form(const struct ork_chain *chain)
+static inline u32 ork_chain_form(const struct ork_kchain *chain)
 {
 	return chain->tasks[0].program.form;
 }
 
 /* The core that a task belongs to. */
-static inline u32 ork_chain_core(const struct ork_chain *chain, u32 task)
+static inline u32 ork_chain_core(const struct ork_kchain *chain, u32 task)
 {
 	u32 core = chain->cores - 1;
 
@@ -78,13 +78,13 @@ static inline bool ork_slot_is_output(const struct ork_slot *slot)
 }
 
 /* For the kernel's own chains: allocate, fill in the tasks, seal. */
-struct ork_chain *ork_chain_alloc(struct ork_device *odev, const u32 count[DRM_ORK_MAX_CORES]);
-int ork_chain_seal(struct ork_chain *chain, struct drm_ork_refusal *why);
-void ork_chain_free(struct ork_chain *chain);
+struct ork_kchain *ork_chain_alloc(struct ork_dev *odev, const u32 count[DRM_ORK_MAX_CORES]);
+int ork_chain_seal(struct ork_kchain *chain, struct drm_ork_refusal *why);
+void ork_chain_free(struct ork_kchain *chain);
 
-struct ork_chain *ork_chain_from_user(struct ork_device *odev, struct drm_ork_chain_create *args);
-void ork_chain_blame(const struct ork_chain *chain, u32 task, struct drm_ork_refusal *why);
-void ork_chain_blame_operand(const struct ork_chain *chain, u32 task,
+struct ork_kchain *ork_chain_from_user(struct ork_dev *odev, struct drm_ork_chain_create *args);
+void ork_chain_blame(const struct ork_kchain *chain, u32 task, struct drm_ork_refusal *why);
+void ork_chain_blame_operand(const struct ork_kchain *chain, u32 task,
 			     enum drm_ork_operand operand, struct drm_ork_refusal *why);
 
 #endif /* ORK_CHAIN_H */

@@ -7,7 +7,7 @@
 #include "ork_device.h"
 #include "ork_image.h"
 
-struct ork_client *ork_client_create(struct ork_device *odev, struct drm_file *file)
+struct ork_client *ork_client_create(struct ork_dev *odev, struct drm_file *file)
 {
 	struct ork_client *client = kzalloc(sizeof(*client), GFP_KERNEL_ACCOUNT);
 
@@ -26,7 +26,7 @@ struct ork_client *ork_client_create(struct ork_device *odev, struct drm_file *f
 /* It must have no job left. */
 void ork_client_destroy(struct ork_client *client)
 {
-	struct ork_chain *chain;
+	struct ork_kchain *chain;
 	unsigned long handle;
 
 	xa_for_each(&client->chains, handle, chain)
@@ -35,9 +35,9 @@ void ork_client_destroy(struct ork_client *client)
 	kfree(client);
 }
 
-struct ork_chain *ork_client_get_chain(struct ork_client *client, u32 handle)
+struct ork_kchain *ork_client_get_chain(struct ork_client *client, u32 handle)
 {
-	struct ork_chain *chain;
+	struct ork_kchain *chain;
 
 	xa_lock(&client->chains);
 	chain = xa_load(&client->chains, handle);
@@ -49,7 +49,7 @@ struct ork_chain *ork_client_get_chain(struct ork_client *client, u32 handle)
 
 static void ork_client_release_chain(struct kref *ref)
 {
-	struct ork_chain *chain = container_of(ref, struct ork_chain, ref);
+	struct ork_kchain *chain = container_of(ref, struct ork_kchain, ref);
 
 	mutex_lock(&chain->odev->hw_lock);
 	ork_image_destroy_all(chain);
@@ -57,7 +57,7 @@ static void ork_client_release_chain(struct kref *ref)
 	ork_chain_free(chain);
 }
 
-void ork_client_put_chain(struct ork_chain *chain)
+void ork_client_put_chain(struct ork_kchain *chain)
 {
 	kref_put(&chain->ref, ork_client_release_chain);
 }

@@ -11,12 +11,12 @@
 #define ORK_MAX_JOBS	32
 
 struct drm_file;
-struct ork_chain;
-struct ork_device;
+struct ork_kchain;
+struct ork_dev;
 
 /* One open file. */
 struct ork_client {
-	struct ork_device *odev;
+	struct ork_dev *odev;
 	struct drm_file *file;
 	u64 id;
 	struct xarray chains;
@@ -33,9 +33,9 @@ struct ork_client {
 	wait_queue_head_t verdicts;
 };
 
-struct ork_client *ork_client_create(struct ork_device *odev, struct drm_file *file);
+struct ork_client *ork_client_create(struct ork_dev *odev, struct drm_file *file);
 void ork_client_destroy(struct ork_client *client);
-struct ork_chain *ork_client_get_chain(struct ork_client *client, u32 handle);
-void ork_client_put_chain(struct ork_chain *chain);
+struct ork_kchain *ork_client_get_chain(struct ork_client *client, u32 handle);
+void ork_client_put_chain(struct ork_kchain *chain);
 
 #endif /* ORK_CLIENT_H */

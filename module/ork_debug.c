@@ -14,7 +14,7 @@
 static int ork_debugfs_show(struct seq_file *m, void *unused)
 {
 	struct drm_info_node *node = m->private;
-	struct ork_device *odev = to_ork_device(node->minor->dev);
+	struct ork_dev *odev = to_ork_dev(node->minor->dev);
 	const struct ork_stats *stats = &odev->stats;
 
 	seq_printf(m, "dead %d\n", READ_ONCE(odev->dead));
@@ -56,7 +56,7 @@ void ork_show_fdinfo(struct seq_file *m, struct file *filp)
 
 	spin_lock(&file->table_lock);
 	idr_for_each_entry(&file->object_idr, gem, handle)
-		bytes += to_ork_buffer(gem)->mem.size;
+		bytes += to_ork_bo(gem)->mem.size;
 	spin_unlock(&file->table_lock);
 
 	seq_printf(m, "drm-driver:\t%s\n", DRM_ORK_NAME);

@@ -45,7 +45,7 @@ struct ork_cores {
  * Locks nest in this order: mmap_lock, hw_lock, the gate, a drain's lock, queue_lock.
  * Freeing a buffer or a chain takes hw_lock, so no holder of it drops one.
  */
-struct ork_device {
+struct ork_dev {
 	struct drm_device drm;
 	u32 vendor_version;
 	bool reset_on_type_change;
@@ -89,12 +89,12 @@ struct ork_device {
 	struct delayed_work tidy_work;	/* calls ork_vendor_tidy() */
 };
 
-static inline struct ork_device *to_ork_device(struct drm_device *drm)
+static inline struct ork_dev *to_ork_dev(struct drm_device *drm)
 {
-	return container_of(drm, struct ork_device, drm);
+	return container_of(drm, struct ork_dev, drm);
 }
 
-static inline u32 ork_space_count(const struct ork_device *odev)
+static inline u32 ork_space_count(const struct ork_dev *odev)
 {
 	return odev->vendor_version < ORK_RKNPU_SPACES_VERSION ? 1 : DRM_ORK_MAX_SPACES;
 }
@@ -110,7 +110,7 @@ static inline u64 ork_ms_since(u64 ns)
 	return (ktime_get_ns() - ns) / NSEC_PER_MSEC;
 }
 
-static inline void ork_device_init(struct ork_device *odev, u64 window)
+static inline void ork_device_init(struct ork_dev *odev, u64 window)
 {
 	u32 i;
 

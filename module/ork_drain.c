@@ -33,7 +33,7 @@ struct ork_region {
 
 static struct ork_region ork_task_region(const struct ork_drain *drain, u32 index)
 {
-	const struct ork_task *task = &drain->chain->tasks[index];
+	const struct ork_ktask *task = &drain->chain->tasks[index];
 	const struct ork_binding *binding = &drain->bindings[task->slot[DRM_ORK_OUTPUT]];
 	u32 extent = ork_form_extent(&task->program, DRM_ORK_OUTPUT);
 	u32 row_factor = ork_form_get(task->program.form)->row_factor;
@@ -163,7 +163,7 @@ static bool ork_drain_advance_task(struct ork_drain *drain, struct ork_cursor *c
 /* Moves each core's cursor up to its first hole. Returns a figure that grows if one moved. */
 u64 ork_drain_advance(struct ork_drain *drain)
 {
-	const struct ork_chain *chain = drain->chain;
+	const struct ork_kchain *chain = drain->chain;
 	u64 landed_bytes;
 	u32 core;
 
@@ -212,7 +212,7 @@ bool ork_drain_done(struct ork_drain *drain)
 /* Seeds the slots that have no seed yet. */
 static void ork_drain_seed(struct ork_drain *drain)
 {
-	const struct ork_chain *chain = drain->chain;
+	const struct ork_kchain *chain = drain->chain;
 	u64 seed = ork_new_seed();
 	u32 i;
 
@@ -228,7 +228,7 @@ static void ork_drain_seed(struct ork_drain *drain)
 	}
 }
 
-void ork_drain_init(struct ork_drain *drain, const struct ork_chain *chain,
+void ork_drain_init(struct ork_drain *drain, const struct ork_kchain *chain,
 		    struct ork_binding *bindings)
 {
 	*drain = (struct ork_drain) { .chain = chain, .bindings = bindings };

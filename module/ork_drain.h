@@ -15,7 +15,7 @@ struct ork_cursor {
 };
 
 struct ork_drain {
-	const struct ork_chain *chain;
+	const struct ork_kchain *chain;
 	struct ork_binding *bindings;
 
 	/*
@@ -33,7 +33,7 @@ struct ork_drain {
 u64 ork_new_seed(void);
 void ork_seed_range(const struct ork_mem *mem, size_t offset, size_t size, u64 seed);
 
-void ork_drain_init(struct ork_drain *drain, const struct ork_chain *chain,
+void ork_drain_init(struct ork_drain *drain, const struct ork_kchain *chain,
 		    struct ork_binding *bindings);
 void ork_drain_restart(struct ork_drain *drain);
 void ork_drain_close(struct ork_drain *drain);

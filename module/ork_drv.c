@@ -82,7 +82,7 @@ static const struct drm_driver ork_drm_driver = {
 
 static void ork_tidy(struct work_struct *work)
 {
-	struct ork_device *odev = container_of(work, struct ork_device, tidy_work.work);
+	struct ork_dev *odev = container_of(work, struct ork_dev, tidy_work.work);
 
 	mutex_lock(&odev->hw_lock);
 	ork_vendor_tidy(odev);
@@ -91,7 +91,7 @@ static void ork_tidy(struct work_struct *work)
 
 static void ork_detach(void *data)
 {
-	struct ork_device *odev = data;
+	struct ork_dev *odev = data;
 
 	mutex_lock(&odev->hw_lock);
 	ork_vendor_release_all(odev);
@@ -107,14 +107,14 @@ static void ork_unplug(void *drm)
 
 static int ork_bind(struct device *dev)
 {
-	struct ork_device *odev;
+	struct ork_dev *odev;
 	int ret;
 
 	/* With a narrower mask the DMA API would bounce, and sync the wrong pages. */
 	ret = dma_coerce_mask_and_coherent(dev, DMA_BIT_MASK(64));
 	if (ret)
 		return ret;
-	odev = devm_drm_dev_alloc(dev, &ork_drm_driver, struct ork_device, drm);
+	odev = devm_drm_dev_alloc(dev, &ork_drm_driver, struct ork_dev, drm);
 	if (IS_ERR(odev))
 		return PTR_ERR(odev);
 	ork_device_init(odev, (u64)space_mib * SZ_1M);

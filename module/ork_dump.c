@@ -8,9 +8,9 @@
 #include "ork_dump.h"
 #include "ork_run.h"
 
-void ork_dump(struct ork_run *run)
+void ork_dump(struct ork_krun *run)
 {
-	const struct ork_chain *chain = run->chain;
+	const struct ork_kchain *chain = run->chain;
 	struct drm_ork_dump_task *tasks;
 	struct drm_ork_dump *dump;
 	size_t size = sizeof(*dump) + chain->task_count * sizeof(*tasks);

@@ -2,8 +2,8 @@
 #ifndef ORK_DUMP_H
 #define ORK_DUMP_H
 
-struct ork_run;
+struct ork_krun;
 
-void ork_dump(struct ork_run *run);
+void ork_dump(struct ork_krun *run);
 
 #endif /* ORK_DUMP_H */

@@ -10,7 +10,7 @@
 #include "ork_rknpu.h"
 #include "ork_run.h"
 
-static void ork_device_leave(struct ork_device *odev)
+static void ork_device_leave(struct ork_dev *odev)
 {
 	if (odev->client_count == 1) {
 		ork_health_review(odev);
@@ -21,7 +21,7 @@ static void ork_device_leave(struct ork_device *odev)
 }
 
 /* A dead device still opens, so that QUERY can say what is wrong. */
-static int ork_device_enter(struct ork_device *odev)
+static int ork_device_enter(struct ork_dev *odev)
 {
 	int ret = odev->rknpu ? ork_rknpu_open(odev) : -ENODEV;
 
@@ -40,7 +40,7 @@ static int ork_device_enter(struct ork_device *odev)
 
 int ork_file_open(struct drm_device *drm, struct drm_file *file)
 {
-	struct ork_device *odev = to_ork_device(drm);
+	struct ork_dev *odev = to_ork_dev(drm);
 	struct ork_client *client;
 	int ret;
 
@@ -73,7 +73,7 @@ void ork_file_release(struct drm_file *file)
 
 void ork_file_close(struct drm_device *drm, struct drm_file *file)
 {
-	struct ork_device *odev = to_ork_device(drm);
+	struct ork_dev *odev = to_ork_dev(drm);
 
 	ork_client_destroy(file->driver_priv);
 	mutex_lock(&odev->hw_lock);

@@ -13,7 +13,7 @@
 static vm_fault_t ork_gem_fault(struct vm_fault *vmf)
 {
 	struct vm_area_struct *vma = vmf->vma;
-	struct ork_buffer *buffer = to_ork_buffer(vma->vm_private_data);
+	struct ork_bo *buffer = to_ork_bo(vma->vm_private_data);
 	pgoff_t page = vmf->pgoff - drm_vma_node_start(&buffer->base.vma_node);
 	unsigned long count = min(ORK_FAULT_PAGES, (vma->vm_end - vmf->address) >> PAGE_SHIFT);
 	vm_fault_t ret = VM_FAULT_NOPAGE;
@@ -29,7 +29,7 @@ static vm_fault_t ork_gem_fault(struct vm_fault *vmf)
 static int ork_gem_mprotect(struct vm_area_struct *vma, unsigned long start, unsigned long end,
 			    unsigned long flags)
 {
-	return to_ork_buffer(vma->vm_private_data)->output && flags & VM_WRITE ? -EACCES : 0;
+	return to_ork_bo(vma->vm_private_data)->output && flags & VM_WRITE ? -EACCES : 0;
 }
 
 static const struct vm_operations_struct ork_gem_vm_ops = {

@@ -24,7 +24,7 @@
 #define ORK_FIRST_REVIVE_MS	4000
 #define ORK_LAST_REVIVE_MS	(8 * ORK_FIRST_REVIVE_MS)
 
-int ork_health_error(const struct ork_device *odev)
+int ork_health_error(const struct ork_dev *odev)
 {
 	if (!READ_ONCE(odev->rknpu))
 		return -ENODEV;
@@ -33,7 +33,7 @@ int ork_health_error(const struct ork_device *odev)
 
 static int ork_health_try(struct ork_probe *probe)
 {
-	struct ork_run run = { .chain = probe->chain, .probe = true };
+	struct ork_krun run = { .chain = probe->chain, .probe = true };
 	int ret;
 
 	ork_probe_arm(probe, &run.drain);
@@ -45,7 +45,7 @@ static int ork_health_try(struct ork_probe *probe)
 }
 
 /* Returns -EIO if every try failed, and -ENXIO if the SoC has fewer cores. */
-static int ork_health_probe(struct ork_device *odev, u32 cores, unsigned int tries)
+static int ork_health_probe(struct ork_dev *odev, u32 cores, unsigned int tries)
 {
 	struct ork_probe probe;
 	int ret = ork_probe_init(&probe, odev, 0, cores);
@@ -60,7 +60,7 @@ static int ork_health_probe(struct ork_device *odev, u32 cores, unsigned int tri
 }
 
 /* Marks the device dead, or alive again. */
-static int ork_health_check(struct ork_device *odev)
+static int ork_health_check(struct ork_dev *odev)
 {
 	int ret = ork_health_probe(odev, 1, ORK_CORE0_TRIES);
 
@@ -76,18 +76,18 @@ static int ork_health_check(struct ork_device *odev)
 	return 0;
 }
 
-u32 ork_health_cores_out(const struct ork_device *odev)
+u32 ork_health_cores_out(const struct ork_dev *odev)
 {
 	return (BIT(READ_ONCE(odev->core_count)) - 1) & ~(BIT(READ_ONCE(odev->cores.in_use)) - 1);
 }
 
-bool ork_health_is_due(const struct ork_device *odev)
+bool ork_health_is_due(const struct ork_dev *odev)
 {
 	return READ_ONCE(odev->suspect) || READ_ONCE(odev->cores.doubted);
 }
 
 /* Learns from a client's job. */
-void ork_health_note(struct ork_device *odev, const struct ork_run *run, bool failed)
+void ork_health_note(struct ork_dev *odev, const struct ork_krun *run, bool failed)
 {
 	struct ork_cores *cores = &odev->cores;
 	u32 core;
@@ -107,7 +107,7 @@ void ork_health_note(struct ork_device *odev, const struct ork_run *run, bool fa
 		WRITE_ONCE(odev->suspect, true);
 }
 
-static void ork_health_leave_out(struct ork_device *odev, u32 core)
+static void ork_health_leave_out(struct ork_dev *odev, u32 core)
 {
 	struct ork_cores *cores = &odev->cores;
 
@@ -117,14 +117,14 @@ static void ork_health_leave_out(struct ork_device *odev, u32 core)
 	dev_warn(odev->drm.dev, "core %u keeps missing; using the cores below it for now\n", core);
 }
 
-static bool ork_health_core_is_bad(struct ork_device *odev, u32 core)
+static bool ork_health_core_is_bad(struct ork_dev *odev, u32 core)
 {
 	return odev->cores.strikes[core] >= ORK_OUT_STRIKES ||
 	       ork_health_probe(odev, core + 1, ORK_MORE_CORES_TRIES) == -EIO;
 }
 
 /* Runs the probe jobs that are due. Short of memory it skips them until the next failure. */
-void ork_health_review(struct ork_device *odev)
+void ork_health_review(struct ork_dev *odev)
 {
 	u32 core;
 
@@ -139,7 +139,7 @@ void ork_health_review(struct ork_device *odev)
 }
 
 /* Tries the cores that are left out, if it is time. One that passes is out again if it misses. */
-void ork_health_readmit(struct ork_device *odev)
+void ork_health_readmit(struct ork_dev *odev)
 {
 	struct ork_cores *cores = &odev->cores;
 
@@ -157,7 +157,7 @@ void ork_health_readmit(struct ork_device *odev)
 }
 
 /* Checks core 0, and counts the cores. rknpu only runs cores 0 to n, so a bad one ends them. */
-int ork_health_survey(struct ork_device *odev)
+int ork_health_survey(struct ork_dev *odev)
 {
 	u32 cores = 1;
 	int ret;
@@ -193,7 +193,7 @@ int ork_health_survey(struct ork_device *odev)
 }
 
 /* ork_health_error() for a client's call, which first probes a dead NPU if that is due. */
-int ork_health_revive(struct ork_device *odev)
+int ork_health_revive(struct ork_dev *odev)
 {
 	int ret = ork_health_error(odev);
 

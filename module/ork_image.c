@@ -19,12 +19,12 @@
 /* No interrupt status looks like this. */
 #define ORK_INT_MARK		0x4f520000
 
-static u32 ork_image_stride(const struct ork_chain *chain)
+static u32 ork_image_stride(const struct ork_kchain *chain)
 {
 	return ork_form_stride(ork_chain_form(chain)) * sizeof(u64);
 }
 
-static size_t ork_image_lay_out(struct ork_image *image, const struct ork_chain *chain)
+static size_t ork_image_lay_out(struct ork_image *image, const struct ork_kchain *chain)
 {
 	size_t size = chain->task_count * sizeof(struct rknpu_task);
 	u32 core;
@@ -38,10 +38,10 @@ static size_t ork_image_lay_out(struct ork_image *image, const struct ork_chain 
 	return size;
 }
 
-static void ork_image_write_list(struct ork_image *image, const struct ork_chain *chain, u32 core)
+static void ork_image_write_list(struct ork_image *image, const struct ork_kchain *chain, u32 core)
 {
 	struct rknpu_task *descriptor = image->mem.cpu;
-	const struct ork_task *task = &chain->tasks[chain->first[core]];
+	const struct ork_ktask *task = &chain->tasks[chain->first[core]];
 	u32 form = ork_chain_form(chain), stride = ork_image_stride(chain);
 	u32 offset = image->list[core];
 	u32 i;
@@ -78,7 +78,7 @@ static void ork_image_destroy(struct ork_image *image)
 	kvfree(image);
 }
 
-void ork_image_destroy_all(struct ork_chain *chain)
+void ork_image_destroy_all(struct ork_kchain *chain)
 {
 	u32 space;
 
@@ -88,14 +88,14 @@ void ork_image_destroy_all(struct ork_chain *chain)
 	}
 }
 
-static void ork_image_evict(struct ork_device *odev, u32 space)
+static void ork_image_evict(struct ork_dev *odev, u32 space)
 {
 	ork_image_destroy(list_first_entry(&odev->images[space], struct ork_image, node));
 	odev->stats.evictions++;
 }
 
 /* ork_mem_init(), at the cost of as many images as stand in its way, of whichever client. */
-int ork_image_evict_for(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t size,
+int ork_image_evict_for(struct ork_dev *odev, struct ork_mem *mem, u32 space, size_t size,
 			enum ork_mem_use use)
 {
 	struct ork_space *room = &odev->spaces[space];
@@ -116,9 +116,9 @@ int ork_image_evict_for(struct ork_device *odev, struct ork_mem *mem, u32 space,
 }
 
 /* Makes the chain's image for @space, unless it has one. */
-int ork_image_prepare(struct ork_chain *chain, u32 space, bool for_probe)
+int ork_image_prepare(struct ork_kchain *chain, u32 space, bool for_probe)
 {
-	struct ork_device *odev = chain->odev;
+	struct ork_dev *odev = chain->odev;
 	struct ork_image *image = chain->images[space];
 	size_t size;
 	u32 core;
@@ -185,7 +185,7 @@ static u32 ork_binding_address(const struct ork_binding *binding)
 	return binding->mem ? binding->mem->object->iova + binding->offset : 0;
 }
 
-static void ork_image_bind_task(struct ork_image *image, const struct ork_task *task, u32 offset,
+static void ork_image_bind_task(struct ork_image *image, const struct ork_ktask *task, u32 offset,
 				const struct ork_binding *bindings)
 {
 	u64 *words = image->mem.cpu + offset;
@@ -206,7 +206,7 @@ static void ork_image_bind_task(struct ork_image *image, const struct ork_task *
 /* Rewrites the addresses that differ from the last job's. The NPU must be idle. */
 void ork_image_bind(struct ork_image *image, const struct ork_binding *bindings)
 {
-	const struct ork_chain *chain = image->chain;
+	const struct ork_kchain *chain = image->chain;
 	u32 stride = ork_image_stride(chain);
 	u32 core, i;
 

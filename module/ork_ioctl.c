@@ -35,7 +35,7 @@ static int ork_refused(struct ork_client *client, const struct drm_ork_refusal *
 
 static int ork_query_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
-	struct ork_device *odev = to_ork_device(drm);
+	struct ork_dev *odev = to_ork_dev(drm);
 	enum drm_ork_core_limit core_limit = READ_ONCE(odev->core_limit);
 	struct drm_ork_query2 *args = data;
 	u32 space;
@@ -70,15 +70,15 @@ static int ork_buffer_create_ioctl(struct drm_device *drm, void *data, struct dr
 {
 	struct drm_ork_buffer_create *args = data;
 
-	if (!args->size || args->space >= ork_space_count(to_ork_device(drm)) ||
+	if (!args->size || args->space >= ork_space_count(to_ork_dev(drm)) ||
 	    args->flags & ~DRM_ORK_BUFFER_OUTPUT || args->pad)
 		return -EINVAL;
 	if (args->size > ORK_MAX_BUFFER_SIZE)
 		return -E2BIG;
-	return ork_buffer_alloc(to_ork_device(drm), file, args);
+	return ork_buffer_alloc(to_ork_dev(drm), file, args);
 }
 
-static int ork_buffer_sync(struct ork_client *client, struct ork_buffer *buffer,
+static int ork_buffer_sync(struct ork_client *client, struct ork_bo *buffer,
 			   const struct drm_ork_buffer_sync *args)
 {
 	struct ork_span span = { args->offset, args->offset + args->size };
@@ -104,7 +104,7 @@ static int ork_buffer_sync(struct ork_client *client, struct ork_buffer *buffer,
 static int ork_buffer_sync_ioctl(struct drm_device *drm, void *data, struct drm_file *file)
 {
 	struct drm_ork_buffer_sync *args = data;
-	struct ork_buffer *buffer = ork_buffer_lookup(file, args->handle);
+	struct ork_bo *buffer = ork_buffer_lookup(file, args->handle);
 	int ret;
 
 	if (!buffer)
@@ -118,7 +118,7 @@ static int ork_chain_create_ioctl(struct drm_device *drm, void *data, struct drm
 {
 	struct ork_client *client = file->driver_priv;
 	struct drm_ork_chain_create *args = data;
-	struct ork_chain *chain;
+	struct ork_kchain *chain;
 	int ret;
 
 	ork_refusal_init(&args->refusal);
@@ -145,7 +145,7 @@ static int ork_chain_destroy_ioctl(struct drm_device *drm, void *data, struct dr
 {
 	struct ork_client *client = file->driver_priv;
 	struct drm_ork_chain_destroy *args = data;
-	struct ork_chain *chain;
+	struct ork_kchain *chain;
 
 	if (args->pad)
 		return -EINVAL;
@@ -163,7 +163,7 @@ static bool ork_drain_args_valid(const struct drm_ork_chain_drain *args)
 
 static int ork_chain_submit(struct ork_client *client, struct drm_ork_chain_submit *args)
 {
-	struct ork_job *job;
+	struct ork_kjob *job;
 	int ret;
 
 	ret = ork_health_revive(client->odev);

@@ -15,7 +15,7 @@
 
 static void ork_job_release(struct kref *ref)
 {
-	struct ork_job *job = container_of(ref, struct ork_job, ref);
+	struct ork_kjob *job = container_of(ref, struct ork_kjob, ref);
 	u32 i;
 
 	for (i = 0; i < job->run.chain->slot_count; i++) {
@@ -27,25 +27,25 @@ static void ork_job_release(struct kref *ref)
 	kvfree(job);
 }
 
-void ork_job_put(struct ork_job *job)
+void ork_job_put(struct ork_kjob *job)
 {
 	kref_put(&job->ref, ork_job_release);
 }
 
-static void ork_job_blame(const struct ork_job *job, u32 index, struct drm_ork_refusal *why)
+static void ork_job_blame(const struct ork_kjob *job, u32 index, struct drm_ork_refusal *why)
 {
 	const struct ork_slot *slot = &job->run.chain->slots[index];
 
 	ork_chain_blame_operand(job->run.chain, slot->task, slot->operand, why);
 }
 
-static int ork_job_bind_slot(struct ork_job *job, u32 index, struct drm_ork_chain_submit *args)
+static int ork_job_bind_slot(struct ork_kjob *job, u32 index, struct drm_ork_chain_submit *args)
 {
 	const struct ork_slot *slot = &job->run.chain->slots[index];
 	u32 align = ork_operand_align(slot->operand);
 	struct drm_ork_refusal *why = &args->refusal;
 	struct drm_ork_binding from;
-	struct ork_buffer *buffer;
+	struct ork_bo *buffer;
 	u64 present;
 	int ret;
 
@@ -82,9 +82,9 @@ static int ork_job_bind_slot(struct ork_job *job, u32 index, struct drm_ork_chai
 	return 0;
 }
 
-static int ork_job_bind(struct ork_job *job, struct drm_ork_chain_submit *args)
+static int ork_job_bind(struct ork_kjob *job, struct drm_ork_chain_submit *args)
 {
-	const struct ork_chain *chain = job->run.chain;
+	const struct ork_kchain *chain = job->run.chain;
 	int ret;
 	u32 i;
 
@@ -106,10 +106,10 @@ static int ork_job_bind(struct ork_job *job, struct drm_ork_chain_submit *args)
 }
 
 /* fp16 on several cores at once has hung boards when its weights lay in several buffers. */
-static bool ork_job_needs_one_core(const struct ork_job *job)
+static bool ork_job_needs_one_core(const struct ork_kjob *job)
 {
-	const struct ork_chain *chain = job->run.chain;
-	const struct ork_buffer *first = job->holds[chain->tasks[0].slot[DRM_ORK_WEIGHT]].buffer;
+	const struct ork_kchain *chain = job->run.chain;
+	const struct ork_bo *first = job->holds[chain->tasks[0].slot[DRM_ORK_WEIGHT]].buffer;
 	u32 i;
 
 	if (ork_form_get(ork_chain_form(chain))->base != ORK_FORM_F16)
@@ -122,9 +122,9 @@ static bool ork_job_needs_one_core(const struct ork_job *job)
 }
 
 /* Here first, so that the client pays for the memory and hears at once if there is no room. */
-static int ork_job_prepare_image(struct ork_job *job)
+static int ork_job_prepare_image(struct ork_kjob *job)
 {
-	struct ork_device *odev = job->client->odev;
+	struct ork_dev *odev = job->client->odev;
 	int ret;
 
 	if (READ_ONCE(job->run.chain->images[job->run.space]))
@@ -139,12 +139,12 @@ static int ork_job_prepare_image(struct ork_job *job)
 	return ret;
 }
 
-static int ork_job_claim_slot(struct ork_job *job, u32 index, struct drm_ork_refusal *why)
+static int ork_job_claim_slot(struct ork_kjob *job, u32 index, struct drm_ork_refusal *why)
 {
 	struct ork_span span = job->run.chain->slots[index].touched;
 	struct ork_binding *binding = &job->bindings[index];
 	struct ork_hold *hold = &job->holds[index];
-	struct ork_buffer *buffer = hold->buffer;
+	struct ork_bo *buffer = hold->buffer;
 	const struct ork_claim *other;
 
 	span.start += binding->offset;
@@ -163,7 +163,7 @@ static int ork_job_claim_slot(struct ork_job *job, u32 index, struct drm_ork_ref
 	return 0;
 }
 
-static void ork_job_drop_claims(struct ork_job *job)
+static void ork_job_drop_claims(struct ork_kjob *job)
 {
 	u32 i;
 
@@ -173,9 +173,9 @@ static void ork_job_drop_claims(struct ork_job *job)
 	}
 }
 
-static int ork_job_claim(struct ork_job *job, struct drm_ork_refusal *why)
+static int ork_job_claim(struct ork_kjob *job, struct drm_ork_refusal *why)
 {
-	const struct ork_chain *chain = job->run.chain;
+	const struct ork_kchain *chain = job->run.chain;
 	struct ork_client *client = job->client;
 	int ret = 0;
 	u32 i;
@@ -202,7 +202,7 @@ static int ork_job_claim(struct ork_job *job, struct drm_ork_refusal *why)
 }
 
 /* Frees the outputs for other jobs. Called once, when the job is collected. */
-void ork_job_unclaim(struct ork_job *job)
+void ork_job_unclaim(struct ork_kjob *job)
 {
 	down_write(&job->client->lock);
 	ork_job_drop_claims(job);
@@ -210,9 +210,9 @@ void ork_job_unclaim(struct ork_job *job)
 	up_write(&job->client->lock);
 }
 
-static void ork_job_clean_activations(const struct ork_job *job)
+static void ork_job_clean_activations(const struct ork_kjob *job)
 {
-	const struct ork_chain *chain = job->run.chain;
+	const struct ork_kchain *chain = job->run.chain;
 	u32 i;
 
 	for (i = 0; i < chain->slot_count; i++) {
@@ -225,10 +225,10 @@ static void ork_job_clean_activations(const struct ork_job *job)
 }
 
 /* A job that is ready to kick. Its caches and seeds are seen to while others run. */
-struct ork_job *ork_job_create(struct ork_client *client, struct drm_ork_chain_submit *args)
+struct ork_kjob *ork_job_create(struct ork_client *client, struct drm_ork_chain_submit *args)
 {
-	struct ork_chain *chain = ork_client_get_chain(client, args->chain);
-	struct ork_job *job;
+	struct ork_kchain *chain = ork_client_get_chain(client, args->chain);
+	struct ork_kjob *job;
 	int ret;
 
 	if (!chain)

@@ -10,15 +10,15 @@
 
 /* A job's reference on the buffer in one slot. */
 struct ork_hold {
-	struct ork_buffer *buffer;
+	struct ork_bo *buffer;
 	struct ork_claim claim;		/* for an output */
 };
 
 /* A chain with buffers bound to it. */
-struct ork_job {
+struct ork_kjob {
 	struct kref ref;
 	struct ork_client *client;
-	struct ork_run run;
+	struct ork_krun run;
 	struct ork_binding *bindings;
 
 	/* Under the device's queue_lock. */
@@ -30,8 +30,8 @@ struct ork_job {
 	struct ork_hold holds[];
 };
 
-struct ork_job *ork_job_create(struct ork_client *client, struct drm_ork_chain_submit *args);
-void ork_job_unclaim(struct ork_job *job);
-void ork_job_put(struct ork_job *job);
+struct ork_kjob *ork_job_create(struct ork_client *client, struct drm_ork_chain_submit *args);
+void ork_job_unclaim(struct ork_kjob *job);
+void ork_job_put(struct ork_kjob *job);
 
 #endif /* ORK_JOB_H */

@@ -76,7 +76,7 @@ static int ork_mem_map_pages(struct ork_mem *mem)
 	return 0;
 }
 
-int ork_mem_init(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t size,
+int ork_mem_init(struct ork_dev *odev, struct ork_mem *mem, u32 space, size_t size,
 		 enum ork_mem_use use)
 {
 	size_t count = size >> PAGE_SHIFT;

@@ -27,7 +27,7 @@ struct ork_mem {
 };
 
 /* Both need hw_lock. @size is whole pages. */
-int ork_mem_init(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t size,
+int ork_mem_init(struct ork_dev *odev, struct ork_mem *mem, u32 space, size_t size,
 		 enum ork_mem_use use);
 void ork_mem_fini(struct ork_mem *mem);
 

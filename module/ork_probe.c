@@ -25,10 +25,10 @@ struct ork_probe_data {
 /* Its programs take another page. */
 static_assert(ORK_PROBE_SIZE + PAGE_SIZE <= ORK_PROBE_BYTES);
 
-static struct ork_chain *ork_probe_chain(struct ork_device *odev, u32 cores)
+static struct ork_kchain *ork_probe_chain(struct ork_dev *odev, u32 cores)
 {
 	const u32 count[DRM_ORK_MAX_CORES] = { 1, cores > 1, cores > 2 };
-	struct ork_chain *chain = ork_chain_alloc(odev, count);
+	struct ork_kchain *chain = ork_chain_alloc(odev, count);
 	u32 core;
 
 	for (core = 0; chain && core < cores; core++) {
@@ -44,7 +44,7 @@ static struct ork_chain *ork_probe_chain(struct ork_device *odev, u32 cores)
 	return chain;
 }
 
-int ork_probe_init(struct ork_probe *probe, struct ork_device *odev, u32 space, u32 cores)
+int ork_probe_init(struct ork_probe *probe, struct ork_dev *odev, u32 space, u32 cores)
 {
 	struct drm_ork_refusal why;
 	int ret;

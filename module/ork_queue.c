@@ -26,9 +26,9 @@
 #define ORK_MIN_POLL_NS		(15 * NSEC_PER_USEC)
 #define ORK_MAX_POLL_NS		(2 * NSEC_PER_MSEC)
 
-static struct ork_job *ork_queue_first_waiting(struct ork_client *client)
+static struct ork_kjob *ork_queue_first_waiting(struct ork_client *client)
 {
-	struct ork_job *job;
+	struct ork_kjob *job;
 
 	list_for_each_entry(job, &client->jobs, node) {
 		if (!job->started)
@@ -38,10 +38,10 @@ static struct ork_job *ork_queue_first_waiting(struct ork_client *client)
 }
 
 /* The next job, for the caller to run; or NULL if there is none, or one is running. */
-static struct ork_job *ork_queue_take(struct ork_device *odev)
+static struct ork_kjob *ork_queue_take(struct ork_dev *odev)
 {
 	struct ork_client *client;
-	struct ork_job *job = NULL;
+	struct ork_kjob *job = NULL;
 
 	spin_lock(&odev->queue_lock);
 	if (!odev->busy && !list_empty(&odev->turns)) {
@@ -57,10 +57,10 @@ static struct ork_job *ork_queue_take(struct ork_device *odev)
 }
 
 /* The job and its client may be freed as soon as this unlocks. */
-static void ork_queue_publish(struct ork_job *job, int verdict)
+static void ork_queue_publish(struct ork_kjob *job, int verdict)
 {
 	struct ork_client *client = job->client;
-	struct ork_device *odev = client->odev;
+	struct ork_dev *odev = client->odev;
 
 	trace_ork_verdict(client->id, job->id, verdict, job->run.drain.attempt);
 	odev->stats.jobs++;
@@ -79,10 +79,10 @@ static void ork_queue_publish(struct ork_job *job, int verdict)
 	spin_unlock(&odev->queue_lock);
 }
 
-static void ork_queue_note_verdict(struct ork_job *job, int verdict)
+static void ork_queue_note_verdict(struct ork_kjob *job, int verdict)
 {
-	struct ork_device *odev = job->client->odev;
-	struct ork_run *run = &job->run;
+	struct ork_dev *odev = job->client->odev;
+	struct ork_krun *run = &job->run;
 	/* Nobody wants to know why a tentative or abandoned job failed. */
 	bool failed = verdict == -EIO && !(run->flags & DRM_ORK_SUBMIT_TENTATIVE) &&
 		      !READ_ONCE(run->abandoned);
@@ -102,9 +102,9 @@ static void ork_queue_note_verdict(struct ork_job *job, int verdict)
 		ork_health_review(odev);
 }
 
-static void ork_queue_run(struct ork_job *job)
+static void ork_queue_run(struct ork_kjob *job)
 {
-	struct ork_device *odev = job->client->odev;
+	struct ork_dev *odev = job->client->odev;
 	int verdict;
 
 	mutex_lock(&odev->hw_lock);
@@ -119,15 +119,15 @@ static void ork_queue_run(struct ork_job *job)
 	mutex_unlock(&odev->hw_lock);
 }
 
-bool ork_queue_has_work(struct ork_device *odev)
+bool ork_queue_has_work(struct ork_dev *odev)
 {
 	return ork_health_is_due(odev) || (!READ_ONCE(odev->busy) && !list_empty(&odev->turns));
 }
 
 /* Runs the next job, or else the probe jobs that are due. */
-void ork_queue_work(struct ork_device *odev)
+void ork_queue_work(struct ork_dev *odev)
 {
-	struct ork_job *job = ork_queue_take(odev);
+	struct ork_kjob *job = ork_queue_take(odev);
 
 	if (job) {
 		ork_queue_run(job);
@@ -143,10 +143,10 @@ void ork_queue_work(struct ork_device *odev)
  * would only wait, a small job on an idle device runs here and now. Not in
  * a niced caller, though: every client would wait for it to get a CPU.
  */
-u64 ork_queue_add(struct ork_job *job, bool will_wait)
+u64 ork_queue_add(struct ork_kjob *job, bool will_wait)
 {
 	struct ork_client *client = job->client;
-	struct ork_device *odev = client->odev;
+	struct ork_dev *odev = client->odev;
 	bool run_here;
 	u64 id;
 
@@ -172,9 +172,9 @@ u64 ork_queue_add(struct ork_job *job, bool will_wait)
 	return id;
 }
 
-static struct ork_job *ork_queue_get(struct ork_client *client, u64 id)
+static struct ork_kjob *ork_queue_get(struct ork_client *client, u64 id)
 {
-	struct ork_job *job, *found = NULL;
+	struct ork_kjob *job, *found = NULL;
 
 	spin_lock(&client->odev->queue_lock);
 	list_for_each_entry(job, &client->jobs, node) {
@@ -189,9 +189,9 @@ static struct ork_job *ork_queue_get(struct ork_client *client, u64 id)
 }
 
 /* Returns false if another thread got there first. */
-static bool ork_queue_collect(struct ork_job *job)
+static bool ork_queue_collect(struct ork_kjob *job)
 {
-	struct ork_device *odev = job->client->odev;
+	struct ork_dev *odev = job->client->odev;
 	bool first;
 
 	spin_lock(&odev->queue_lock);
@@ -206,7 +206,7 @@ static bool ork_queue_collect(struct ork_job *job)
 	return first;
 }
 
-static int ork_queue_verdict(struct ork_job *job)
+static int ork_queue_verdict(struct ork_kjob *job)
 {
 	int verdict;
 
@@ -217,7 +217,7 @@ static int ork_queue_verdict(struct ork_job *job)
 }
 
 /* Returns 0 once there is a verdict. */
-static int ork_queue_wait(struct ork_job *job, struct drm_ork_chain_drain *args)
+static int ork_queue_wait(struct ork_kjob *job, struct drm_ork_chain_drain *args)
 {
 	struct ork_drain *drain = &job->run.drain;
 	s64 start = ktime_get_ns();
@@ -244,10 +244,10 @@ static int ork_queue_wait(struct ork_job *job, struct drm_ork_chain_drain *args)
 	}
 }
 
-static int ork_queue_copy_counts(struct ork_job *job, const struct drm_ork_chain_drain *args)
+static int ork_queue_copy_counts(struct ork_kjob *job, const struct drm_ork_chain_drain *args)
 {
 	struct drm_ork_count __user *to = u64_to_user_ptr(args->counts);
-	const struct ork_chain *chain = job->run.chain;
+	const struct ork_kchain *chain = job->run.chain;
 	u32 i;
 
 	for (i = 0; to && i < min(chain->task_count, args->count_capacity); i++) {
@@ -261,7 +261,7 @@ static int ork_queue_copy_counts(struct ork_job *job, const struct drm_ork_chain
 
 int ork_queue_drain(struct ork_client *client, struct drm_ork_chain_drain *args)
 {
-	struct ork_job *job = ork_queue_get(client, args->job);
+	struct ork_kjob *job = ork_queue_get(client, args->job);
 	int ret;
 
 	if (!job)
@@ -282,11 +282,11 @@ int ork_queue_drain(struct ork_client *client, struct drm_ork_chain_drain *args)
 
 bool ork_queue_has_verdict(struct ork_client *client)
 {
-	struct ork_job *oldest;
+	struct ork_kjob *oldest;
 	bool ready;
 
 	spin_lock(&client->odev->queue_lock);
-	oldest = list_first_entry_or_null(&client->jobs, struct ork_job, node);
+	oldest = list_first_entry_or_null(&client->jobs, struct ork_kjob, node);
 	ready = oldest && oldest->verdict != ORK_RUNNING;
 	spin_unlock(&client->odev->queue_lock);
 	return ready;
@@ -295,8 +295,8 @@ bool ork_queue_has_verdict(struct ork_client *client)
 /* Drops a closing client's jobs. A running one cannot be stopped, and keeps its buffers. */
 void ork_queue_abandon(struct ork_client *client)
 {
-	struct ork_device *odev = client->odev;
-	struct ork_job *job, *next;
+	struct ork_dev *odev = client->odev;
+	struct ork_kjob *job, *next;
 
 	spin_lock(&odev->queue_lock);
 	list_del_init(&client->turn);

@@ -44,14 +44,14 @@ static const size_t ork_rknpu_sizes[] = {
 };
 
 /* Not drm_ioctl_kernel(): from Linux 6.12 that waits for RCU whenever the process changes. */
-int ork_rknpu_call(struct ork_device *odev, enum rknpu_ioctl nr, void *args)
+int ork_rknpu_call(struct ork_dev *odev, enum rknpu_ioctl nr, void *args)
 {
 	lockdep_assert_held(&odev->hw_lock);
 	return ork_gate_call(odev->rknpu->file->private_data, nr, args);
 }
 
 /* rknpu's pages are movable until it pins them, and would otherwise eat into the CMA pool. */
-int ork_rknpu_create(struct ork_device *odev, struct rknpu_mem_create *args)
+int ork_rknpu_create(struct ork_dev *odev, struct rknpu_mem_create *args)
 {
 	unsigned int flags = memalloc_pin_save();
 	int ret = ork_rknpu_call(odev, RKNPU_MEM_CREATE, args);
@@ -70,19 +70,19 @@ bool ork_rknpu_reclaim(void)
 	return page;
 }
 
-int ork_rknpu_close_gate(struct ork_device *odev, u32 space, u32 timeout_ms)
+int ork_rknpu_close_gate(struct ork_dev *odev, u32 space, u32 timeout_ms)
 {
 	lockdep_assert_held(&odev->hw_lock);
 	return ork_gate_close(odev->rknpu->file->private_data, space, timeout_ms);
 }
 
-void ork_rknpu_open_gate(struct ork_device *odev, u32 state)
+void ork_rknpu_open_gate(struct ork_dev *odev, u32 state)
 {
 	ork_gate_open(odev->rknpu->file->private_data, state);
 }
 
 /* Whether anyone else has one of rknpu's nodes open. Our own files came through no node. */
-bool ork_rknpu_shared(struct ork_device *odev)
+bool ork_rknpu_shared(struct ork_dev *odev)
 {
 	struct drm_file *file;
 	bool shared = false;
@@ -129,7 +129,7 @@ static int ork_rknpu_open_file(struct ork_rknpu *rknpu)
 	return 0;
 }
 
-int ork_rknpu_open(struct ork_device *odev)
+int ork_rknpu_open(struct ork_dev *odev)
 {
 	int ret = odev->rknpu->opens ? 0 : ork_rknpu_open_file(odev->rknpu);
 
@@ -138,14 +138,14 @@ int ork_rknpu_open(struct ork_device *odev)
 }
 
 /* The file holds no handles, so its deferred release never enters rknpu. */
-void ork_rknpu_close(struct ork_device *odev)
+void ork_rknpu_close(struct ork_dev *odev)
 {
 	if (odev->rknpu && !--odev->rknpu->opens)
 		fput(odev->rknpu->file);
 }
 
 /* Trades a new object's handle for a reference. The last put does all that MEM_DESTROY does. */
-struct drm_gem_object *ork_rknpu_take(struct ork_device *odev, u32 handle)
+struct drm_gem_object *ork_rknpu_take(struct ork_dev *odev, u32 handle)
 {
 	struct drm_file *file = odev->rknpu->file->private_data;
 	struct drm_gem_object *gem = drm_gem_object_lookup(file, handle);
@@ -163,12 +163,12 @@ void ork_rknpu_put(struct drm_gem_object *gem)
  * rknpu may cut power as soon as a call returns, while writes still trail. It
  * first waits for its device to suspend, and tries again later if it does not.
  */
-void ork_rknpu_hold_power(struct ork_device *odev)
+void ork_rknpu_hold_power(struct ork_dev *odev)
 {
 	pm_runtime_get_noresume(odev->rknpu->npu);
 }
 
-void ork_rknpu_release_power(struct ork_device *odev)
+void ork_rknpu_release_power(struct ork_dev *odev)
 {
 	pm_runtime_put(odev->rknpu->npu);
 }
@@ -208,7 +208,7 @@ static int ork_rknpu_is_render_node(struct device *child, void *unused)
 	return str_has_prefix(dev_name(child), "renderD") > 0;
 }
 
-static int ork_rknpu_check_driver(struct ork_device *odev, const struct drm_driver *driver)
+static int ork_rknpu_check_driver(struct ork_dev *odev, const struct drm_driver *driver)
 {
 	bool known = !strcmp(driver->name, "rknpu") && driver->num_ioctls >= RKNPU_IOCTL_COUNT;
 	unsigned int nr;
@@ -228,7 +228,7 @@ static int ork_rknpu_check_driver(struct ork_device *odev, const struct drm_driv
 }
 
 /* Before there is a gate, so that a host that is refused is left as it was. */
-static int ork_rknpu_check_iommu(struct ork_device *odev)
+static int ork_rknpu_check_iommu(struct ork_dev *odev)
 {
 	struct drm_device *drm = odev->rknpu->minor->dev;
 	struct rknpu_action args = { RKNPU_ACTION_IOMMU_ENABLED };
@@ -247,7 +247,7 @@ static int ork_rknpu_check_iommu(struct ork_device *odev)
 }
 
 /* The caller keeps @npu bound until ork_rknpu_detach(). */
-int ork_rknpu_attach(struct ork_device *odev, struct device *npu)
+int ork_rknpu_attach(struct ork_dev *odev, struct device *npu)
 {
 	struct device *node = device_find_child(npu, NULL, ork_rknpu_is_render_node);
 	struct drm_minor *minor;
@@ -275,7 +275,7 @@ int ork_rknpu_attach(struct ork_device *odev, struct device *npu)
 	return ret;
 }
 
-void ork_rknpu_detach(struct ork_device *odev)
+void ork_rknpu_detach(struct ork_dev *odev)
 {
 	if (odev->rknpu->opens)
 		fput(odev->rknpu->file);

@@ -32,7 +32,7 @@
 /* Programs that search for their device open every node for a moment. */
 #define ORK_PASSER_BY_MS	20
 
-static int ork_reset(struct ork_device *odev)
+static int ork_reset(struct ork_dev *odev)
 {
 	unsigned int i;
 
@@ -53,7 +53,7 @@ static int ork_reset(struct ork_device *odev)
 	return -ENOTRECOVERABLE;
 }
 
-static int ork_run_reset(struct ork_run *run)
+static int ork_run_reset(struct ork_krun *run)
 {
 	int ret = ork_reset(run->chain->odev);
 
@@ -61,9 +61,9 @@ static int ork_run_reset(struct ork_run *run)
 	return ret;
 }
 
-static bool ork_run_needs_reset(const struct ork_run *run)
+static bool ork_run_needs_reset(const struct ork_krun *run)
 {
-	struct ork_device *odev = run->chain->odev;
+	struct ork_dev *odev = run->chain->odev;
 	u32 last = odev->last_form, form = ork_chain_form(run->chain);
 
 	if (odev->needs_reset || (run->flags & DRM_ORK_SUBMIT_RESET && !run->resets))
@@ -76,7 +76,7 @@ static bool ork_run_needs_reset(const struct ork_run *run)
 }
 
 /* Taking turns with such a chain would cost a neighbour two resets each time. */
-bool ork_run_is_barred(const struct ork_chain *chain)
+bool ork_run_is_barred(const struct ork_kchain *chain)
 {
 	if (!ork_form_stands_apart(ork_chain_form(chain)) || !ork_rknpu_shared(chain->odev))
 		return false;
@@ -85,7 +85,7 @@ bool ork_run_is_barred(const struct ork_chain *chain)
 }
 
 /* Spares the NPU's next user the wait for a reset. */
-void ork_run_leave_npu(struct ork_device *odev)
+void ork_run_leave_npu(struct ork_dev *odev)
 {
 	if (!odev->rknpu || !ork_form_stands_apart(odev->last_form) || ork_turn_begin(odev, 0, 0))
 		return;
@@ -95,18 +95,18 @@ void ork_run_leave_npu(struct ork_device *odev)
 }
 
 /* The marks are rknpu's word for it. The output covers a start that raced with its giving up. */
-static bool ork_run_never_started(struct ork_run *run, const struct ork_image *image)
+static bool ork_run_never_started(struct ork_krun *run, const struct ork_image *image)
 {
 	return ork_image_is_marked(image, run->lists) &&
 	       !ork_drain_count(&run->drain, run->chain->first[run->list]).landed;
 }
 
 /* Blocks in rknpu for the next lists. Returns -EBUSY if it gave them back unstarted. */
-static int ork_run_submit(struct ork_run *run)
+static int ork_run_submit(struct ork_krun *run)
 {
-	const struct ork_chain *chain = run->chain;
+	const struct ork_kchain *chain = run->chain;
 	struct ork_image *image = chain->images[run->space];
-	struct ork_device *odev = chain->odev;
+	struct ork_dev *odev = chain->odev;
 	struct ork_vendor_job job = {
 		.descriptors = image->mem.object,
 		.timeout_ms = chain->timeout_ms,
@@ -138,7 +138,7 @@ static int ork_run_submit(struct ork_run *run)
 	return -EBUSY;
 }
 
-static bool ork_run_await_output(struct ork_run *run)
+static bool ork_run_await_output(struct ork_krun *run)
 {
 	u64 moved_at = 0, last = U64_MAX;
 
@@ -166,7 +166,7 @@ static bool ork_run_await_output(struct ork_run *run)
 	}
 }
 
-static void ork_run_note_miss(struct ork_run *run, enum drm_ork_miss miss)
+static void ork_run_note_miss(struct ork_krun *run, enum drm_ork_miss miss)
 {
 	WRITE_ONCE(run->miss, miss);
 	run->timeouts += miss == DRM_ORK_MISS_TIMEOUT;
@@ -175,7 +175,7 @@ static void ork_run_note_miss(struct ork_run *run, enum drm_ork_miss miss)
 }
 
 /* Returns 0 if the vendor call's lists have landed, or else -EIO after a reset. */
-static int ork_run_judge(struct ork_run *run)
+static int ork_run_judge(struct ork_krun *run)
 {
 	if (run->vendor_error == -ETIMEDOUT)
 		ork_run_note_miss(run, DRM_ORK_MISS_TIMEOUT);
@@ -190,9 +190,9 @@ static int ork_run_judge(struct ork_run *run)
 }
 
 /* Makes one vendor call in a turn, and leaves none of its writes on their way. */
-static int ork_run_kick(struct ork_run *run)
+static int ork_run_kick(struct ork_krun *run)
 {
-	struct ork_device *odev = run->chain->odev;
+	struct ork_dev *odev = run->chain->odev;
 	int ret;
 
 	/* No longer than writes may trail: rknpu takes it badly if it cannot cut the power. */
@@ -202,9 +202,9 @@ static int ork_run_kick(struct ork_run *run)
 	return ret;
 }
 
-static int ork_run_prepare(struct ork_run *run)
+static int ork_run_prepare(struct ork_krun *run)
 {
-	struct ork_chain *chain = run->chain;
+	struct ork_kchain *chain = run->chain;
 	int ret = ork_image_prepare(chain, run->space, run->probe);
 
 	if (ret)
@@ -216,10 +216,10 @@ static int ork_run_prepare(struct ork_run *run)
 	return 0;
 }
 
-static int ork_run_fence_on(const struct ork_run *run, u32 cores)
+static int ork_run_fence_on(const struct ork_krun *run, u32 cores)
 {
-	struct ork_run fence = { .space = run->space, .probe = true };
-	struct ork_device *odev = run->chain->odev;
+	struct ork_krun fence = { .space = run->space, .probe = true };
+	struct ork_dev *odev = run->chain->odev;
 	u64 start = ktime_get_ns();
 	struct ork_probe probe;
 	int ret;
@@ -251,9 +251,9 @@ static int ork_run_fence_on(const struct ork_run *run, u32 cores)
  * gate, and a reset would leave it in its core for good. A probe job queues
  * behind it, and cannot hang before it has ended.
  */
-static int ork_run_fence(const struct ork_run *run)
+static int ork_run_fence(const struct ork_krun *run)
 {
-	struct ork_device *odev = run->chain->odev;
+	struct ork_dev *odev = run->chain->odev;
 	u32 cores = fls(odev->strays);
 	int ret;
 
@@ -268,9 +268,9 @@ static int ork_run_fence(const struct ork_run *run)
 }
 
 /* Returns as ork_run_kick(), or -ETIMEDOUT if a neighbour is in the way. */
-static int ork_run_take_turn(struct ork_run *run)
+static int ork_run_take_turn(struct ork_krun *run)
 {
-	struct ork_device *odev = run->chain->odev;
+	struct ork_dev *odev = run->chain->odev;
 	int ret = ork_vendor_enter(odev, run->space, ORK_PATIENCE_MS);
 
 	if (ret)
@@ -285,7 +285,7 @@ static int ork_run_take_turn(struct ork_run *run)
 }
 
 /* A miss that core 0 shares may be the program's. One that left no trace may be any core's. */
-static void ork_run_blame(struct ork_run *run, bool started)
+static void ork_run_blame(struct ork_krun *run, bool started)
 {
 	u32 core, cores = run->lists >> run->list, missing = 0;
 
@@ -302,7 +302,7 @@ static void ork_run_blame(struct ork_run *run, bool started)
 }
 
 /* Not @started, the job stood behind one that no reset removes. */
-static int ork_run_recover(struct ork_run *run, bool started)
+static int ork_run_recover(struct ork_krun *run, bool started)
 {
 	if (!started)
 		ork_run_note_miss(run, DRM_ORK_MISS_TIMEOUT);
@@ -323,9 +323,9 @@ static int ork_run_recover(struct ork_run *run, bool started)
 }
 
 /* Gets one vendor call started, and judges it. Until it starts nothing has changed. */
-static int ork_run_step(struct ork_run *run)
+static int ork_run_step(struct ork_krun *run)
 {
-	struct ork_device *odev = run->chain->odev;
+	struct ork_dev *odev = run->chain->odev;
 	u64 start = ktime_get_ns();
 	int ret;
 
@@ -344,7 +344,7 @@ static int ork_run_step(struct ork_run *run)
 }
 
 /* Returns the verdict. The drain must have its seeds. */
-int ork_run(struct ork_run *run)
+int ork_run(struct ork_krun *run)
 {
 	int ret = ork_run_prepare(run) ?: ORK_RUNNING;
 

@@ -12,8 +12,8 @@
 #define ORK_RUNNING	1
 
 /* A chain on its way to a verdict. */
-struct ork_run {
-	struct ork_chain *chain;
+struct ork_krun {
+	struct ork_kchain *chain;
 	struct ork_drain drain;
 	u32 space;
 	u32 flags;		/* DRM_ORK_SUBMIT_* */
@@ -37,10 +37,10 @@ struct ork_run {
 	u32 blamed_cores;
 };
 
-bool ork_run_is_barred(const struct ork_chain *chain);
+bool ork_run_is_barred(const struct ork_kchain *chain);
 
 /* Both need hw_lock. */
-int ork_run(struct ork_run *run);
-void ork_run_leave_npu(struct ork_device *odev);
+int ork_run(struct ork_krun *run);
+void ork_run_leave_npu(struct ork_dev *odev);
 
 #endif /* ORK_RUN_H */

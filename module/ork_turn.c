@@ -19,7 +19,7 @@
  * Fails if a stray job keeps a different space busy for 6 s. That is harmless
  * here, whereas inside a submit it corrupts rknpu's use count.
  */
-static int ork_turn_select(struct ork_device *odev, u32 space, bool may_wait)
+static int ork_turn_select(struct ork_dev *odev, u32 space, bool may_wait)
 {
 	struct rknpu_action live = { RKNPU_ACTION_GET_DOMAIN };
 	struct rknpu_action select = { RKNPU_ACTION_SET_DOMAIN, space };
@@ -35,7 +35,7 @@ static int ork_turn_select(struct ork_device *odev, u32 space, bool may_wait)
 }
 
 /* Waits up to @timeout_ms for the calls that are inside. Returns 0 or -ETIMEDOUT. */
-int ork_turn_begin(struct ork_device *odev, u32 space, u32 timeout_ms)
+int ork_turn_begin(struct ork_dev *odev, u32 space, u32 timeout_ms)
 {
 	int state, ret;
 
@@ -60,7 +60,7 @@ int ork_turn_begin(struct ork_device *odev, u32 space, u32 timeout_ms)
 	return ret;
 }
 
-void ork_turn_end(struct ork_device *odev)
+void ork_turn_end(struct ork_dev *odev)
 {
 	bool unfit = odev->needs_reset || ork_form_stands_apart(odev->last_form);
 
@@ -70,7 +70,7 @@ void ork_turn_end(struct ork_device *odev)
 }
 
 /* Pauses before another try. False if it is time to give up. */
-bool ork_turn_retry(struct ork_device *odev, u64 since_ns, u32 patience_ms)
+bool ork_turn_retry(struct ork_dev *odev, u64 since_ns, u32 patience_ms)
 {
 	if (ork_ms_since(since_ns) >= patience_ms || fatal_signal_pending(current))
 		return false;

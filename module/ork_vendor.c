@@ -14,7 +14,7 @@
 #define ORK_TIDY_DELAY_MS	1000
 #define ORK_TIDY_DOUBLINGS	8
 
-static void ork_vendor_put(struct ork_device *odev, struct ork_vendor_object *object)
+static void ork_vendor_put(struct ork_dev *odev, struct ork_vendor_object *object)
 {
 	struct rknpu_action wake = { RKNPU_ACTION_GET_DOMAIN };
 	/* rknpu before 0.9.8 frees with whatever power it finds. Any ioctl turns that on. */
@@ -32,7 +32,7 @@ static void ork_vendor_put(struct ork_device *odev, struct ork_vendor_object *ob
 }
 
 /* ork_turn_begin(), which also frees the orphans in @space. */
-int ork_vendor_enter(struct ork_device *odev, u32 space, u32 timeout_ms)
+int ork_vendor_enter(struct ork_dev *odev, u32 space, u32 timeout_ms)
 {
 	struct ork_vendor_object *object, *next;
 	int ret = ork_turn_begin(odev, space, timeout_ms);
@@ -48,7 +48,7 @@ int ork_vendor_enter(struct ork_device *odev, u32 space, u32 timeout_ms)
 	return 0;
 }
 
-static int ork_vendor_create(struct ork_device *odev, struct ork_vendor_object *object, size_t size,
+static int ork_vendor_create(struct ork_dev *odev, struct ork_vendor_object *object, size_t size,
 			     bool descriptors)
 {
 	struct rknpu_mem_create args = {
@@ -71,7 +71,7 @@ static int ork_vendor_create(struct ork_device *odev, struct ork_vendor_object *
 	return 0;
 }
 
-struct ork_vendor_object *ork_vendor_alloc(struct ork_device *odev, u32 space, size_t size,
+struct ork_vendor_object *ork_vendor_alloc(struct ork_dev *odev, u32 space, size_t size,
 					   bool descriptors)
 {
 	struct ork_vendor_object *object = kzalloc(sizeof(*object), GFP_KERNEL_ACCOUNT);
@@ -96,12 +96,12 @@ struct ork_vendor_object *ork_vendor_alloc(struct ork_device *odev, u32 space, s
 	return object;
 }
 
-static u32 ork_vendor_tidy_delay_ms(const struct ork_device *odev)
+static u32 ork_vendor_tidy_delay_ms(const struct ork_dev *odev)
 {
 	return ORK_TIDY_DELAY_MS << min_t(u32, odev->failed_tidies, ORK_TIDY_DOUBLINGS);
 }
 
-static void ork_vendor_tidy_later(struct ork_device *odev)
+static void ork_vendor_tidy_later(struct ork_dev *odev)
 {
 	queue_delayed_work(system_freezable_wq, &odev->tidy_work,
 			   msecs_to_jiffies(ork_vendor_tidy_delay_ms(odev)));
@@ -110,7 +110,7 @@ static void ork_vendor_tidy_later(struct ork_device *odev)
 /* Never waits for another user of rknpu: the object becomes an orphan instead. */
 void ork_vendor_free(struct ork_vendor_object *object)
 {
-	struct ork_device *odev = object->odev;
+	struct ork_dev *odev = object->odev;
 
 	if (!object->gem) {
 		kfree(object);
@@ -124,7 +124,7 @@ void ork_vendor_free(struct ork_vendor_object *object)
 }
 
 /* Returns whether no orphan is left. */
-static bool ork_vendor_free_orphans(struct ork_device *odev, u32 timeout_ms)
+static bool ork_vendor_free_orphans(struct ork_dev *odev, u32 timeout_ms)
 {
 	struct ork_vendor_object *orphan;
 
@@ -137,7 +137,7 @@ static bool ork_vendor_free_orphans(struct ork_device *odev, u32 timeout_ms)
 	return !orphan;
 }
 
-void ork_vendor_tidy(struct ork_device *odev)
+void ork_vendor_tidy(struct ork_dev *odev)
 {
 	/* Patience grows with the delay, so that even neighbours with long jobs give way. */
 	u32 timeout_ms = min_t(u32, ork_vendor_tidy_delay_ms(odev) / 4, ORK_PATIENCE_MS);
@@ -152,7 +152,7 @@ void ork_vendor_tidy(struct ork_device *odev)
 }
 
 /* rknpu frees its state under open files when it unbinds, so let go of everything now. */
-void ork_vendor_release_all(struct ork_device *odev)
+void ork_vendor_release_all(struct ork_dev *odev)
 {
 	struct ork_vendor_object *object, *next;
 	bool patient = true;
@@ -172,7 +172,7 @@ void ork_vendor_release_all(struct ork_device *odev)
 	}
 }
 
-int ork_vendor_submit(struct ork_device *odev, const struct ork_vendor_job *job)
+int ork_vendor_submit(struct ork_dev *odev, const struct ork_vendor_job *job)
 {
 	/* A three-core job takes its ranges from the last three entries. */
 	u32 core, entry = job->cores == 3 ? 2 : 0;
@@ -200,7 +200,7 @@ int ork_vendor_submit(struct ork_device *odev, const struct ork_vendor_job *job)
 }
 
 /* False if rknpu returned without one, as it does with success while another is under way. */
-bool ork_vendor_reset(struct ork_device *odev)
+bool ork_vendor_reset(struct ork_dev *odev)
 {
 	struct rknpu_action args = { RKNPU_ACTION_RESET };
 	u64 start = ktime_get_ns();

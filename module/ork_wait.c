@@ -8,13 +8,13 @@
 #include "ork_job.h"
 #include "ork_wait.h"
 
-void ork_worker_wake(struct ork_device *odev)
+void ork_worker_wake(struct ork_dev *odev)
 {
 	wake_up(&odev->worker_wait);
 }
 
 /* Not wait_event_hrtimeout(): it adds the task's timer slack, which outlasts a short poll. */
-int ork_worker_wait(struct ork_job *job, u64 ns)
+int ork_worker_wait(struct ork_kjob *job, u64 ns)
 {
 	ktime_t timeout = ns_to_ktime(ns);
 	DEFINE_WAIT(wait);
@@ -26,7 +26,7 @@ int ork_worker_wait(struct ork_job *job, u64 ns)
 	return READ_ONCE(job->verdict) == ORK_RUNNING && signal_pending(current) ? -ERESTARTSYS : 0;
 }
 
-void ork_worker_await(struct ork_job *job)
+void ork_worker_await(struct ork_kjob *job)
 {
 	wait_event(job->client->verdicts, READ_ONCE(job->verdict) != ORK_RUNNING);
 }

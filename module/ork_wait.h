@@ -4,14 +4,14 @@
 
 #include <linux/types.h>
 
-struct ork_device;
-struct ork_job;
+struct ork_dev;
+struct ork_kjob;
 
 /* Tells the worker that the queue has work. */
-void ork_worker_wake(struct ork_device *odev);
+void ork_worker_wake(struct ork_dev *odev);
 /* Sleeps until the job's verdict, for @ns at most. Fails only for a signal. */
-int ork_worker_wait(struct ork_job *job, u64 ns);
+int ork_worker_wait(struct ork_kjob *job, u64 ns);
 /* Sleeps until the job's verdict, whatever happens. */
-void ork_worker_await(struct ork_job *job);
+void ork_worker_await(struct ork_kjob *job);
 
 #endif /* ORK_WAIT_H */

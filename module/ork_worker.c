@@ -15,7 +15,7 @@
 /* rknpu's suspend does not wait for jobs, but the freezer waits for this thread's. */
 static int ork_worker_main(void *data)
 {
-	struct ork_device *odev = data;
+	struct ork_dev *odev = data;
 
 	set_freezable();
 	while (!kthread_freezable_should_stop(NULL)) {
@@ -52,7 +52,7 @@ static void ork_worker_stop(struct drm_device *drm, void *worker)
 }
 
 /* It lasts until the last file closes, to fail the jobs that an unbind left queued. */
-int ork_worker_init(struct ork_device *odev)
+int ork_worker_init(struct ork_dev *odev)
 {
 	struct task_struct *worker = kthread_run(ork_worker_main, odev, DRM_ORK_NAME);
 	int ret;

@@ -2,8 +2,8 @@
 #ifndef ORK_WORKER_H
 #define ORK_WORKER_H
 
-struct ork_device;
+struct ork_dev;
 
-int ork_worker_init(struct ork_device *odev);
+int ork_worker_init(struct ork_dev *odev);
 
 #endif /* ORK_WORKER_H */

@@ -86,13 +86,13 @@ WRAP(void, ork_mem_invalidate, (const struct ork_mem *mem, size_t offset, size_t
 
 static u64 turn_began, longest_turn;
 
-WRAP(int, ork_rknpu_close_gate, (struct ork_device * odev, u32 space, u32 timeout_ms))
+WRAP(int, ork_rknpu_close_gate, (struct ork_dev * odev, u32 space, u32 timeout_ms))
 {
 	turn_began = clock_now();
 	return __real_ork_rknpu_close_gate(odev, space, timeout_ms);
 }
 
-WRAP(void, ork_rknpu_open_gate, (struct ork_device * odev, u32 state))
+WRAP(void, ork_rknpu_open_gate, (struct ork_dev * odev, u32 state))
 {
 	if (cost_timed)
 		longest_turn = max(longest_turn, clock_now() - turn_began);
@@ -104,7 +104,7 @@ uint64_t machine_take_longest_turn(void)
 	return xchg(&longest_turn, 0);
 }
 
-WRAP(int, ork_worker_wait, (struct ork_job * job, u64 ns))
+WRAP(int, ork_worker_wait, (struct ork_kjob * job, u64 ns))
 {
 	bool sleeps = job->verdict == ORK_RUNNING;
 	int ret = __real_ork_worker_wait(job, ns);
@@ -114,12 +114,12 @@ WRAP(int, ork_worker_wait, (struct ork_job * job, u64 ns))
 	return ret;
 }
 
-WRAP(bool, ork_queue_has_work, (struct ork_device * odev))
+WRAP(bool, ork_queue_has_work, (struct ork_dev * odev))
 {
 	return errand.busy || __real_ork_queue_has_work(odev);
 }
 
-WRAP(void, ork_queue_work, (struct ork_device * odev))
+WRAP(void, ork_queue_work, (struct ork_dev * odev))
 {
 	static u64 last_ended;
 

@@ -17,7 +17,7 @@
 const struct drm_gem_object_funcs ork_gem_funcs = { .free = ork_buffer_free };
 
 static struct sim *sim;
-static struct ork_device device;
+static struct ork_dev device;
 static struct launch_report *report;
 static char *faults;
 static enum {
@@ -76,7 +76,7 @@ struct sim *board_sim(void)
 	return sim;
 }
 
-struct ork_device *board_device(void)
+struct ork_dev *board_device(void)
 {
 	board_sim();
 	return &device;
@@ -132,7 +132,7 @@ void board_forget(void)
 	/* Freeing it would write to the parent's buffers. Kept, it is no leak to a sanitizer. */
 	static struct former {
 		struct former *earlier;
-		struct ork_device device;
+		struct ork_dev device;
 		struct sim *sim;
 		char *faults;
 	} *volatile formers;

@@ -4,12 +4,12 @@
 
 /* The process's simulated board, with the module loaded on it. */
 
-struct ork_device;
+struct ork_dev;
 struct sim;
 
 /* Both switch it on at first use. */
 struct sim *board_sim(void);
-struct ork_device *board_device(void);
+struct ork_dev *board_device(void);
 
 /* Arms the command line's faults, once. */
 void board_arm_faults(void);

@@ -32,7 +32,7 @@ struct node {
 struct mapping {
 	struct list_head link;
 	struct node *node;
-	struct ork_buffer *buffer;
+	struct ork_bo *buffer;
 	const char *address;
 	size_t size;
 };
@@ -224,7 +224,7 @@ int node_ioctl(struct node *node, unsigned int request, void *user_args)
 	return ret;
 }
 
-static struct ork_buffer *find_buffer(struct node *node, u64 offset)
+static struct ork_bo *find_buffer(struct node *node, u64 offset)
 {
 	struct drm_gem_object *gem;
 	u32 handle;
@@ -232,7 +232,7 @@ static struct ork_buffer *find_buffer(struct node *node, u64 offset)
 	xa_for_each(&node->file.objects, handle, gem)
 	{
 		if (gem->vma_node == offset)
-			return to_ork_buffer(gem);
+			return to_ork_bo(gem);
 	}
 	return NULL;
 }
@@ -240,7 +240,7 @@ static struct ork_buffer *find_buffer(struct node *node, u64 offset)
 int node_mmap(struct node *node, size_t size, int protection, int flags, off_t offset,
 	      void **address)
 {
-	struct ork_buffer *buffer = find_buffer(node, offset);
+	struct ork_bo *buffer = find_buffer(node, offset);
 	struct mapping *mapping;
 
 	if (node->inherited)

@@ -26,7 +26,7 @@ static struct buffer *to_buffer(struct drm_gem_object *gem)
 	return container_of(gem, struct buffer, base);
 }
 
-int ork_rknpu_create(struct ork_device *odev, struct rknpu_mem_create *request)
+int ork_rknpu_create(struct ork_dev *odev, struct rknpu_mem_create *request)
 {
 	struct sim_mem_create *args = (struct sim_mem_create *)request;
 	struct buffer *buffer = calloc(1, sizeof(*buffer));
@@ -54,7 +54,7 @@ bool ork_rknpu_reclaim(void)
 	return !sim_lacks_tables(board_sim());
 }
 
-int ork_rknpu_call(struct ork_device *odev, enum rknpu_ioctl nr, void *args)
+int ork_rknpu_call(struct ork_dev *odev, enum rknpu_ioctl nr, void *args)
 {
 	if (!odev->turn_depth)
 		sim_violation(board_sim(), "the module calls the vendor driver outside a turn");
@@ -62,16 +62,16 @@ int ork_rknpu_call(struct ork_device *odev, enum rknpu_ioctl nr, void *args)
 }
 
 /* No other program calls here. A "hold" stands for a non-blocking job that has passed the gate. */
-int ork_rknpu_close_gate(struct ork_device *odev, u32 space, u32 timeout_ms)
+int ork_rknpu_close_gate(struct ork_dev *odev, u32 space, u32 timeout_ms)
 {
 	return sim_take_holds(board_sim()) ? ORK_GATE_USED | 1 : (int)odev->strays;
 }
 
-void ork_rknpu_open_gate(struct ork_device *odev, u32 state)
+void ork_rknpu_open_gate(struct ork_dev *odev, u32 state)
 {
 }
 
-struct drm_gem_object *ork_rknpu_take(struct ork_device *odev, u32 handle)
+struct drm_gem_object *ork_rknpu_take(struct ork_dev *odev, u32 handle)
 {
 	return &newest->base;
 }
@@ -85,26 +85,26 @@ void ork_rknpu_put(struct drm_gem_object *gem)
 	free(buffer);
 }
 
-bool ork_rknpu_shared(struct ork_device *odev)
+bool ork_rknpu_shared(struct ork_dev *odev)
 {
 	return sim_users(board_sim());
 }
 
-int ork_rknpu_open(struct ork_device *odev)
+int ork_rknpu_open(struct ork_dev *odev)
 {
 	return 0;
 }
 
-void ork_rknpu_close(struct ork_device *odev)
+void ork_rknpu_close(struct ork_dev *odev)
 {
 }
 
-void ork_rknpu_hold_power(struct ork_device *odev)
+void ork_rknpu_hold_power(struct ork_dev *odev)
 {
 	sim_power_hold(board_sim(), 1);
 }
 
-void ork_rknpu_release_power(struct ork_device *odev)
+void ork_rknpu_release_power(struct ork_dev *odev)
 {
 	sim_power_hold(board_sim(), -1);
 }
@@ -114,7 +114,7 @@ static struct sim_object *object_of(const struct ork_mem *mem)
 	return to_buffer(mem->object->gem)->object;
 }
 
-int ork_mem_init(struct ork_device *odev, struct ork_mem *mem, u32 space, size_t size,
+int ork_mem_init(struct ork_dev *odev, struct ork_mem *mem, u32 space, size_t size,
 		 enum ork_mem_use use)
 {
 	*mem = (struct ork_mem){ .size = size, .space = space };

@@ -7,7 +7,7 @@
 #include "ork_wait.h"
 #include "ork_worker.h"
 
-static struct ork_device *device;
+static struct ork_dev *device;
 
 static void worker_main(void)
 {
@@ -21,26 +21,26 @@ static void worker_main(void)
 	}
 }
 
-int ork_worker_init(struct ork_device *odev)
+int ork_worker_init(struct ork_dev *odev)
 {
 	device = odev;
 	clock_spawn(worker_main);
 	return 0;
 }
 
-void ork_worker_wake(struct ork_device *odev)
+void ork_worker_wake(struct ork_dev *odev)
 {
 	clock_wake();
 }
 
-int ork_worker_wait(struct ork_job *job, u64 ns)
+int ork_worker_wait(struct ork_kjob *job, u64 ns)
 {
 	if (job->verdict == ORK_RUNNING)
 		clock_sleep_until(clock_now() + ns, &job->verdict);
 	return 0;
 }
 
-void ork_worker_await(struct ork_job *job)
+void ork_worker_await(struct ork_kjob *job)
 {
 	while (job->verdict == ORK_RUNNING)
 		ork_worker_wait(job, NSEC_PER_MSEC);
