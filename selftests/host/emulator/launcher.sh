@@ -32,4 +32,6 @@ check "--stats outlasts SIGTERM" gives 143 '^ork-emulate: kicks [1-9]' -- \
 check "no counters unless asked" gives 0 '!ork-emulate:' -- ork-emulate examples/matmul
 check "a child may not use its parent's descriptor" gives 125 "VIOLATION.*parent's descriptor" -- \
 	ork-emulate "$ORK_BUILD/selftests/misbehave" fork
+check "what the child of a vfork() closes stays open for its parent" \
+	ork-emulate "$ORK_BUILD/selftests/misbehave" vfork
 finish

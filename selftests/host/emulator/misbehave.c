@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Usage: misbehave fork|race. Does what a run under the emulator has to notice. */
+/* Usage: misbehave fork|race|vfork. Does what the emulator has to notice, or in the last, allow. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -34,12 +34,24 @@ static void race(void)
 	MUST(!pthread_join(thread, NULL));
 }
 
+/* As Python's subprocess does. */
+static void close_in_vfork(void)
+{
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	if (!vfork())
+		_exit(close(fd));
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	npu_query(fd);
+}
+
 int main(int argc, char **argv)
 {
 	fd = npu_open();
 	MUST(fd >= 0 && argc == 2);
 	if (strcmp(argv[1], "race") == 0)
 		race();
+	else if (strcmp(argv[1], "vfork") == 0)
+		close_in_vfork();
 	else if (fork())
 		wait(NULL);
 	else

@@ -41,6 +41,8 @@ static pthread_rwlock_t calls = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_N
 /* Set while this thread is in the emulator, whose own calls go straight on. */
 static __thread __attribute__((tls_model("initial-exec"))) bool inside;
 static _Atomic bool in_use;
+/* Not the child of a vfork(), which has our memory, but descriptors of its own. */
+static pid_t owner;
 /* The descriptors that write to CONTROL_PATH. */
 static _Atomic bool is_control[FD_SETSIZE];
 /* The threads that are blocked in poll() or its like. */
@@ -94,6 +96,7 @@ static void after_fork_in_child(void)
 	/* Only the parent's thread could unlock it. */
 	calls = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 	pollers = 0;
+	owner = getpid();
 	node_forget();
 	board_forget();
 	clock_forget();
@@ -101,6 +104,7 @@ static void after_fork_in_child(void)
 
 __attribute__((constructor)) static void prepare_for_fork(void)
 {
+	owner = getpid();
 	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 }
 
@@ -196,7 +200,7 @@ ssize_t write(int fd, const void *data, size_t size)
 
 int close(int fd)
 {
-	if (enter()) {
+	if (getpid() == owner && enter()) {
 		struct node *node = node_find(fd);
 
 		if (node)
