@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 
-LIBORK_OBJECTS := $(call objects,$(wildcard libork/src/*/*.c))
+LIBORK_OBJECTS := $(call objects,$(wildcard libork/src/*/*.c libork/threads/*.c))
 # For the project's own programs: link $(LIBORK) $(LIBORK_LIBS).
 LIBORK := $(O)/libork.a
 LIBORK_LIBS := $(DRM_LIBS) -lm

@@ -3,9 +3,9 @@
  * The CPU's share of a graph. libork's loops go through the same backend as custom nodes, so there
  * is one pool of threads, of whichever kind the program's ggml was built with.
  */
-#include <sched.h>
 #include <unistd.h>
 
+#include "../threads/cores.h"
 #include "backend.h"
 
 #define MAX_QUEUED 128
@@ -41,35 +41,6 @@ void *cpu_function(const char *name)
 
 #define CALL(result, name, ...) ((result(*)(__VA_ARGS__))checked(cpu_function("ggml_" #name)))
 
-static long capacity_of(int core)
-{
-	char text[64];
-	FILE *file;
-
-	snprintf(text, sizeof(text), "/sys/devices/system/cpu/cpu%d/cpu_capacity", core);
-	file = fopen(text, "re");
-	if (!file)
-		return 0;
-	if (!fgets(text, sizeof(text), file))
-		*text = '\0';
-	fclose(file);
-	return strtol(text, NULL, 10);
-}
-
-/* Threads meet after every node, so one on a little core would hold up all. */
-static void find_big_cores(cpu_set_t *big)
-{
-	cpu_set_t allowed;
-
-	if (sched_getaffinity(0, sizeof(allowed), &allowed) ||
-	    CPU_COUNT(&allowed) < sysconf(_SC_NPROCESSORS_ONLN))
-		return;
-	/* The fastest has 1024, and an RK3588's two big clusters differ a little. */
-	for (int core = 0; core < CPU_SETSIZE; core++)
-		if (CPU_ISSET(core, &allowed) && capacity_of(core) > 768)
-			CPU_SET(core, big);
-}
-
 static void take_turns(struct ggml_tensor *node, int thread, int threads, void *shared)
 {
 	struct loop *loop = shared;
@@ -88,7 +59,7 @@ struct cpu *cpu_create(void)
 	cpu->loop_node.flags |= FLAG_COMPUTE;
 	ggml.free(context);
 	cpu->queue.known.nodes = cpu->nodes;
-	find_big_cores(&cpu->cores);
+	ork_find_big_cores(&cpu->cores);
 	cpu_set_threads(cpu, DEFAULT_THREADS);
 	return cpu;
 }

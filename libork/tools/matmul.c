@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <ork/linear.h>
+#include <ork/threads.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,6 @@
 #include "npy.h"
 #include "output.h"
 #include "progress.h"
-#include "threads.h"
 
 struct matmul {
 	struct ork_options options;
@@ -79,7 +79,7 @@ static error_t parse(int key, char *arg, struct argp_state *state)
 		job->precision = cli_choice(state, "--precision", arg, precisions);
 		return 0;
 	case KEY_THREADS:
-		job->thread_count = cli_number(state, "--threads", arg, MAX_THREADS);
+		job->thread_count = cli_number(state, "--threads", arg, ORK_MAX_THREADS);
 		return 0;
 	case ARGP_KEY_ARG:
 		if (state->arg_num > 1)
@@ -254,8 +254,8 @@ static int run_as_given(struct matmul *job, struct ork_context *context,
 
 static int multiply(struct matmul *job)
 {
-	const struct ork_threads threads = { threads_for, &job->thread_count };
 	struct ork_context *context;
+	struct ork_threads *threads;
 	struct ork_error err;
 	int ret;
 
@@ -263,7 +263,10 @@ static int multiply(struct matmul *job)
 	if (ork_context_create(&job->options, &context, &err))
 		return cli_fail("%s", err.message);
 	progress("packing %s", job->b_path);
-	ret = (job->linear ? run_linear : run_as_given)(job, context, &threads, &err);
+	ret = ork_threads_create(job->thread_count, &threads, &err);
+	if (!ret)
+		ret = (job->linear ? run_linear : run_as_given)(job, context, threads, &err);
+	ork_threads_destroy(threads);
 	ork_context_destroy(context);
 	if (ret)
 		return cli_fail("%s x %s: %s", job->a_path, job->b_path, err.message);
