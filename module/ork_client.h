@@ -30,6 +30,8 @@ struct ork_client {
 	struct list_head jobs;		/* uncollected, oldest first */
 	u64 last_job_id;
 	u64 device_ns;
+	u64 reruns;
+	u64 resets;
 	wait_queue_head_t verdicts;
 };
 

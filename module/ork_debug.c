@@ -45,7 +45,7 @@ void ork_debugfs_init(struct drm_minor *minor)
 				 minor->debugfs_root, minor);
 }
 
-/* The keys of Documentation/gpu/drm-usage-stats.rst. */
+/* The keys of Documentation/gpu/drm-usage-stats.rst, and two of our own. */
 void ork_show_fdinfo(struct seq_file *m, struct file *filp)
 {
 	struct drm_file *file = filp->private_data;
@@ -63,4 +63,6 @@ void ork_show_fdinfo(struct seq_file *m, struct file *filp)
 	seq_printf(m, "drm-client-id:\t%llu\n", client->id);
 	seq_printf(m, "drm-engine-npu:\t%llu ns\n", READ_ONCE(client->device_ns));
 	seq_printf(m, "drm-memory-system:\t%llu KiB\n", bytes / SZ_1K);
+	seq_printf(m, "ork-reruns:\t%llu\n", READ_ONCE(client->reruns));
+	seq_printf(m, "ork-resets:\t%llu\n", READ_ONCE(client->resets));
 }

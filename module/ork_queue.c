@@ -68,6 +68,8 @@ static void ork_queue_publish(struct ork_kjob *job, int verdict)
 
 	spin_lock(&odev->queue_lock);
 	client->device_ns += job->run.device_ns;
+	client->reruns += job->run.drain.attempt;
+	client->resets += job->run.resets;
 	odev->jobs_pending--;
 	odev->busy = false;
 	if (!list_empty(&client->turn))

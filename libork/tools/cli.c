@@ -92,3 +92,24 @@ static const struct argp_option run_options[] = {
 static const struct argp run_argp = { .options = run_options, .parser = parse_run_option };
 
 const struct argp_child cli_run_options[] = { { .argp = &run_argp }, { 0 } };
+
+static error_t parse_json(int key, char *arg __attribute__((unused)), struct argp_state *state)
+{
+	if (key != LONG_ONLY)
+		return ARGP_ERR_UNKNOWN;
+	*(bool *)state->input = true;
+	return 0;
+}
+
+bool cli_wants_json(int argc, char **argv, const char *doc)
+{
+	static const struct argp_option options[] = {
+		{ "json", LONG_ONLY, NULL, 0, "Print one JSON object", 0 },
+		{ 0 },
+	};
+	const struct argp argp = { .options = options, .parser = parse_json, .doc = doc };
+	bool json = false;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &json);
+	return json;
+}

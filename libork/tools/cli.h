@@ -6,6 +6,7 @@
 #include <argp.h>
 #include <ork/chain.h>
 #include <ork/ork.h>
+#include <stdbool.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define EXIT_USAGE 2
@@ -20,6 +21,10 @@ int matmul_main(int argc, char **argv);
 int plan_main(int argc, char **argv);
 int run_main(int argc, char **argv);
 int sweep_main(int argc, char **argv);
+int top_main(int argc, char **argv);
+
+/* Parses the line of a command whose one option is --json. */
+bool cli_wants_json(int argc, char **argv, const char *doc);
 
 /* --cores, --form and --basic. Their input is a struct ork_options. */
 extern const struct argp_child cli_run_options[];

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* ork info: the device, its limits and the memo. */
+#include <inttypes.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
 #include "cli.h"
+#include "clients.h"
 #include "neighbours.h"
 #include "ork_npu_host.h"
 
@@ -13,6 +15,7 @@ struct info {
 	struct drm_ork_query2 query;
 	struct ork_memo_entry *memo;
 	size_t memo_count;
+	struct clients clients;
 };
 
 static const char *core_limit(const struct drm_ork_query2 *query)
@@ -65,6 +68,15 @@ static void print_text(const struct info *info)
 	printf("\nhealth:   %s\n", query->base.health == DRM_ORK_HEALTHY ? "healthy" : "dead");
 	printf("shared:   %s\n",
 	       query->flags & DRM_ORK_QUERY_SHARED ? neighbours_describe() : "no");
+	if (!info->clients.count)
+		puts("clients:  no other that this user can see");
+	for (size_t i = 0; i < info->clients.count; i++) {
+		const struct client *client = &info->clients.list[i];
+
+		printf("%-10s%s (pid %ld), with %.1f MiB\n",
+		       i ? "" : "clients:", client->process.name, client->process.pid,
+		       MIB(client->kib << 10));
+	}
 	printf("jobs:     %u pending\n", query->base.jobs_pending);
 	printf("limits:   %u tasks a core, %u slots a chain, %u reruns a job\n",
 	       query->base.max_tasks, query->base.max_slots, query->base.max_reruns);
@@ -76,18 +88,6 @@ static void print_text(const struct info *info)
 			printf("          space %u has %.1f MiB in use\n", i,
 			       MIB(query->base.space_used[i]));
 	print_memo(info);
-}
-
-static void print_neighbours_json(void)
-{
-	struct neighbour list[MAX_NEIGHBOURS];
-	size_t count = neighbours_find(list);
-
-	printf("  \"shared_with\": [");
-	for (size_t i = 0; i < count; i++)
-		printf("%s{\"pid\": %ld, \"name\": \"%s\"}", i ? ", " : "", list[i].pid,
-		       list[i].name);
-	printf("],\n");
 }
 
 static void print_json(const struct info *info)
@@ -104,7 +104,15 @@ static void print_json(const struct info *info)
 	printf("  \"healthy\": %s,\n", query->base.health == DRM_ORK_HEALTHY ? "true" : "false");
 	printf("  \"cores_in_use\": %u,\n", cli_cores_in_use(query));
 	printf("  \"shared\": %s,\n", query->flags & DRM_ORK_QUERY_SHARED ? "true" : "false");
-	print_neighbours_json();
+	neighbours_print_json();
+	printf("  \"clients\": [");
+	for (size_t i = 0; i < info->clients.count; i++) {
+		const struct client *client = &info->clients.list[i];
+
+		printf("%s{\"pid\": %ld, \"name\": \"%s\", \"bytes\": %" PRIu64 "}", i ? ", " : "",
+		       client->process.pid, client->process.name, client->kib << 10);
+	}
+	printf("],\n");
 	printf("  \"jobs_pending\": %u,\n", query->base.jobs_pending);
 	printf("  \"limits\": {\"tasks\": %u, \"slots\": %u, \"reruns\": %u, \"chains\": %u, "
 	       "\"jobs\": %u, \"buffer_bytes\": %llu},\n",
@@ -138,36 +146,22 @@ static int show(struct ork_context *context, bool json)
 	if (!info.memo)
 		return cli_fail("out of memory");
 	ork_context_memo(context, info.memo, info.memo_count);
+	info.clients = clients_find();
 	(json ? print_json : print_text)(&info);
+	free(info.clients.list);
 	free(info.memo);
 	return EXIT_SUCCESS;
 }
 
-static error_t parse(int key, char *arg __attribute__((unused)), struct argp_state *state)
-{
-	if (key != LONG_ONLY)
-		return ARGP_ERR_UNKNOWN;
-	*(bool *)state->input = true;
-	return 0;
-}
-
 int info_main(int argc, char **argv)
 {
-	static const struct argp_option options[] = {
-		{ "json", LONG_ONLY, NULL, 0, "Print one JSON object", 0 },
-		{ 0 },
-	};
-	static const struct argp argp = {
-		.options = options,
-		.parser = parse,
-		.doc = "Show the device, its limits, and where libork has fallen back on it.",
-	};
+	const char *doc =
+		"Show the device, its clients and limits, and where libork has fallen back.";
 	struct ork_context *context;
 	struct ork_error err;
-	bool json = false;
+	bool json = cli_wants_json(argc, argv, doc);
 	int status;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &json);
 	if (ork_context_create(NULL, &context, &err))
 		return cli_fail("%s", err.message);
 	status = show(context, json);

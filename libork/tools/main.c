@@ -14,13 +14,14 @@ static const struct command {
 } commands[] = {
 	{ "doctor", doctor_main }, { "dump", dump_main }, { "info", info_main },
 	{ "matmul", matmul_main }, { "plan", plan_main }, { "run", run_main },
-	{ "sweep", sweep_main },
+	{ "sweep", sweep_main },   { "top", top_main },
 };
 
 static const char doc[] = "Verified matrix multiplication on the RK3588 NPU.\v"
 			  "Commands:\n"
 			  "  doctor   Check the installation, then prove the NPU against the CPU\n"
 			  "  info     Show the device, its limits and what libork has learnt\n"
+			  "  top      Show each process's share of the NPU\n"
 			  "  run      Run llama.cpp or whisper.cpp on the NPU\n"
 			  "  matmul   Multiply two .npy files\n"
 			  "  plan     Show the programs that a matmul would run as\n"

@@ -4,10 +4,6 @@
 #include <glob.h>
 #include <ork/chain.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-#include <xf86drm.h>
 
 bool neighbours_present(struct ork_context *context)
 {
@@ -17,70 +13,49 @@ bool neighbours_present(struct ork_context *context)
 	       query.flags & DRM_ORK_QUERY_SHARED;
 }
 
-/* By its name alone, since stat() could hang on a file of some other program's. */
-static bool is_vendor_node(const char *descriptor)
+static void add_if_vendors(void *arg, const struct process *process,
+			   __attribute__((unused)) const char *descriptor, const char *node)
 {
-	char target[64] = "", pattern[128];
-	glob_t found;
+	struct neighbours *found = arg;
+	char pattern[128];
+	glob_t match;
 
-	if (readlink(descriptor, target, sizeof(target) - 1) < 0 ||
-	    strncmp(target, DRM_DIR_NAME "/", strlen(DRM_DIR_NAME "/")) != 0)
-		return false;
-	snprintf(pattern, sizeof(pattern), "/sys/bus/platform/drivers/RKNPU/*/drm/%s",
-		 basename(target));
-	if (glob(pattern, 0, NULL, &found))
-		return false;
-	globfree(&found);
-	return true;
+	snprintf(pattern, sizeof(pattern), "/sys/bus/platform/drivers/RKNPU/*/drm/%s", node);
+	if (found->count == MAX_NEIGHBOURS ||
+	    (found->count && found->list[found->count - 1].pid == process->pid) ||
+	    glob(pattern, 0, NULL, &match))
+		return;
+	globfree(&match);
+	found->list[found->count++] = *process;
 }
 
-static struct neighbour identify(long pid)
+struct neighbours neighbours_find(void)
 {
-	struct neighbour neighbour = { .pid = pid };
-	char path[64];
-	size_t length;
-	FILE *file;
+	struct neighbours found = { 0 };
 
-	snprintf(path, sizeof(path), "/proc/%ld/comm", pid);
-	file = fopen(path, "r");
-	if (!file)
-		return neighbour;
-	length = fread(neighbour.name, 1, sizeof(neighbour.name), file);
-	fclose(file);
-	/* The last byte is a newline. A program chooses the others freely. */
-	neighbour.name[length ? length - 1 : 0] = '\0';
-	for (char *c = neighbour.name; *c; c++)
-		if (*c < ' ' || *c > '~' || *c == '"' || *c == '\\')
-			*c = '?';
-	return neighbour;
+	processes_with_nodes(add_if_vendors, &found);
+	return found;
 }
 
-size_t neighbours_find(struct neighbour list[MAX_NEIGHBOURS])
+void neighbours_print_json(void)
 {
-	glob_t descriptors;
-	size_t count = 0;
+	const struct neighbours found = neighbours_find();
 
-	if (glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &descriptors))
-		return 0;
-	for (size_t i = 0; i < descriptors.gl_pathc && count < MAX_NEIGHBOURS; i++) {
-		long pid = strtol(descriptors.gl_pathv[i] + strlen("/proc/"), NULL, 10);
-
-		if ((!count || list[count - 1].pid != pid) &&
-		    is_vendor_node(descriptors.gl_pathv[i]))
-			list[count++] = identify(pid);
-	}
-	globfree(&descriptors);
-	return count;
+	printf("  \"shared_with\": [");
+	for (size_t i = 0; i < found.count; i++)
+		printf("%s{\"pid\": %ld, \"name\": \"%s\"}", i ? ", " : "", found.list[i].pid,
+		       found.list[i].name);
+	printf("],\n");
 }
 
 const char *neighbours_describe(void)
 {
 	static char text[MAX_NEIGHBOURS * 48];
-	struct neighbour list[MAX_NEIGHBOURS];
-	size_t count = neighbours_find(list), used = 0;
+	const struct neighbours found = neighbours_find();
+	size_t used = 0;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < found.count; i++)
 		used += snprintf(text + used, sizeof(text) - used, "%s%s (pid %ld)", i ? ", " : "",
-				 list[i].name, list[i].pid);
-	return count ? text : "another program (root on the host can see which)";
+				 found.list[i].name, found.list[i].pid);
+	return found.count ? text : "another program (root on the host can see which)";
 }

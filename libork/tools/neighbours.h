@@ -6,17 +6,21 @@
 #include <ork/ork.h>
 #include <stdbool.h>
 
-#define MAX_NEIGHBOURS 8
+#include "processes.h"
 
-struct neighbour {
-	long pid;
-	char name[16]; /* fit for a terminal and for a JSON string */
+#define MAX_NEIGHBOURS 64
+
+struct neighbours {
+	struct process list[MAX_NEIGHBOURS];
+	size_t count;
 };
 
 /* By the module's word, which also covers programs that this user cannot see. */
 bool neighbours_present(struct ork_context *context);
-/* Those that /proc shows to this user. Returns how many it has listed. */
-size_t neighbours_find(struct neighbour list[MAX_NEIGHBOURS]);
+/* Those that /proc shows to this user. */
+struct neighbours neighbours_find(void);
+/* The same as a member of a JSON object, with its comma. */
+void neighbours_print_json(void);
 /* The same as a phrase, which lasts until the next call. */
 const char *neighbours_describe(void);
 

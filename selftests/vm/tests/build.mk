@@ -8,11 +8,12 @@ $(O)/selftests/fuzz-ioctls: $(call objects,selftests/vm/tests/ioctls_fuzz.c) $(T
 	@mkdir -p $(@D)
 	$(LINK) $^ -lm
 
-$(O)/selftests/cgroup_test: $(call objects,selftests/vm/tests/cgroup_test.c) $(TESTLIB) $(LIBORK)
+LIBORK_VM_TESTS := $(O)/selftests/cgroup_test $(O)/selftests/top_test
+$(LIBORK_VM_TESTS): $(O)/selftests/%: $(O)/obj/selftests/vm/tests/%.o $(TESTLIB) $(LIBORK)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBORK_LIBS)
 
-VM_TESTS += $(O)/selftests/cgroup_test
+VM_TESTS += $(LIBORK_VM_TESTS)
 VM_FUZZ_TESTS += $(O)/selftests/fuzz-ioctls
 
 RKNN := $(call objects,selftests/vm/tests/rknn.c)
