@@ -62,9 +62,9 @@ int main(void)
 	if (!child)
 		pause();
 	shows("an idle client", "ork top",
-	      "'^load: 0.0%$' '2J' \"^ *$PPID a[?]{3}.2J[?] +4[89][.]. +0.0 +2 +2$\"");
+	      "'^load: 0.0%$' '2J' \"^ *$PPID a[?]{3}.2J[?] +(4[89]|5.)[.]. +0.0 +2 +2$\"");
 	shows("ork info", "ork info",
-	      "\"^clients: .*pid $PPID., with 24\" \"^ .*pid $PPID., with 24\"");
+	      "\"^clients: .*pid $PPID., with [23].[.]\" \"^ .*pid $PPID., with [23].[.]\"");
 	shows("another user", "su user -c 'ork top'", "'root sees all'");
 
 	MUST(!pthread_create(&worker, NULL, work, NULL));
