@@ -243,7 +243,7 @@ static bool prepare_unpacking(struct ork_run *run, struct ork_run_job *job, stru
 			carried = (size_t)block->rows.count * block->key.rect.columns.count;
 	}
 	if (!ork_scratch_provide(&pipeline->found,
-				 (schedule->found_count + rows) * sizeof(union ork_checksum)) ||
+				 (schedule->found_count + rows) * sizeof(struct ork_checksum)) ||
 	    !ork_scratch_provide(&pipeline->ready, schedule->patch_count * sizeof(*u->ready)) ||
 	    !ork_scratch_provide(&pipeline->carry, carried * sizeof(int64_t)))
 		return false;

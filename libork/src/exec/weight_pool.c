@@ -95,65 +95,56 @@ int ork_pool_check(struct ork_weight_pool *pool, uint64_t bytes, struct ork_erro
 	return more > room ? refuse(bytes, &query, err) : ork_memory_check(more, err);
 }
 
-/* Gives @new a buffer of up to its size, in the first space that has room for @least. */
-static int create_buffer(struct ork_workspaces *workspaces, struct ork_allocation *new,
-			 size_t least, struct ork_error *err)
+/* Gives @new a buffer of @size or more, in the first space that has room. */
+static int grow(struct ork_weight_pool *pool, struct ork_allocation *new, size_t size,
+		struct ork_error *err)
 {
+	struct ork_workspaces *workspaces = pool->workspaces;
+	/* In proportion to what there is, so that buffers are few and little of them lies idle. */
+	size_t held = pool->bytes, ample = MIN(MAX(held / 4, MIN_BUFFER_BYTES), pool->shared_bytes);
 	struct drm_ork_query query;
 	int ret = ork_device_query(workspaces->device, &query, sizeof(query), err);
 
 	if (ret)
 		return ret;
 	for (uint32_t space = 0; space < MIN(query.space_count, DRM_ORK_MAX_SPACES); space++) {
-		if (room_in(workspaces, &query, space) < least)
+		size_t room = room_in(workspaces, &query, space);
+
+		if (room < size)
 			continue;
-		new->size = MAX(MIN(new->size, room_in(workspaces, &query, space)), least);
+		new->size = size > MAX_SMALL_BYTES ? size : MIN(roundup(ample, size), room);
 		ret = ork_memory_check(new->size, err);
 		if (!ret)
 			ret = ork_workspaces_reserve(workspaces, space, err);
 		if (!ret)
 			ret = ork_buffer_create(workspaces->device, new->size, space, 0,
 						&new->buffer, err);
+		pool->bytes += ret ? 0 : new->size;
 		/* Another client may have taken the room since the query. */
 		if (ret != -ENOSPC)
 			return ret;
 	}
-	return refuse(least, &query, err);
-}
-
-static int grow(struct ork_weight_pool *pool, size_t size, struct ork_allocation **allocation,
-		struct ork_error *err)
-{
-	struct ork_allocation *new = calloc(1, sizeof(*new));
-	size_t held = pool->bytes;
-	int ret;
-
-	if (!new)
-		return ork_out_of_memory(err);
-	/* In proportion to what there is, so that buffers are few and little of them lies idle. */
-	if (size <= MAX_SMALL_BYTES)
-		new->size = roundup(MIN(MAX(held / 4, MIN_BUFFER_BYTES), pool->shared_bytes), size);
-	ret = create_buffer(pool->workspaces, new, size, err);
-	if (ret) {
-		free(new);
-		return ret;
-	}
-	pool->bytes += new->size;
-	*allocation = new;
-	return 0;
+	return refuse(size, &query, err);
 }
 
 int ork_pool_take(struct ork_weight_pool *pool, size_t size, struct ork_allocation **allocation,
 		  struct ork_error *err)
 {
-	int ret;
+	struct ork_allocation *found;
+	int ret = 0;
 
 	ork_lock(pool->workspaces->device);
-	*allocation = take_free(pool, size);
+	found = take_free(pool, size);
 	ork_unlock(pool->workspaces->device);
-	ret = *allocation ? 0 : grow(pool, size, allocation, err);
-	if (*allocation && (*allocation)->size > size)
-		ork_pool_give(pool, ork_pool_split(pool, *allocation, size));
+	if (!found) {
+		found = calloc(1, sizeof(*found));
+		ret = found ? grow(pool, found, size, err) : ork_out_of_memory(err);
+	}
+	*allocation = ret ? NULL : found;
+	if (ret)
+		free(found);
+	else if (found->size > size)
+		ork_pool_give(pool, ork_pool_split(pool, found, size));
 	return ret;
 }
 

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "format/checksum.h"
 
-#include <math.h>
-
 /* The most that dot_i8() takes. */
 #define DOT_VALUES (1U << 19)
 
@@ -74,7 +72,7 @@ static bool project_f16(void *checksums, const uint8_t *cells, size_t stride, co
 	return ork_kernels()->largest(pairs, ARRAY_SIZE(sums)) < ORK_NOT_FINITE;
 }
 
-static void expect_integers(union ork_expected *sum, const void *values, const void *checksums,
+static void expect_integers(struct ork_expected *sum, const void *values, const void *checksums,
 			    size_t count)
 {
 	for (size_t k = 0; k < count; k += DOT_VALUES)
@@ -83,40 +81,13 @@ static void expect_integers(union ork_expected *sum, const void *values, const v
 						      MIN(DOT_VALUES, count - k));
 }
 
-static void expect_halves(union ork_expected *sum, const void *values, const void *checksums,
+static void expect_halves(struct ork_expected *sum, const void *values, const void *checksums,
 			  size_t count)
 {
 	ork_kernels()->dot_f16(sum->real, values, checksums, count);
 }
 
-static void add_integers(union ork_checksum *totals, const union ork_checksum *found, size_t rows)
-{
-	for (size_t row = 0; row < rows; row++)
-		totals[row].integer += found[row].integer;
-}
-
-static void add_floats(union ork_checksum *totals, const union ork_checksum *found, size_t rows)
-{
-	for (size_t row = 0; row < rows; row++)
-		totals[row].real += found[row].real;
-}
-
-static bool integers_agree(const union ork_expected *expected, union ork_checksum found)
-{
-	return found.integer == expected->integer;
-}
-
-static bool floats_agree(const union ork_expected *expected, union ork_checksum found)
-{
-	/* An infinity or a NaN in the row of A leaves nothing to compare. */
-	return !isfinite(expected->real[1]) ||
-	       fabs(found.real - expected->real[0]) <= ORK_F16_ERROR * expected->real[1];
-}
-
-const struct ork_checker ork_integer_checker = {
-	true,	      ORK_DIGITS,    integer_factor, project_integers, expect_integers,
-	add_integers, integers_agree
-};
-const struct ork_checker ork_f16_checker = { false,	  2 * sizeof(float), float_factor,
-					     project_f16, expect_halves,     add_floats,
-					     floats_agree };
+const struct ork_checker ork_integer_checker = { ORK_DIGITS, integer_factor, project_integers,
+						 expect_integers };
+const struct ork_checker ork_f16_checker = { 2 * sizeof(float), float_factor, project_f16,
+					     expect_halves };

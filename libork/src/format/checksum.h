@@ -6,6 +6,8 @@
 #ifndef ORK_FORMAT_CHECKSUM_H
 #define ORK_FORMAT_CHECKSUM_H
 
+#include <math.h>
+
 #include "kernels/kernels.h"
 #include "ork_npu_form.h"
 
@@ -19,13 +21,12 @@
 #define ORK_F16_ERROR 0x1p-20
 
 /* What C times the factors should come to, for one row of one block. */
-union ork_expected {
+struct ork_expected {
 	uint64_t integer;
 	double real[2]; /* the sum, and the size that its rounding errors grow with */
 };
 
 struct ork_checker {
-	bool exact; /* or else rounding alone can make a right result disagree */
 	uint32_t bytes; /* of a checksum */
 	/* The bits of an int32_t or a float. */
 	uint32_t (*factor)(uint32_t column, uint64_t seed);
@@ -34,12 +35,17 @@ struct ork_checker {
 	bool (*project)(void *checksums, const uint8_t *cells, size_t stride, const void *factors,
 			size_t count, size_t columns);
 	/* Adds @count values, each times its checksum. */
-	void (*expect)(union ork_expected *sum, const void *values, const void *checksums,
+	void (*expect)(struct ork_expected *sum, const void *values, const void *checksums,
 		       size_t count);
-	void (*add)(union ork_checksum *totals, const union ork_checksum *found, size_t rows);
-	bool (*agrees)(const union ork_expected *expected, union ork_checksum found);
 };
 
 extern const struct ork_checker ork_integer_checker, ork_f16_checker;
+
+/* An infinity or a NaN in the row of A leaves nothing to compare. */
+static inline bool ork_reals_agree(const struct ork_expected *expected, double found)
+{
+	return !isfinite(expected->real[1]) ||
+	       fabs(found - expected->real[0]) <= ORK_F16_ERROR * expected->real[1];
+}
 
 #endif /* ORK_FORMAT_CHECKSUM_H */

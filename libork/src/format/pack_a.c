@@ -30,12 +30,12 @@ static bool store_row(const struct ork_block *block, const uint8_t *values, uint
 	return good;
 }
 
-static union ork_expected expect_row(const struct ork_block *block, const uint8_t *values)
+static struct ork_expected expect_row(const struct ork_block *block, const uint8_t *values)
 {
 	const struct ork_block_key *g = &block->key;
 	const struct ork_b_type *type = ork_layout_type(&g->layout);
 	size_t k = ork_slice_start(&g->layout, g->rect.slices.first);
-	union ork_expected sum = { .real = { 0, 0 } };
+	struct ork_expected sum = { .real = { 0, 0 } };
 
 	type->checker->expect(&sum, values + k * type->value_bytes,
 			      ork_b_checksums(block->gemm->b, g->rect.columns.first, k),
@@ -119,7 +119,7 @@ static int pack_row(struct ork_packed_a *a, const struct ork_block *input, uint3
 		if (block->gemm->b->desc.half_steps)
 			offset_row(a, block, values, i);
 		if (a->expected_count)
-			((union ork_expected *)a->expected.data)[block->first_expected + i] =
+			((struct ork_expected *)a->expected.data)[block->first_expected + i] =
 				expect_row(block, values);
 	}
 	return 0;
@@ -160,7 +160,7 @@ int ork_pack_a(struct ork_packed_a *a, const struct ork_threads *threads, struct
 	p.shares = MIN(MIN(howmany(values, SHARE_VALUES), a->rows), p.shares);
 	if (!ork_scratch_provide(&a->scales, a->rows * sizeof(float)) ||
 	    !ork_scratch_provide(&a->exponents, a->rows * sizeof(int)) ||
-	    !ork_scratch_provide(&a->expected, a->expected_count * sizeof(union ork_expected)) ||
+	    !ork_scratch_provide(&a->expected, a->expected_count * sizeof(struct ork_expected)) ||
 	    !ork_scratch_provide(&a->offsets, place_offsets(a) * sizeof(float)) ||
 	    !ork_scratch_provide(&a->scratch, p.shares * p.scratch_floats * sizeof(float)))
 		return ork_out_of_memory(err);

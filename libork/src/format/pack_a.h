@@ -16,7 +16,7 @@ struct ork_packed_a {
 	uint8_t *data;
 	struct ork_scratch scales; /* a float for each row */
 	struct ork_scratch exponents; /* and an int */
-	struct ork_scratch expected; /* a union ork_expected for each row of each block */
+	struct ork_scratch expected; /* a struct ork_expected for each row of each block */
 	struct ork_scratch offsets; /* floats, for the epilogue */
 	struct ork_scratch scratch;
 };

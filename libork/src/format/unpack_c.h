@@ -18,7 +18,7 @@ struct ork_results {
 	const struct ork_packed_a *a;
 	const struct ork_block *blocks;
 	const uint8_t *sums; /* the workspace that the NPU wrote */
-	union ork_checksum *found;
+	struct ork_checksum *found;
 	int64_t *carry; /* [rows][columns] of a block that carries, kept from the one before it */
 	struct ork_overflow overflow;
 };
@@ -58,7 +58,7 @@ void ork_unpack_c(struct ork_results *out, const struct ork_patch *patch);
  * patches of one block. @totals takes one for each row.
  */
 bool ork_verify(const struct ork_results *out, const struct ork_patch *patches, size_t count,
-		union ork_checksum *totals);
+		struct ork_checksum *totals);
 /* The last word on one sum, where rounding may be why a check failed. @column is in a packed B. */
 bool ork_f16_sum_right(const float *a, const uint8_t *column, size_t count, float found);
 

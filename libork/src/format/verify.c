@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <math.h>
-
 #include "format/unpack_c.h"
 
 /* The NPU sums each 32 products exactly, and rounds to float after each. It keeps subnormals. */
@@ -66,21 +64,26 @@ static bool row_right(const struct ork_results *out, const struct ork_patch *pat
 }
 
 bool ork_verify(const struct ork_results *out, const struct ork_patch *patches, size_t count,
-		union ork_checksum *totals)
+		struct ork_checksum *totals)
 {
 	const struct ork_block *block = &out->blocks[patches->block];
-	const struct ork_checker *checker = ork_layout_type(&block->key.layout)->checker;
-	const union ork_expected *expected = out->a->expected.data;
+	const struct ork_expected *expected = out->a->expected.data;
 
 	memset(totals, 0, block->rows.count * sizeof(*totals));
 	for (const struct ork_patch *patch = patches; patch < patches + count; patch++) {
 		struct ork_range rows = ork_patch_rows(block, patch);
 
-		checker->add(totals + rows.first, out->found + patch->first_found, rows.count);
+		for (uint32_t i = 0; i < rows.count; i++) {
+			totals[rows.first + i].integer +=
+				out->found[patch->first_found + i].integer;
+			totals[rows.first + i].real += out->found[patch->first_found + i].real;
+		}
 	}
-	for (uint32_t row = 0; row < block->rows.count; row++)
-		if (!checker->agrees(&expected[block->first_expected + row], totals[row]) &&
-		    (checker->exact || !row_right(out, patches, count, row)))
+	expected += block->first_expected;
+	for (uint32_t i = 0; i < block->rows.count; i++)
+		if (totals[i].integer != expected[i].integer ||
+		    (!ork_reals_agree(&expected[i], totals[i].real) &&
+		     !row_right(out, patches, count, i)))
 			return false;
 	return true;
 }

@@ -21,7 +21,8 @@
 /* The bits of a float's size, from which on it is an infinity or a NaN. */
 #define ORK_NOT_FINITE 0x7f800000U
 
-union ork_checksum {
+/* A type adds to one of these, and leaves the other at 0. */
+struct ork_checksum {
 	uint64_t integer;
 	double real;
 };
@@ -58,7 +59,7 @@ struct ork_unpack {
 
 	size_t first; /* the rectangle's place in the arrays of columns below, and in C's rows */
 	const void *factors; /* int32_t or float; a float of 0 exempts its column, NULL all */
-	union ork_checksum *found; /* each row's gains its sums times their factors */
+	struct ork_checksum *found; /* each row's gains its sums times their factors */
 	/* w4a8: a sum first gains 8 times its column's value in each of these rows. */
 	const int16_t *column_sums;
 	size_t column_sum_rows;

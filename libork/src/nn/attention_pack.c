@@ -241,7 +241,7 @@ void ork_pack_v(struct ork_step *step, uint32_t head)
 	open_reader(&reader, step, head, true);
 	for (uint32_t key = 0; key < step->heads[head].keys; key++) {
 		uint16_t *row = rows + key % ORK_K_ALIGN * width;
-		union ork_expected sum = { .real = { 0 } };
+		struct ork_expected sum = { .real = { 0 } };
 
 		read_key(&reader, key, (uint8_t *)row, ROW_BYTES);
 		ork_f16_checker.expect(&sum, row, a->value_pairs, width);

@@ -79,11 +79,11 @@ static bool scores_right(const struct patch *p, uint32_t row, float found)
 {
 	const struct ork_step *step = p->step;
 	size_t width = step->attention->plan.width;
-	union ork_expected expected = { .real = { 0 } };
+	struct ork_expected expected = { .real = { 0 } };
 
 	ork_f16_checker.expect(&expected, step->sweep.q_rows + (p->in_sweep + row) * width,
 			       step->k_checksums + 2 * width * p->tile->twin, width);
-	return ork_f16_checker.agrees(&expected, (union ork_checksum){ .real = found }) ||
+	return ork_reals_agree(&expected, found) ||
 	       row_right(p, &step->scoring.programs[p->number], step->sweep.q, step->k,
 			 step->scores, row);
 }

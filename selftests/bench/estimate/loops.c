@@ -200,7 +200,7 @@ WRAP(const struct ork_kernels *, ork_kernels, (void))
 
 WRAP(bool, ork_verify,
      (const struct ork_results *out, const struct ork_patch *patches, size_t count,
-      union ork_checksum *totals))
+      struct ork_checksum *totals))
 {
 	/* The stand-ins' checksums mean nothing. */
 	return cost_timed || __real_ork_verify(out, patches, count, totals);

@@ -34,7 +34,7 @@ __attribute__((noinline)) void probe_mark(void)
 
 static void probe_unpack(enum ork_sums sums, const struct ork_kernels *k)
 {
-	static union ork_checksum found[MANY_ROWS];
+	static struct ork_checksum found[MANY_ROWS];
 	void *rows[MANY_ROWS];
 
 	for (size_t i = 0; i < MANY_ROWS; i++)

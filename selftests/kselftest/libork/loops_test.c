@@ -16,7 +16,7 @@ struct memory {
 	_Alignas(8) int32_t out[WORDS];
 	int32_t in[WORDS];
 	int32_t other[4096];
-	union ork_checksum found[ROWS];
+	struct ork_checksum found[ROWS];
 	uint64_t result;
 	/* Float checksums, which may be added up in another order. */
 	double sums[SUMS];
