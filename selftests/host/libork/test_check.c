@@ -155,21 +155,28 @@ static void no_corruption_passes_in_any_type(void **state)
 		{ "int8, scaled", 0,
 		  TRIAL(ORK_I8, 4, 96, 96, .flags = ORK_OP_SCALED, .group = 32) },
 		{ "fp16", 0, TRIAL(ORK_F16, 4, 1100, 96) },
+		{ "fp16, row-major", ORK_OPTION_BASIC_FORMS, TRIAL(ORK_F16, 4, 1100, 96) },
+		{ "int4, panels", 0, TRIAL(ORK_I4, 136, 96, 64) },
 		{ "int4", 0, TRIAL(ORK_I4, 12, 1100, 192) },
 		{ "int4, batched", ORK_OPTION_BATCH_FORM, TRIAL(ORK_I4, 12, 1100, 192) },
 		{ "w4a8", 0, TRIAL(ORK_I4, 5, 1000, 190, .flags = ORK_OP_W4A8) },
 	};
+	uint32_t forms = 0;
 
 	for (size_t i = 0; i < COUNT(kinds); i++) {
 		struct subject s;
 
+		/* So many faults can teach it to avoid a form. */
+		context->fallbacks.count = 0;
 		configure(.flags = kinds[i].flags);
 		s = trial_subject(&kinds[i].trial);
 		assert_int_equal(trial_wrong(s.trial), 0);
+		forms |= 1U << s.trial->report.form;
 		corrupt(kinds[i].name, &s, 100 * scale);
 		least_unchecked_damage(&s, 10);
 		subject_free(&s);
 	}
+	assert_int_equal(forms, EVERY_FORM);
 }
 
 static void no_corruption_passes_in_any_layer(void **state)

@@ -74,10 +74,12 @@ static void no_pattern_passes_in_any_integer_type(void **state)
 		{ "int8", 0, TRIAL(ORK_I8, 3, 96, 384) },
 		{ "int8, one row", 0, TRIAL(ORK_I8, 1, 64, 1536) },
 		{ "int4", 0, TRIAL(ORK_I4, 3, 512, 192) },
+		{ "int4, panels", 0, TRIAL(ORK_I4, 130, 32, 192) },
 		{ "int4, batched", ORK_OPTION_BATCH_FORM, TRIAL(ORK_I4, 3, 64, 192) },
 		{ "w4a8, scaled", 0,
 		  TRIAL(ORK_I4, 2, 128, 192, .group = 64, .flags = ORK_OP_W4A8 | ORK_OP_SCALED) },
 	};
+	uint32_t forms = 1U << ORK_FORM_F16 | 1U << ORK_FORM_F16_NATIVE;
 
 	for (size_t i = 0; i < COUNT(kinds) * COUNT(patterns); i++) {
 		const char *pattern = patterns[i % COUNT(patterns)];
@@ -86,6 +88,7 @@ static void no_pattern_passes_in_any_integer_type(void **state)
 
 		configure(.flags = flags);
 		p = pair_of(kinds[i / COUNT(patterns)].trial);
+		forms |= 1U << p.t.report.form;
 		/* Some faults change nothing, such as a swap of equal values. */
 		while (caught < 100 * scale && p.runs < 200 * (size_t)scale) {
 			assert_true(survives(&p, pattern));
@@ -101,6 +104,7 @@ static void no_pattern_passes_in_any_integer_type(void **state)
 		assert_true(wrong >= 3);
 		pair_free(&p);
 	}
+	assert_int_equal(forms, EVERY_FORM);
 }
 
 static int by_value(const void *one, const void *other)

@@ -44,6 +44,43 @@ TEST_F(npu, every_type)
 	EXPECT_TRUE(trial_passes(TRIAL(ORK_F16, 176, 1024, 32), self->context));
 }
 
+TEST_F(npu, every_form_that_needs_no_reset)
+{
+	uint32_t forms = 1U << ORK_FORM_I4_BATCH;
+
+	for (uint32_t i = 0; i < 6; i++) {
+		const struct ork_options options = { .flags = i / 3 ? ORK_OPTION_BASIC_FORMS : 0 };
+		struct trial t = TRIAL(i % 3, 136, 96, 192);
+
+		ASSERT_EQ(0, ork_context_configure(self->context, &options, NULL));
+		trial_pack(&t, self->context);
+		EXPECT_EQ(0, trial_run(&t, self->context));
+		EXPECT_EQ(0, trial_wrong(&t));
+		/* A board may have to fall back from one. */
+		forms |= t.report.stepped_down ? ~0U : 1U << t.report.form;
+		trial_free(&t);
+	}
+	EXPECT_EQ(0, ~forms & ((1U << ORK_FORM_COUNT) - 1));
+}
+
+TEST_F(npu, a_runs_own_b)
+{
+	for (uint32_t i = 0; i < 6; i++) {
+		struct trial t = TRIAL(i % 3, 7, 300, 130, .seed = i);
+		struct ork_weight_source source;
+		struct ork_op op;
+
+		/* Each lies where the one before it did, so the NPU must not see that one. */
+		trial_fill(&t);
+		source = trial_source(&t);
+		op = trial_op(&t);
+		op.b = &source;
+		EXPECT_EQ(0, ork_matmul_batch(self->context, &op, 1, NULL, NULL, NULL));
+		EXPECT_EQ(0, trial_wrong(&t));
+		trial_free(&t);
+	}
+}
+
 TEST_F(npu, w4a8_and_scales)
 {
 	EXPECT_TRUE(
