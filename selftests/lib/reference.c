@@ -93,7 +93,12 @@ static void row_f16(const uint16_t *a, const float *restrict b, double *restrict
 size_t ref_wrong_f16(const uint16_t *a, const uint16_t *b, const float *c, size_t m, size_t k,
 		     size_t n)
 {
-	double bound = 2e-7 * (1 + sqrt((double)k / 1024));
+	return ref_beyond_f16(a, b, c, m, k, n, 2e-7 * (1 + sqrt((double)k / 1024)));
+}
+
+size_t ref_beyond_f16(const uint16_t *a, const uint16_t *b, const float *c, size_t m, size_t k,
+		      size_t n, double bound)
+{
 	double *sums = must_alloc(2 * n, sizeof(*sums)), *sizes = sums + n;
 	float *wide = must_alloc(k * n, sizeof(*wide));
 	size_t wrong = 0;

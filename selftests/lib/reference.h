@@ -21,10 +21,13 @@ size_t ref_wrong_int(const int8_t *a, const int8_t *b, const int32_t *c, size_t 
 		     size_t n);
 /*
  * For finite inputs. A cell may be off by 2e-7 * (1 + sqrt(k / 1024)) of the sum of its absolute
- * products, the bound that boards meet.
+ * products, the bound that boards meet on random data.
  */
 size_t ref_wrong_f16(const uint16_t *a, const uint16_t *b, const float *c, size_t m, size_t k,
 		     size_t n);
+/* The same, with another share of those products. */
+size_t ref_beyond_f16(const uint16_t *a, const uint16_t *b, const float *c, size_t m, size_t k,
+		      size_t n, double bound);
 /* The RMS of @c's error against the product in float64, over the RMS of that product. */
 double ref_relative_error(const float *a, const float *b, const float *c, size_t m, size_t k,
 			  size_t n);

@@ -306,7 +306,12 @@ static void clean_fp16_raises_no_alarm(void **state)
 			assert_int_equal(trial_run(&t, context), 0);
 			assert_true(t.report.checks && !t.report.failed_checks && !t.report.reruns);
 		}
-		assert_int_equal(trial_wrong(&t), 0);
+		/* Constant rows round alike each time: for 32 products, then for a slice of 1024.
+		 */
+		assert_int_equal(
+			ref_beyond_f16(t.a, t.b, t.c, t.m, t.k, t.n,
+				       0x1p-24 * (MIN(t.k, 1024) / 32.0 + t.k / 1024.0 + 2)),
+			0);
 		trial_free(&t);
 	}
 	printf("# %u clean fp16 runs\n", runs);
