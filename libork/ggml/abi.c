@@ -80,11 +80,13 @@ bool abi_bind(const void *caller, struct ork_error *err)
 
 	if (ggml.init && ggml.init != dlsym(library, "ggml_init"))
 		return fail(err, "another copy of ggml in this process has it");
-#define X(result, name, ...)                              \
-	if (!(ggml.name = dlsym(library, "ggml_" #name))) \
-		return fail(err,                          \
-			    "the program's ggml lacks ggml_" #name "; it takes 0.9.4 or later");
-	GGML_FUNCTIONS(X)
+#define BIND(name, symbol)                         \
+	if (!(ggml.name = dlsym(library, symbol))) \
+		return fail(err, "the program's ggml lacks " symbol "; it takes 0.9.4 or later");
+#define BIND_GGML(result, name, ...) BIND(name, "ggml_" #name)
+#define BIND_GGUF(result, name, ...) BIND(name, #name)
+	GGML_FUNCTIONS(BIND_GGML)
+	GGUF_FUNCTIONS(BIND_GGUF)
 	/* The flag came with this function, between two of ggml's version numbers. */
 	ggml.marks_work = dlsym(library, "ggml_build_forward_select");
 	ggml.cpu = ggml.backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);

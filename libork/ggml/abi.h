@@ -15,6 +15,7 @@
 #include <ggml-backend-impl.h>
 #include <ggml-cpu.h>
 #include <ggml-impl.h>
+#include <gguf.h>
 #else
 typedef struct ggml_backend *ggml_backend_t;
 typedef struct ggml_backend_buffer *ggml_backend_buffer_t;
@@ -22,6 +23,7 @@ typedef struct ggml_backend_buffer_type *ggml_backend_buffer_type_t;
 typedef struct ggml_backend_device *ggml_backend_dev_t;
 typedef struct ggml_backend_reg *ggml_backend_reg_t;
 struct ggml_context;
+struct gguf_context;
 typedef bool (*ggml_abort_callback)(void *data);
 
 enum ggml_backend_buffer_usage {
@@ -32,7 +34,8 @@ enum ggml_log_level { GGML_LOG_LEVEL_WARN = 3 };
 enum ggml_op { GGML_OP_NONE }; /* the others differ between versions, so they go by name */
 enum ggml_status { GGML_STATUS_SUCCESS };
 enum ggml_tensor_flag { GGML_TENSOR_FLAG_OUTPUT = 2, GGML_TENSOR_FLAG_PARAM = 4 };
-enum ggml_type { GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q4_0 };
+enum ggml_type { GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q4_0, GGML_TYPE_Q4_K = 12,
+		 GGML_TYPE_Q6_K = 14 };
 
 struct ggml_tensor {
 	enum ggml_type type;
@@ -46,6 +49,11 @@ struct ggml_tensor {
 	void *data;
 	char name[64];
 	void *unused[2];
+};
+
+struct gguf_init_params {
+	bool no_alloc;
+	struct ggml_context **ctx;
 };
 
 struct ggml_init_params {
@@ -153,6 +161,8 @@ struct layout {
 	  int64_t, int64_t, struct ggml_tensor **, int, \
 	  void (*)(struct ggml_tensor *, int, int, void *), int, void *) \
 	X(void, free, struct ggml_context *) \
+	X(struct ggml_tensor *, get_first_tensor, const struct ggml_context *) \
+	X(struct ggml_tensor *, get_next_tensor, const struct ggml_context *, struct ggml_tensor *) \
 	X(const struct ggml_type_traits *, get_type_traits, enum ggml_type) \
 	X(struct ggml_context *, init, struct ggml_init_params) \
 	X(bool, is_contiguous, const struct ggml_tensor *) \
@@ -172,10 +182,21 @@ struct layout {
 GGML_FUNCTIONS(X) /* NOLINT(readability-redundant-declaration) */
 #undef X
 
+#define GGUF_FUNCTIONS(X) \
+	X(void, gguf_free, struct gguf_context *) \
+	X(struct gguf_context *, gguf_init_from_file, const char *, struct gguf_init_params)
+
+#define X(result, name, ...) result name(__VA_ARGS__);
+GGUF_FUNCTIONS(X) /* NOLINT(readability-redundant-declaration) */
+#undef X
+
 /* Not left to the dynamic linker, since Python's packages each keep their ggml private. */
 extern struct ggml {
 #define X(result, name, ...) __typeof__(ggml_##name) *(name);
 	GGML_FUNCTIONS(X)
+#undef X
+#define X(result, name, ...) __typeof__(name) *(name);
+	GGUF_FUNCTIONS(X)
 #undef X
 	bool marks_work; /* it sets FLAG_COMPUTE */
 	struct layout layout;

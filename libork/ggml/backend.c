@@ -166,6 +166,7 @@ ggml_backend_reg_t ggml_backend_init(void)
 		describe(&reg);
 		if (selftest(&device, &err)) {
 			again = reg;
+			LOCKED(imatrix_open());
 			return &reg;
 		}
 	}

@@ -62,6 +62,22 @@ static inline void *slice_of(const struct ggml_tensor *tensor, int64_t i2, int64
 	return (char *)tensor->data + i2 * tensor->nb[2] + i3 * tensor->nb[3];
 }
 
+/* The rows of a matmul's input that each of its matrices meets, or that choose their experts. */
+static inline int64_t tokens_of(const struct ggml_tensor *node)
+{
+	const struct ggml_tensor *weight = node->src[0];
+
+	return node->src[2] ? node->ne[2]
+			    : node->ne[1] * (node->ne[2] / weight->ne[2]) *
+				      (node->ne[3] / weight->ne[3]);
+}
+
+/* Q6_K is just above this. */
+static inline bool is_narrow(double bytes, double values)
+{
+	return 8 * bytes < 6.5 * values;
+}
+
 #define DECODE_ON_NPU 1
 #define DECODE_ON_CPU 2
 
@@ -69,6 +85,7 @@ extern struct npu {
 	struct ork_context *context; /* NULL for a while after a failure */
 	int decode; /* 0 goes by the cost */
 	uint32_t precision, weight_bytes;
+	bool int4; /* is asked for; what does not suit it has @precision */
 	bool has_run;
 } npu;
 
@@ -80,8 +97,11 @@ bool abi_bind(const void *caller, struct ork_error *err);
 /* After these two the program goes on without the NPU, unless the user has forbidden that. */
 void report_no_npu(const char *reason);
 void report_failure(const char *reason);
-void report_taken(size_t count, uint64_t bytes, int64_t microseconds);
-void report_left(const struct ggml_tensor *weight, const char *reason);
+void report_no_int4(const char *reason);
+void report_taken(size_t count, int64_t microseconds);
+void report_layer(const struct ork_linear *layer);
+/* It has no copy. If it @expands, the NPU still multiplies it for a long prompt. */
+void report_left(const struct ggml_tensor *weight, bool expands, const char *reason);
 void report_run(const struct ork_report *report);
 /* These come at the end of each graph, and at the beginning and end of each backend instance. */
 void report_graph(void);
@@ -120,6 +140,11 @@ extern struct home {
 	int file; /* what it maps read-only, or -1 */
 	uint64_t version; /* of the file */
 	uint64_t needed; /* the file's bytes that the CPU reads for each token */
+	enum {
+		UNCALIBRATED,
+		CALIBRATED,
+		CALIBRATION_REFUSED
+	} calibration; /* for int4 */
 	void *weights; /* a tree */
 	struct home *next;
 } * homes;
@@ -132,17 +157,43 @@ void homes_look_at_files(void);
 /* Whether a copy of @bytes fits. One that @replaces its weight frees the weight's pages. */
 bool homes_have_room(uint64_t bytes, bool replaces, struct ork_error *err);
 
+/* imatrix.c. It also drops the copies of a model that turns out not to fit it. */
+struct pass;
+void imatrix_open(void);
+/* Settles which homes are calibrated, before the graph's weights are packed. */
+void imatrix_judge(const struct pass *pass);
+/* The sum of the squares of each of a @matrix's inputs, or NULL if it is not to be int4. */
+const float *imatrix_sums(const struct home *home, const struct ggml_tensor *weight,
+			  int64_t matrix);
+
+/* source.c. Each describes @weight's @i-th matrix, and neither of the two may then move. */
+struct matrix {
+	struct ork_linear *layer; /* or else a run expands @source as it goes */
+	struct ork_linear_source source;
+	const struct ggml_tensor *weight;
+	const char *data;
+};
+void source_for_copy(struct matrix *matrix, const struct home *home,
+		     const struct ggml_tensor *weight, int64_t i);
+void source_for_run(struct matrix *matrix, const struct ggml_tensor *weight, int64_t i);
+/* The enum ork_float that libork has a loop of its own for, or 0. */
+uint32_t source_fast_format(const struct ggml_tensor *weight);
+
 /* weight.c: the copies of weights, which are only caches. */
 struct batch { /* matmuls on one input, like Q, K and V, which make one run */
 	const struct ggml_tensor *nodes[MAX_BATCH];
-	struct ork_linear **layers[MAX_BATCH]; /* one for each matrix of the weight, or NULL */
+	const struct matrix *layers[MAX_BATCH]; /* all of the weight's; NULL leaves it to the CPU */
 	int places[MAX_BATCH]; /* in the graph */
 	size_t count;
 };
 void weights_free(struct home *home);
+void weights_drop(struct home *home);
 void weights_lose_npu(const char *reason);
 bool weight_is_new(const struct ggml_tensor *tensor);
-/* Brings the NPU's copies up to date. It @decodes from them too, so they replace the weights. */
+/*
+ * Brings the NPU's copies up to date. It @decodes from them too, so they replace the weights. One
+ * that has no room is expanded for this batch alone, if that beats the CPU.
+ */
 void weights_pack(struct batch *batch, bool decodes, struct cpu *cpu);
 /* A copy of the node's weight in the CPU's own layout, or NULL. */
 struct ggml_tensor *weight_repacked(const struct ggml_tensor *node);
@@ -159,6 +210,8 @@ struct pass {
 bool cost_is_narrow(const struct ggml_cgraph *graph);
 /* Whether the NPU beats the CPU on a batch, were its input of that many @tokens. */
 bool cost_favours_npu(const struct pass *pass, const struct batch *batch, int64_t tokens);
+/* Whether it does so on a batch as it is, with no copies of its weights. */
+bool cost_favours_expanding(const struct batch *batch);
 
 /* matmul.c. An operation gives the node at @at a result, or queues it for the CPU. */
 void matmul_run(struct pass *pass, int at);

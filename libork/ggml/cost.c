@@ -7,35 +7,40 @@
 #define NPU_JOB 61e6
 #define NPU_BYTE 34.5
 #define NPU_PRODUCT 0.85
-/* Q6_K is just above this. */
-#define NARROW_BITS 6.5
+/* To make a weight into int8 for one run: by libork's loop for its type, or through floats. */
+#define EXPAND_FAST 290.0
+#define EXPAND_FLOATS 700.0
 /* The fewest tokens that GGML_ORK_DECODE=cpu takes for a prompt, as ggml does for a GPU. */
 #define PROMPT_TOKENS 32
 
 /* By the average, since a narrow file keeps a few weights wide, and those gain too little. */
 bool cost_is_narrow(const struct ggml_cgraph *graph)
 {
-	double bits = 0, values = 0;
+	double bytes = 0, values = 0;
 
 	for (int i = 0; i < graph->n_nodes; i++) {
 		const struct ggml_tensor *weight = graph->nodes[i]->src[0];
 
 		if (weight && home_of(weight)) {
-			bits += 8 * (double)ggml.nbytes(weight);
+			bytes += (double)ggml.nbytes(weight);
 			values += (double)ggml.nelements(weight);
 		}
 	}
-	return bits < NARROW_BITS * values;
+	return is_narrow(bytes, values);
 }
 
-bool cost_favours_npu(const struct pass *pass, const struct batch *batch, int64_t tokens)
+/* For each of its values. Weights in floats are read twice, to find their input scales. */
+static double expansion(const struct ggml_tensor *weight)
+{
+	if (source_fast_format(weight))
+		return EXPAND_FAST;
+	return ggml.get_type_traits(weight->type)->is_quantized ? EXPAND_FLOATS : 2 * EXPAND_FLOATS;
+}
+
+static bool npu_is_faster(const struct batch *batch, int64_t tokens, bool expands)
 {
 	double on_cpu = 0, on_npu = NPU_JOB;
 
-	if (npu.decode == DECODE_ON_NPU)
-		return true;
-	if (npu.decode == DECODE_ON_CPU ? tokens < PROMPT_TOKENS : pass->narrow && tokens == 1)
-		return false;
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct ggml_tensor *node = batch->nodes[i], *weight = node->src[0];
 		double values = (double)ggml.nelements(weight), bytes = (double)ggml.nbytes(weight);
@@ -46,8 +51,28 @@ bool cost_favours_npu(const struct pass *pass, const struct batch *batch, int64_
 		on_cpu +=
 			MAX(read / values * bytes * CPU_BYTE, products * CPU_PRODUCT(weight->type));
 		on_npu += (read * NPU_BYTE + products * NPU_PRODUCT) * npu.weight_bytes;
-		/* To hash them. */
-		on_npu += home_of(weight)->file < 0 ? bytes * CPU_BYTE : 0;
+		if (expands)
+			on_npu += read * expansion(weight);
+		else if (home_of(weight)->file < 0)
+			on_npu += bytes * CPU_BYTE; /* to hash them */
 	}
 	return on_npu < on_cpu;
+}
+
+bool cost_favours_npu(const struct pass *pass, const struct batch *batch, int64_t tokens)
+{
+	const struct home *home = home_of(batch->nodes[0]->src[0]);
+
+	if (npu.decode == DECODE_ON_CPU ? tokens < PROMPT_TOKENS
+					: !npu.decode && pass->narrow && tokens == 1)
+		return false;
+	/* int4 is there to save memory, which it does only if the CPU never reads the file. */
+	return npu.decode == DECODE_ON_NPU ||
+	       (home->calibration == CALIBRATED && home->file >= 0) ||
+	       npu_is_faster(batch, tokens, false);
+}
+
+bool cost_favours_expanding(const struct batch *batch)
+{
+	return npu_is_faster(batch, tokens_of(batch->nodes[0]), true);
 }

@@ -28,7 +28,7 @@ enum ggml_status graph_compute(struct cpu *cpu, struct ggml_cgraph *graph)
 	struct pass pass = { cpu, graph, checked(calloc(graph->n_nodes + 1, sizeof(void *))),
 			     false };
 
-	LOCKED(homes_look_at_files(), pass.narrow = cost_is_narrow(graph));
+	LOCKED(homes_look_at_files(), pass.narrow = cost_is_narrow(graph), imatrix_judge(&pass));
 	cpu_begin(cpu, graph);
 	for (int i = 0; i < graph->n_nodes; i++) {
 		const struct ggml_tensor *node = graph->nodes[i];

@@ -136,12 +136,13 @@ static size_t share_experts(const struct ggml_tensor *node, struct share *shares
 }
 
 static struct ork_linear_op op_for(const struct share *share, const struct ggml_tensor *node,
-				   struct ork_linear **layers, float *result)
+				   const struct matrix *layers, float *result)
 {
 	const struct ggml_tensor *input = node->src[1];
 	struct ork_linear_op op = share->op;
 
-	op.layer = layers[share->matrix];
+	op.layer = layers[share->matrix].layer;
+	op.b = op.layer ? NULL : &layers[share->matrix].source;
 	op.c = result + share->first_row * node->ne[0];
 	op.a_stride = ggml.is_contiguous(input) ? 0 : input->nb[1] / input->nb[0];
 	if (input->type == GGML_TYPE_F16) {

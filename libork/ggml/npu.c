@@ -23,26 +23,30 @@ void npu_unlock(void)
 	pthread_mutex_unlock(&lock);
 }
 
-/* 0 if it is not set, 1 or 2 for those values, and -1 for another. */
-static int setting(const char *name, const char *one, const char *two, struct ork_error *err)
+/* 0 if it is not set, from 1 on for the @values, which NULL ends, and -1 for another. */
+static int setting(const char *name, const char *const *values, const char *choices,
+		   struct ork_error *err)
 {
 	const char *value = getenv(name) ?: "";
-	int choice = !strcmp(value, one) + 2 * !strcmp(value, two);
 
-	if (choice || !*value || fail(err, "%s is '%s'; set it to %s or %s", name, value, one, two))
-		return choice;
-	return -1;
+	for (int i = 0; values[i]; i++)
+		if (!strcmp(value, values[i]))
+			return i + 1;
+	return !*value || fail(err, "%s is '%s'; set it to %s", name, value, choices) ? 0 : -1;
 }
 
 bool npu_open(struct ork_error *err)
 {
-	int precision = setting("GGML_ORK_PRECISION", "int8", "fp16", err);
-	int decode = setting("GGML_ORK_DECODE", "npu", "cpu", err);
+	static const char *const precisions[] = { "int8", "fp16", "int4", NULL };
+	static const char *const places[] = { "npu", "cpu", NULL };
+	int precision = setting("GGML_ORK_PRECISION", precisions, "int8, fp16 or int4", err);
+	int decode = setting("GGML_ORK_DECODE", places, "npu or cpu", err);
 
 	if (precision < 0 || decode < 0 || ork_context_create(NULL, &npu.context, err))
 		return false;
 	npu.precision = precision == 2 ? ORK_PRECISION_FP16 : ORK_PRECISION_INT8;
-	npu.weight_bytes = MAX(precision, 1);
+	npu.weight_bytes = precision == 2 ? 2 : 1;
+	npu.int4 = precision == 3;
 	npu.decode = decode;
 	pthread_atfork(npu_lock, npu_unlock, npu_unlock);
 	return true;

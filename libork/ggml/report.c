@@ -7,18 +7,24 @@
 
 #define MIB 1048576.0
 
+struct left {
+	size_t count;
+	uint64_t bytes;
+	char reason[sizeof(struct ork_error) + 80]; /* the first's */
+};
+
 /* Since they were last said. */
 static struct {
-	size_t taken, left;
-	uint64_t taken_bytes, left_bytes;
+	size_t taken;
+	uint64_t taken_bytes, int4_bytes;
 	int64_t microseconds;
 	bool growing;
-	char reason[sizeof(struct ork_error) + 80];
+	struct left to_cpu, expanded;
 } weights;
 
 static uint64_t jobs, reruns;
 static bool failing;
-static char why_idle[sizeof(weights.reason)];
+static char why_idle[sizeof(weights.to_cpu.reason)];
 
 /* Not through ggml's log, which programs hide. */
 void report_no_npu(const char *reason)
@@ -44,19 +50,38 @@ __attribute__((destructor)) static void say_if_idle(void)
 		fprintf(stderr, "ork: ran no job: %s\n", why_idle);
 }
 
-void report_taken(size_t count, uint64_t bytes, int64_t microseconds)
+void report_no_int4(const char *reason)
+{
+	static char said[sizeof(struct ork_error)];
+
+	if (strcmp(said, reason) != 0)
+		fprintf(stderr, "ork: not using int4: %s\n", reason);
+	snprintf(said, sizeof(said), "%s", reason);
+}
+
+void report_taken(size_t count, int64_t microseconds)
 {
 	weights.taken += count;
-	weights.taken_bytes += bytes;
 	weights.microseconds += microseconds;
 	weights.growing = true;
 }
 
-void report_left(const struct ggml_tensor *weight, const char *reason)
+void report_layer(const struct ork_linear *layer)
 {
-	if (!weights.left++)
-		snprintf(weights.reason, sizeof(weights.reason), "'%s': %s", weight->name, reason);
-	weights.left_bytes += ggml.nbytes(weight);
+	struct ork_linear_info info;
+
+	ork_linear_describe(layer, &info);
+	weights.taken_bytes += info.resident_bytes;
+	weights.int4_bytes += info.precision == ORK_PRECISION_INT4 ? info.resident_bytes : 0;
+}
+
+void report_left(const struct ggml_tensor *weight, bool expands, const char *reason)
+{
+	struct left *left = expands ? &weights.expanded : &weights.to_cpu;
+
+	if (!left->count++)
+		snprintf(left->reason, sizeof(left->reason), "'%s': %s", weight->name, reason);
+	left->bytes += ggml.nbytes(weight);
 	weights.growing = true;
 }
 
@@ -70,17 +95,31 @@ void report_run(const struct ork_report *report)
 	failing = false;
 }
 
+static void say_left(const struct left *left, const char *fate)
+{
+	if (left->count)
+		say("%zu weights, %.1f MiB, %s: %s", left->count, (double)left->bytes / MIB, fate,
+		    left->reason);
+}
+
 static void say_weights(void)
 {
+	char as[64];
+
+	snprintf(as, sizeof(as), "as int4, but for %.1f as int8",
+		 (double)(weights.taken_bytes - weights.int4_bytes) / MIB);
 	if (weights.taken)
-		say("took %zu weights, %.1f MiB as %s; packed in %.1f s", weights.taken,
-		    (double)weights.taken_bytes / MIB, npu.weight_bytes == 1 ? "int8" : "fp16",
+		say("took %zu weights, %.1f MiB %s; packed in %.1f s", weights.taken,
+		    (double)weights.taken_bytes / MIB,
+		    weights.int4_bytes	    ? as
+		    : npu.weight_bytes == 1 ? "as int8"
+					    : "as fp16",
 		    (double)weights.microseconds / SECOND_US);
-	if (weights.left && !weights.taken && !npu.has_run)
-		report_no_npu(weights.reason);
-	else if (weights.left)
-		say("%zu weights, %.1f MiB, stay on the CPU: %s", weights.left,
-		    (double)weights.left_bytes / MIB, weights.reason);
+	say_left(&weights.expanded, "stay on the CPU, but are expanded for long prompts");
+	if (weights.to_cpu.count && !weights.taken && !weights.expanded.count && !npu.has_run)
+		report_no_npu(weights.to_cpu.reason);
+	else
+		say_left(&weights.to_cpu, "stay on the CPU");
 	memset(&weights, 0, sizeof(weights));
 }
 

@@ -16,7 +16,8 @@
 struct weight {
 	struct ggml_tensor tensor; /* a copy, since ggml's may be gone before its buffer is */
 	struct home *home;
-	struct ork_linear **layers;
+	struct matrix *layers;
+	struct matrix *expanded; /* in their place, while they have no room */
 	uint64_t version, repacked_version;
 	uint64_t replaced; /* what the layers took off the home's need */
 	int64_t retry_us, repack_retry_us;
@@ -40,7 +41,7 @@ static int64_t matrices_of(const struct weight *weight)
 static void drop_layers(struct weight *weight)
 {
 	for (int64_t i = 0; weight->layers && i < matrices_of(weight); i++)
-		ork_linear_destroy(weight->layers[i]);
+		ork_linear_destroy(weight->layers[i].layer);
 	free(weight->layers);
 	weight->layers = NULL;
 	weight->home->needed += weight->replaced;
@@ -51,6 +52,7 @@ static void destroy(void *weight)
 {
 	drop_layers(weight);
 	ggml.backend_buffer_free(((struct weight *)weight)->repacked.buffer);
+	free(((struct weight *)weight)->expanded);
 	free(weight);
 }
 
@@ -68,10 +70,15 @@ static void drop_under(const void *link, VISIT visit, void *other)
 		drop_layers(weight);
 }
 
+void weights_drop(struct home *home)
+{
+	twalk_r(home->weights, drop_under, NULL);
+}
+
 void weights_lose_npu(const char *reason)
 {
 	for (struct home *home = homes; home; home = home->next)
-		twalk_r(home->weights, drop_under, NULL);
+		weights_drop(home);
 	npu_lose(reason);
 }
 
@@ -119,54 +126,42 @@ static uint64_t version_of(const struct weight *weight, struct cpu *cpu)
 	return hash.sum + weight->home->version;
 }
 
-static int read_rows(void *user, uint32_t first, uint32_t count, float *rows)
+static struct matrix *new_matrices(const struct weight *weight)
 {
-	const struct ggml_tensor *matrix = user;
-	const struct ggml_type_traits *type = ggml.get_type_traits(matrix->type);
-
-	for (size_t i = first; i < first + count; i++, rows += matrix->ne[0])
-		type->to_float((char *)matrix->data + i * matrix->nb[1], rows, matrix->ne[0]);
-	return 0;
-}
-
-/* Narrows @tensor to its @i-th matrix. */
-static void describe(struct ork_linear_source *source, struct ggml_tensor *tensor, int64_t i)
-{
-	tensor->data = slice_of(tensor, i % tensor->ne[2], i / tensor->ne[2]);
-	source->precision = npu.precision;
-	source->k = tensor->ne[0];
-	source->n = tensor->ne[1];
-	if (tensor->type == GGML_TYPE_F32 || tensor->type == GGML_TYPE_F16) {
-		source->format = tensor->type == GGML_TYPE_F32 ? ORK_FLOAT32 : ORK_FLOAT16;
-		source->data = tensor->data;
-		source->k_stride = 1;
-		source->n_stride = tensor->nb[1] / tensor->nb[0];
-	} else {
-		source->read = read_rows;
-		source->user = tensor;
-	}
+	return checked(calloc(matrices_of(weight), sizeof(struct matrix)));
 }
 
 /* In one call, since layers must be packed together to share a job. */
-static int make_layers(struct weight **weights, size_t count, struct cpu *cpu,
+static int make_layers(struct weight **weights, size_t count, bool decodes, struct cpu *cpu,
 		       struct ork_error *err)
 {
-	size_t each = matrices_of(weights[0]), total = count * each, size = each * sizeof(void *);
+	size_t each = matrices_of(weights[0]), total = count * each;
 	struct ork_linear_source *sources = checked(calloc(total, sizeof(*sources)));
-	struct ggml_tensor *matrices = checked(calloc(total, sizeof(*matrices)));
-	struct ork_linear **layers = checked(calloc(count, size));
+	struct ork_linear **layers = checked(calloc(total, sizeof(struct ork_linear *)));
 	const struct ork_threads threads = { cpu_for, cpu };
-	int ret;
+	uint64_t bytes = 0;
+	int ret = -ENOMEM;
 
 	for (size_t i = 0; i < total; i++) {
-		matrices[i] = weights[i / each]->tensor;
-		describe(&sources[i], &matrices[i], i % each);
+		struct weight *weight = weights[i / each];
+		uint64_t values = weight->tensor.ne[0] * weight->tensor.ne[1];
+
+		weight->layers = weight->layers ?: new_matrices(weight);
+		source_for_copy(&weight->layers[i % each], weight->home, &weight->tensor,
+				(int64_t)(i % each));
+		sources[i] = weight->layers[i % each].source;
+		bytes += sources[i].precision == ORK_PRECISION_INT4 ? values / 2
+								    : values * npu.weight_bytes;
 	}
-	ret = ork_linear_pack(npu.context, sources, total, &threads, layers, err);
-	for (size_t i = 0; !ret && i < count; i++)
-		weights[i]->layers = memcpy(checked(malloc(size)), layers + i * each, size);
+	if (homes_have_room(bytes, decodes, err))
+		ret = ork_linear_pack(npu.context, sources, total, &threads, layers, err);
+	for (size_t i = 0; !ret && i < total; i++) {
+		weights[i / each]->layers[i % each].layer = layers[i];
+		report_layer(layers[i]);
+	}
+	for (size_t i = 0; ret && i < count; i++)
+		drop_layers(weights[i]);
 	free(layers);
-	free(matrices);
 	free(sources);
 	return ret;
 }
@@ -179,31 +174,50 @@ static uint64_t replace(struct weight *weight)
 	return bytes;
 }
 
+static void set_expanded(struct weight *weight, bool expands)
+{
+	free(weight->expanded);
+	weight->expanded = expands ? new_matrices(weight) : NULL;
+	for (int64_t i = 0; expands && i < matrices_of(weight); i++)
+		source_for_run(&weight->expanded[i], &weight->tensor, i);
+}
+
 /* False if one of several has an infinity, so that each must be tried alone. */
 static bool pack(struct weight **weights, size_t count, bool decodes, struct cpu *cpu)
 {
 	int64_t start = ggml.time_us();
 	struct ork_error err;
-	uint64_t bytes = 0;
-	int ret = -ENOMEM;
+	int ret = make_layers(weights, count, decodes, cpu, &err);
+	bool no_room = ret == -ENOMEM || ret == -ENOSPC;
 
-	for (size_t i = 0; i < count; i++)
-		bytes += ggml.nelements(&weights[i]->tensor) * npu.weight_bytes;
-	if (homes_have_room(bytes, decodes, &err))
-		ret = make_layers(weights, count, cpu, &err);
 	if (ret == -EDOM && count > 1)
 		return false;
 	if (!ret)
-		report_taken(count, bytes, ggml.time_us() - start);
-	else if (!is_refusal(ret) && ret != -ENOMEM && ret != -ENOSPC)
+		report_taken(count, ggml.time_us() - start);
+	else if (!is_refusal(ret) && !no_room)
 		weights_lose_npu(err.message);
 	for (size_t i = 0; i < count && npu.context; i++) {
+		/* Expanding reads the file's pages, whose room the CPU's own layout may have. */
+		set_expanded(weights[i], no_room && !weights[i]->repacked.buffer);
 		if (ret && !weights[i]->retry_us)
-			report_left(&weights[i]->tensor, err.message);
+			report_left(&weights[i]->tensor, weights[i]->expanded, err.message);
 		weights[i]->retry_us = ret ? ggml.time_us() + REFUSAL_US : 0;
 		weights[i]->replaced = !ret && decodes ? replace(weights[i]) : 0;
 	}
 	return true;
+}
+
+static void choose_layers(struct batch *batch, struct weight **weights)
+{
+	struct batch rest = { .count = 0 };
+	bool expands;
+
+	for (size_t i = 0; i < batch->count; i++)
+		if (weights[i]->expanded)
+			rest.nodes[rest.count++] = batch->nodes[i];
+	expands = rest.count && npu.context && cost_favours_expanding(&rest);
+	for (size_t i = 0; i < batch->count; i++)
+		batch->layers[i] = weights[i]->layers ?: expands ? weights[i]->expanded : NULL;
 }
 
 void weights_pack(struct batch *batch, bool decodes, struct cpu *cpu)
@@ -227,8 +241,7 @@ void weights_pack(struct batch *batch, bool decodes, struct cpu *cpu)
 	if (stale_count && !pack(stale, stale_count, decodes, cpu))
 		for (size_t i = 0; i < stale_count && npu.context; i++)
 			pack(&stale[i], 1, decodes, cpu);
-	for (size_t i = 0; i < count; i++)
-		batch->layers[i] = weights[i]->layers;
+	choose_layers(batch, weights);
 }
 
 /* The CPU takes its own layouts only beside an input that it knows to be in its memory. */
@@ -249,6 +262,9 @@ static void make_repacked(struct weight *weight, const struct ggml_tensor *node)
 	ggml_backend_buffer_type_t *type = get_types ? get_types(ggml.cpu) : NULL;
 	struct ggml_tensor *copy = &weight->repacked;
 	ggml_backend_buffer_t buffer = NULL;
+	/* Until the weight has its layers, it may yet have to be expanded for want of room. */
+	uint64_t to_come =
+		weight->layers ? 0 : 2 * ggml.backend_buffer_get_size(weight->home->buffer);
 	struct ork_error err;
 
 	weight->repack_retry_us = ggml.time_us() + REFUSAL_US;
@@ -257,7 +273,7 @@ static void make_repacked(struct weight *weight, const struct ggml_tensor *node)
 	for (; !buffer && type && *type; type++) {
 		copy->buffer = ggml.backend_buft_alloc_buffer(*type, 0);
 		/* The copy takes the place of the file's pages, if those all fit. */
-		if (cpu_multiplies(node, copy) && homes_have_room(0, false, &err))
+		if (cpu_multiplies(node, copy) && homes_have_room(to_come, false, &err))
 			buffer = ggml.backend_buft_alloc_buffer(
 				*type, ggml.backend_buft_get_alloc_size(*type, copy));
 		ggml.backend_buffer_free(copy->buffer);
@@ -277,7 +293,8 @@ struct ggml_tensor *weight_repacked(const struct ggml_tensor *node)
 	if (tensor->type != GGML_TYPE_Q4_0 || tensor->view_src || home_of(tensor)->file < 0)
 		return NULL;
 	weight = weight_of(tensor);
-	if (!weight->repacked.buffer && weight->repack_retry_us <= ggml.time_us())
+	if (!weight->repacked.buffer && !weight->expanded &&
+	    weight->repack_retry_us <= ggml.time_us())
 		make_repacked(weight, node);
 	if (!weight->repacked.buffer || !cpu_multiplies(node, &weight->repacked))
 		return NULL;

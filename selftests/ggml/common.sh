@@ -37,6 +37,13 @@ with_files() {
 		mount --bind "$0/$file" "$1/$file"; done; shift; exec "$@"' "$@"
 }
 
+# scarce MIB ARGUMENT... is like emulated, with that much memory free.
+scarce() {
+	mkdir -p proc
+	printf 'MemTotal: 262144 kB\nMemAvailable: %d kB\n' $(($1 << 10)) >proc/meminfo
+	with_files proc /proc ork-emulate --stats "${@:2}" >out 2>log </dev/null
+}
+
 counter() {
 	sed -n "s/^ork-emulate: $1 //p" log
 }

@@ -43,6 +43,10 @@ static void print_constants(void)
 	VALUE(GGML_TYPE_F32);
 	VALUE(GGML_TYPE_F16);
 	VALUE(GGML_TYPE_Q4_0);
+	VALUE(GGML_TYPE_Q4_K);
+	VALUE(GGML_TYPE_Q6_K);
+	VALUE(sizeof(struct gguf_init_params));
+	VALUE(offsetof(struct gguf_init_params, ctx));
 	VALUE(sizeof(struct ggml_tensor));
 	VALUE(sizeof(struct ggml_init_params));
 	VALUE(sizeof(struct ggml_backend_reg));
@@ -58,6 +62,7 @@ static void print_members(void)
 	MEMBER(cgraph, n_nodes), MEMBER(cgraph, nodes), MEMBER(cgraph, use_counts);
 	MEMBER(cgraph, visited_hash_set);
 	MEMBER(type_traits, type_size), MEMBER(type_traits, to_float);
+	MEMBER(type_traits, is_quantized);
 	MEMBER(threadpool_params, cpumask);
 	MEMBER(backend_dev_props, name), MEMBER(backend_dev_props, description);
 	MEMBER(backend_dev_props, type);

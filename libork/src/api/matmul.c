@@ -43,12 +43,17 @@ static struct ork_next_run *read_hint(struct ork_next_run *next, const struct ca
 	return next;
 }
 
-/* Experts of one height then share a chain, and those with one list of rows their A. */
-static int by_height(const void *one, const void *other)
+#define ORDER_OF(gemm)                                                              \
+	{                                                                           \
+		(gemm)->b->desc.type, (gemm)->m_padded, (uintptr_t)(gemm)->a.index, \
+			(uintptr_t)(gemm)->a.data, (uintptr_t)(gemm)->c.data        \
+	}
+
+/* Layers of one type and height then share a chain, and those with one list of rows their A. */
+static int by_kind(const void *one, const void *other)
 {
 	const struct ork_gemm *x = one, *y = other;
-	const uintptr_t xs[] = { x->m_padded, (uintptr_t)x->a.index, (uintptr_t)x->c.data };
-	const uintptr_t ys[] = { y->m_padded, (uintptr_t)y->a.index, (uintptr_t)y->c.data };
+	const uintptr_t xs[] = ORDER_OF(x), ys[] = ORDER_OF(y);
 
 	for (size_t i = 0; i < ARRAY_SIZE(xs); i++)
 		if (xs[i] != ys[i])
@@ -60,7 +65,7 @@ static int init_run(struct ork_run *run, struct ork_gemm *gemms, const struct ca
 		    struct ork_error *err)
 {
 	ork_op_reader *read = call->linear ? ork_read_linear_op : ork_read_op;
-	bool collide = false, routed = false;
+	bool collide = false, sorts = false;
 	struct ork_error cause;
 	size_t used = 0;
 	int ret = 0;
@@ -72,7 +77,9 @@ static int init_run(struct ork_run *run, struct ork_gemm *gemms, const struct ca
 		if (read(gemm, call->context, call->ops, i, call->threads, &cause))
 			ret = ork_fail_item(err, &cause, call->linear ? "op" : "matmul", i,
 					    call->count);
-		routed |= gemm->b && (gemm->a.index || gemm->c.index);
+		sorts |= call->linear && gemm->b &&
+			 (gemm->a.index || gemm->c.index ||
+			  gemm->b->desc.type != gemms->b->desc.type);
 		used += gemm->b != NULL;
 	}
 	if (!ret)
@@ -81,8 +88,8 @@ static int init_run(struct ork_run *run, struct ork_gemm *gemms, const struct ca
 		ork_weight_put(ork_weight_of(gemms[--used].b));
 	if (ret)
 		return ret;
-	if (routed)
-		qsort(gemms, used, sizeof(*gemms), by_height);
+	if (sorts)
+		qsort(gemms, used, sizeof(*gemms), by_kind);
 	ork_run_init(run, call->context, gemms, used, call->options, collide);
 	run->threads = call->threads;
 	return 0;

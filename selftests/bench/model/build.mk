@@ -30,6 +30,9 @@ $(MODEL_USERS) $(O)/bench/node_cycles.o: | $(MODEL_GGML)/source
 $(MODEL_USERS) $(O)/bench/node_cycles.o: ORK_CPPFLAGS += -isystem $(MODEL_GGML)/source/include \
 	-isystem $(MODEL_GGML)/source/src
 
+# A setup leaves out the last fields that it has no use for.
+$(call objects,selftests/bench/model/cases.c): ORK_CFLAGS += -Wno-missing-field-initializers
+
 $(MODEL_BENCH): $(MODEL_OBJECTS) $(call objects,$(MODEL_BACKEND)) \
 		$(call objects,selftests/bench/board.c selftests/bench/cases.c) $(LIBORK) $(TESTLIB) \
 		| $(MODEL_GGML)/lib

@@ -21,6 +21,8 @@ struct setup {
 	const char *device; /* as llama.cpp's -dev names it */
 	const char *settings[MAX_SETTINGS]; /* the backend's, each as NAME=VALUE */
 	struct task tasks[MAX_TASKS];
+	bool calibrated; /* it is given an importance matrix */
+	bool crowded; /* the memory has no room beside its file */
 };
 
 /* Ends with one that has no name. */

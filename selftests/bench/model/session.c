@@ -78,6 +78,8 @@ static ggml_backend_dev_t open_device(const struct setup *setup)
 	ggml_backend_reg_t reg;
 
 	apply_settings(setup);
+	if (setup->calibrated)
+		weights_calibrate(&weights);
 	if (!strcmp(setup->device, "CPU"))
 		return ggml_backend_dev_by_type(GGML_BACKEND_DEVICE_TYPE_CPU);
 	/* The CPU's time must not pass for the NPU's. */
@@ -87,11 +89,23 @@ static ggml_backend_dev_t open_device(const struct setup *setup)
 	return ggml_backend_reg_dev_get(reg, 0);
 }
 
+/* The backend leaves room for a graph's buffer, though no page of this one is ever touched. */
+static void crowd(ggml_backend_dev_t device)
+{
+	/* Twice, since more may come free meanwhile. */
+	for (int i = 0; i < 2; i++) {
+		ggml_backend_buffer_t buffer = ggml_backend_buft_alloc_buffer(
+			ggml_backend_dev_buffer_type(device), ork_memory_room());
+
+		MUST(buffer);
+		ggml_backend_buffer_set_usage(buffer, GGML_BACKEND_BUFFER_USAGE_COMPUTE);
+	}
+}
+
 void session_open(const struct setup *setup)
 {
-	ggml_backend_dev_t device = open_device(setup);
-	ggml_backend_set_n_threads_t set_threads = ggml_backend_reg_get_proc_address(
-		ggml_backend_dev_backend_reg(device), "ggml_backend_set_n_threads");
+	ggml_backend_set_n_threads_t set_threads;
+	ggml_backend_dev_t device;
 	uint32_t context = 0;
 	struct graph graph;
 
@@ -106,9 +120,14 @@ void session_open(const struct setup *setup)
 		graph_create(&graph, model, &weights, samples[i].extent);
 		graph_destroy(&graph);
 	}
+	device = open_device(setup);
 	weights_load(&weights, device);
+	if (setup->crowded)
+		crowd(device);
 	backend = ggml_backend_dev_init(device, NULL);
 	MUST(backend);
+	set_threads = ggml_backend_reg_get_proc_address(ggml_backend_dev_backend_reg(device),
+							"ggml_backend_set_n_threads");
 	set_threads(backend, THREADS);
 	allocator = ggml_gallocr_new(ggml_backend_dev_buffer_type(device));
 }

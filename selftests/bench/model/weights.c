@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <ggml-alloc.h>
 #include <ggml-cpu.h>
+#include <gguf.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -59,6 +60,29 @@ static void fill(const struct ggml_tensor *tensor, char *to)
 	}
 	for (int64_t row = 0; row < ggml_nrows(tensor); row++, to += tensor->nb[1])
 		memcpy(to, pools[type] + rng_range(&rng, 0, last) * tensor->nb[0], tensor->nb[1]);
+}
+
+void weights_calibrate(const struct weights *weights)
+{
+	struct ggml_context *context =
+		ggml_init((struct ggml_init_params){ 64 << 20, NULL, false });
+	struct gguf_context *matrix = gguf_init_empty();
+	int file = memfd_create("imatrix", 0);
+	char path[32];
+
+	FOR_EACH(weight, weights->stored)
+	{
+		struct ggml_tensor *sums =
+			ggml_new_tensor_1d(context, GGML_TYPE_F32, weight->ne[0]);
+
+		ggml_format_name(ggml_set_f32(sums, 1), "%s.in_sum2", weight->name);
+		if (gguf_find_tensor(matrix, sums->name) < 0)
+			gguf_add_tensor(matrix, sums);
+	}
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file);
+	MUST(gguf_write_to_file(matrix, path, false) && !setenv("GGML_ORK_IMATRIX", path, true));
+	gguf_free(matrix);
+	ggml_free(context);
 }
 
 void weights_randomise(struct ggml_tensor *input)

@@ -23,6 +23,8 @@ struct ggml_tensor *weights_find(struct ggml_context *context, const char *name,
 				 enum ggml_type type, int64_t ne0, int64_t ne1);
 /* Gives all that were declared their memory on @device, and their values. */
 void weights_load(struct weights *weights, ggml_backend_dev_t device);
+/* Writes an importance matrix in which no input is loud. The backend is set to read it. */
+void weights_calibrate(const struct weights *weights);
 /* Fills an input of floats. */
 void weights_randomise(struct ggml_tensor *input);
 
