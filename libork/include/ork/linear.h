@@ -17,6 +17,7 @@ extern "C" {
 
 #define ORK_LINEAR_MAX_K 131072
 
+struct ork_fusion;
 struct ork_linear;
 
 /* What the NPU multiplies. */
@@ -137,10 +138,13 @@ struct ork_linear_op {
 	/* For experts: row i is A's row a_rows[i] and C's row c_rows[i]. NULL is row i. */
 	const uint32_t *a_rows;
 	const uint32_t *c_rows;
-	/* In place of @layer: a B for this run alone, which packs it as it goes. */
 	__extension__ union {
 		uint64_t reserved[4];
-		const struct ork_linear_source *b;
+		__extension__ struct {
+			/* In place of @layer: a B for this run alone, which packs it as it goes. */
+			const struct ork_linear_source *b;
+			const struct ork_fusion *fusion; /* see <ork/fusion.h>; may be NULL */
+		};
 	};
 };
 

@@ -35,22 +35,29 @@ typedef int ork_op_reader(struct ork_gemm *gemm, struct ork_context *context, co
 
 ork_op_reader ork_read_op, ork_read_linear_op;
 
+/* For @what's rows of @width, whose letter is @side. A stride of 0 becomes that. */
+int ork_resolve_stride(size_t *stride, const char *what, char side, uint32_t width,
+		       struct ork_error *err);
+
 static inline size_t ork_a_row_bytes(const struct ork_gemm *gemm)
 {
 	return ork_value_bytes(&gemm->b->layout, gemm->a_format) * gemm->b->desc.k;
 }
 
-/* Results are int32_t or float. */
 static inline size_t ork_c_row_bytes(const struct ork_gemm *gemm)
 {
-	return sizeof(float) * gemm->b->desc.n;
+	return ork_c_value_bytes(gemm) * gemm->b->desc.n;
 }
+
+/* fusion.c */
+
+int ork_read_fusion(struct ork_gemm *gemm, const struct ork_fusion *from, struct ork_error *err);
 
 /* overlap.c */
 
 /*
  * Refuses a C that overlaps anything that an op reads. Cs that overlap each other set @collide, or
- * without it are refused. Two ops' rows may interleave.
+ * without it are refused. Two ops' rows may interleave. An A or a C with no data is left out.
  */
 int ork_check_overlap(const struct ork_gemm *gemms, size_t count, bool *collide,
 		      struct ork_error *err);

@@ -191,9 +191,5 @@ int ork_attention_run(struct ork_context *context, const struct ork_attention_op
 	ork_run_init(&run, context, NULL, 0, NULL, false);
 	run.threads = threads;
 	ork_attend(&run, &whole);
-	if (report)
-		*report = run.report;
-	if (run.status && err)
-		*err = run.error;
-	return run.status;
+	return ork_run_conclude(&run, report, err);
 }

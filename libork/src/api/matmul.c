@@ -95,15 +95,6 @@ static int init_run(struct ork_run *run, struct ork_gemm *gemms, const struct ca
 	return 0;
 }
 
-static int conclude(const struct ork_run *run, struct ork_report *report, struct ork_error *err)
-{
-	if (report)
-		*report = run->report;
-	if (run->status && err)
-		*err = run->error;
-	return run->status;
-}
-
 static int run_call(const struct call *call, struct ork_report *report, struct ork_error *err)
 {
 	struct ork_gemm few[INLINE_GEMMS], *gemms;
@@ -119,7 +110,7 @@ static int run_call(const struct call *call, struct ork_report *report, struct o
 	ret = gemms ? init_run(&run, gemms, call, err) : ork_out_of_memory(err);
 	if (!ret) {
 		ork_run_through(&run, read_hint(&next, call));
-		ret = conclude(&run, report, err);
+		ret = ork_run_conclude(&run, report, err);
 	}
 	if (gemms != few)
 		free(gemms);
@@ -195,7 +186,7 @@ int ork_run_wait(struct ork_run *run, struct ork_report *report, struct ork_erro
 	int ret;
 
 	ork_run_join(run);
-	ret = conclude(run, report, err);
+	ret = ork_run_conclude(run, report, err);
 	free(run);
 	return ret;
 }

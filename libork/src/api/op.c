@@ -53,22 +53,28 @@ static int take_weight(struct ork_weight **taken, struct ork_context *context, c
 	return 0;
 }
 
+int ork_resolve_stride(size_t *stride, const char *what, char side, uint32_t width,
+		       struct ork_error *err)
+{
+	if (*stride && (*stride < width || *stride > MAX_STRIDE))
+		return ork_fail(err, -EINVAL,
+				"%s's stride is %zu, but must be 0, or %c = %u to %zu", what,
+				*stride, side, width, MAX_STRIDE);
+	*stride = *stride ?: width;
+	return 0;
+}
+
 /* The strides of @a and @c count elements, or are 0. */
 static int set_rows(struct ork_gemm *gemm, struct ork_rows a, struct ork_rows c,
 		    struct ork_error *err)
 {
-	const struct ork_b_desc *desc = &gemm->b->desc;
-
-	if (a.stride && (a.stride < desc->k || a.stride > MAX_STRIDE))
-		return ork_fail(err, -EINVAL, "A's stride is %zu, but must be 0, or K = %u to %zu",
-				a.stride, desc->k, MAX_STRIDE);
-	if (c.stride && (c.stride < desc->n || c.stride > MAX_STRIDE))
-		return ork_fail(err, -EINVAL, "C's stride is %zu, but must be 0, or N = %u to %zu",
-				c.stride, desc->n, MAX_STRIDE);
+	if (ork_resolve_stride(&a.stride, "A", 'K', gemm->b->desc.k, err) ||
+	    ork_resolve_stride(&c.stride, "C", 'N', gemm->b->desc.n, err))
+		return -EINVAL;
 	gemm->a = a;
 	gemm->c = c;
-	gemm->a.stride = ork_a_row_bytes(gemm) / desc->k * (a.stride ? a.stride : desc->k);
-	gemm->c.stride = sizeof(float) * (c.stride ? c.stride : desc->n);
+	gemm->a.stride *= ork_value_bytes(&gemm->b->layout, gemm->a_format);
+	gemm->c.stride *= ork_c_value_bytes(gemm);
 	if (a.index || c.index || gemm->b->source)
 		gemm->m_padded = ork_padded_rows(gemm->m);
 	return 0;
@@ -182,7 +188,7 @@ int ork_read_linear_op(struct ork_gemm *gemm, struct ork_context *context, const
 	struct ork_weight *weight;
 	int ret;
 
-	if (RESERVED_USED(op, 1))
+	if (RESERVED_USED(op, 2))
 		return ork_fail(err, -EINVAL, "the op's reserved fields are not zero");
 	if (!op->m)
 		return 0;
@@ -198,6 +204,8 @@ int ork_read_linear_op(struct ork_gemm *gemm, struct ork_context *context, const
 	ret = ork_gemm_init(gemm, &weight->b, op->m, 0, err);
 	gemm->a_format = op->a ? ORK_FLOAT32 : ORK_FLOAT16;
 	gemm->epilogue.bias = op->bias;
+	if (!ret && op->fusion)
+		ret = ork_read_fusion(gemm, op->fusion, err);
 	return ret ? ret
 		   : set_rows(gemm, (struct ork_rows){ a, op->a_stride, op->a_rows },
 			      (struct ork_rows){ (uint8_t *)op->c, op->c_stride, op->c_rows }, err);

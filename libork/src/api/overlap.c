@@ -2,9 +2,9 @@
 /* Walks the rows of all operands in the order of their addresses, which a heap keeps. */
 #include "api/api.h"
 
-#define INLINE_AREAS 128
-/* What an op reads beside A: two kinds of scales, a bias, two lists of rows and its own B. */
-#define OTHER_AREAS 6
+#define INLINE_AREAS 224
+/* The most arrays that list_others() finds. */
+#define OTHER_AREAS 11
 
 /* Evenly spaced rows. */
 struct area {
@@ -30,6 +30,8 @@ static struct area *list_array(struct area *area, const void *data, size_t bytes
 static struct area *list_rows(struct area *area, const struct ork_rows *rows, uint32_t m,
 			      size_t width, const char *read)
 {
+	if (!rows->data)
+		return area;
 	/* As one, or many ops that read them would walk them one by one. */
 	if (!rows->index && rows->stride == width)
 		return list_array(area, rows->data, m * width, read);
@@ -39,12 +41,24 @@ static struct area *list_rows(struct area *area, const struct ork_rows *rows, ui
 	return area;
 }
 
+static struct area *list_norm(struct area *area, const struct ork_norm *norm, size_t count)
+{
+	area = list_array(area, norm->weight, count * sizeof(float), "a norm's weight");
+	return list_array(area, norm->bias, count * sizeof(float), "a norm's bias");
+}
+
 static struct area *list_others(struct area *area, const struct ork_gemm *gemm)
 {
 	const struct ork_source *own = gemm->b->source;
-	size_t groups = gemm->b->layout.groups, row = ork_c_row_bytes(gemm);
+	size_t groups = gemm->b->layout.groups, row = sizeof(float) * gemm->b->desc.n;
 	size_t column = sizeof(float) * gemm->m;
+	const struct ork_fusion *fusion = &gemm->fusion;
+	const struct ork_rows residual = ork_residual(gemm);
 
+	area = list_rows(area, &residual, gemm->m, row, "a residual");
+	area = list_array(area, fusion->rope, fusion->rope_width * column, "RoPE's table");
+	area = list_norm(area, &fusion->norm, gemm->b->desc.k);
+	area = list_norm(area, &fusion->head_norm, fusion->head_width);
 	area = list_array(area, gemm->epilogue.a_scales, groups * column, "an array of scales");
 	area = list_array(area, gemm->epilogue.b_scales, groups * row, "an array of scales");
 	area = list_array(area, gemm->epilogue.bias, row, "a bias");
@@ -121,8 +135,8 @@ int ork_check_overlap(const struct ork_gemm *gemms, size_t count, bool *collide,
 	int ret = 0;
 
 	for (const struct ork_gemm *gemm = gemms; gemm < gemms + count; gemm++)
-		total +=
-			area_count(&gemm->a, gemm->m) + area_count(&gemm->c, gemm->m) + OTHER_AREAS;
+		total += area_count(&gemm->a, gemm->m) + OTHER_AREAS +
+			 area_count(&gemm->c, gemm->m) * (gemm->fusion.residual ? 2 : 1);
 	if (total > INLINE_AREAS)
 		areas = calloc(total, sizeof(*areas));
 	if (!areas)

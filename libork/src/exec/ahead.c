@@ -19,13 +19,14 @@ void ork_note_chain(struct ork_run *run, const struct ork_run_job *job)
 	struct ork_next_output *known = &context->next_outputs[hash % ORK_NEXT_OUTPUTS];
 
 	ork_lock(context->device);
-	if (!run->report.submits) {
+	if (!run->noted) {
 		struct ork_next_output *last =
 			&context->next_outputs[context->last_chain % ORK_NEXT_OUTPUTS];
 
 		*last = output_of(job->pack, &job->plan);
 		last->hash = context->last_chain;
 	}
+	run->noted = true;
 	context->last_chain = hash;
 	context->last_space = job->pack->space;
 	if (!run->next_is_hinted)

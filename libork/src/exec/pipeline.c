@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The way of one chain: plan, pack, submit, wait, unpack and verify. */
 #include "exec/run.h"
+#include "format/finish.h"
 #include "format/pack_b.h"
 
 /* Each is a system call, and the last leaves this share of the unpacking for the end. */
@@ -234,25 +235,30 @@ static bool prepare_unpacking(struct ork_run *run, struct ork_run_job *job, stru
 	const struct ork_schedule *schedule = &job->cached->schedule;
 	const struct ork_chain_plan *plan = &job->plan;
 	struct ork_pipeline *pipeline = run->pipeline;
-	size_t rows = 0, carried = 0;
+	size_t rows = 0, carried = 0, gathered = 0;
 
 	for (const struct ork_block *block = plan->blocks; block < plan->blocks + plan->count;
 	     block++) {
 		rows = MAX(rows, block->rows.count);
 		if (ork_block_carries(block))
 			carried = (size_t)block->rows.count * block->key.rect.columns.count;
+		if (ork_block_gathers(block))
+			gathered = (size_t)block->rows.count * block->gemm->b->desc.n;
 	}
 	if (!ork_scratch_provide(&pipeline->found,
 				 (schedule->found_count + rows) * sizeof(struct ork_checksum)) ||
 	    !ork_scratch_provide(&pipeline->ready, schedule->patch_count * sizeof(*u->ready)) ||
-	    !ork_scratch_provide(&pipeline->carry, carried * sizeof(int64_t)))
+	    !ork_scratch_provide(&pipeline->carry, carried * sizeof(int64_t)) ||
+	    !ork_scratch_provide(&pipeline->gathered, gathered * sizeof(float)))
 		return false;
 	*u = (struct unpacking){
 		.out = { .a = &job->pack->a,
 			 .blocks = plan->blocks,
 			 .sums = job->c ? ork_buffer_data(job->c->buffer) : NULL,
 			 .found = pipeline->found.data,
-			 .carry = pipeline->carry.data },
+			 .carry = pipeline->carry.data,
+			 .gathered = pipeline->gathered.data,
+			 .streams = plan->large },
 		.schedule = schedule,
 		.threads = plan->large ? run->threads : NULL,
 		.job = job,
@@ -389,6 +395,8 @@ void ork_complete(struct ork_run *run)
 	}
 	if (!ork_judge(run, job, wrong))
 		return;
+	if (ork_block_gathers(u.out.blocks))
+		ork_finish_gathered(u.out.blocks, u.out.gathered, u.threads);
 	if (u.out.overflow.seen)
 		run->status = ork_fail(
 			&run->error, -ERANGE, "C[%zu][%zu] is %lld, which does not fit in int32",

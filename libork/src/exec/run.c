@@ -92,6 +92,25 @@ void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_g
 	run->planner.ordered = ordered;
 }
 
+void ork_run_continue(struct ork_run *run, struct ork_gemm *gemms, size_t count)
+{
+	const struct ork_run ended = *run;
+
+	ork_run_init(run, ended.context, gemms, count, &ended.options, false);
+	run->threads = ended.threads;
+	run->report = ended.report;
+	run->status = ended.status;
+}
+
+int ork_run_conclude(const struct ork_run *run, struct ork_report *report, struct ork_error *err)
+{
+	if (report)
+		*report = run->report;
+	if (run->status && err)
+		*err = run->error;
+	return run->status;
+}
+
 static void begin(struct ork_run *run, struct ork_next_run *hinted)
 {
 	if (!run->status)
@@ -307,6 +326,8 @@ void ork_runs_abandon(struct ork_context *context)
 		free(pipeline->found.data);
 		free(pipeline->ready.data);
 		free(pipeline->carry.data);
+		free(pipeline->gathered.data);
+		free(pipeline->hidden.data);
 		free(pipeline);
 	}
 }

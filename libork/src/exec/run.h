@@ -31,6 +31,8 @@ struct ork_pipeline {
 	struct ork_scratch found;
 	struct ork_scratch ready;
 	struct ork_scratch carry;
+	struct ork_scratch gathered;
+	struct ork_scratch hidden; /* for whoever borrows the pipeline to keep between two runs */
 	struct drm_ork_binding bindings[DRM_ORK_OPERANDS * (ORK_PACK_BLOCKS + 1)];
 	struct drm_ork_count counts[];
 };
@@ -76,6 +78,7 @@ struct ork_run {
 	uint32_t depth; /* the most jobs */
 	uint32_t waits; /* for room, while no other run held any */
 	bool blocking; /* the caller has nothing to do between a submit and its drain */
+	bool noted; /* its first chain has been */
 	bool next_is_hinted; /* @next is from the caller */
 	struct ork_next_output next; /* what to seed for the run after this one */
 	int refused; /* why the next chain could not be submitted */
@@ -104,6 +107,10 @@ void ork_run_through(struct ork_run *run, struct ork_next_run *hinted);
  */
 void ork_run_direct(struct ork_run *run, int (*work)(struct ork_run *run, const void *arg),
 		    const void *arg);
+/* Gives a run that has ended more ops. It keeps its threads, its report and any failure. */
+void ork_run_continue(struct ork_run *run, struct ork_gemm *gemms, size_t count);
+/* Returns its status. @report and @err may be NULL. */
+int ork_run_conclude(const struct ork_run *run, struct ork_report *report, struct ork_error *err);
 /* For a run from malloc(). */
 void ork_run_detach(struct ork_run *run, struct ork_next_run *hinted);
 void ork_run_join(struct ork_run *run);

@@ -7,6 +7,8 @@
 #ifndef ORK_FORMAT_BLOCK_H
 #define ORK_FORMAT_BLOCK_H
 
+#include <ork/fusion.h>
+
 #include "format/packed_b.h"
 
 /* A matrix in the caller's memory. */
@@ -30,6 +32,8 @@ struct ork_gemm {
 	bool scaled;
 	/* Scales are [M][groups] and [groups][N]. An A of floats gets its own as it is packed. */
 	struct ork_epilogue epilogue;
+	struct ork_fusion fusion; /* with no defaults left, and no heads unless they are used */
+	const uint8_t *a_multiplier; /* laid out like A, whose values it multiplies; or NULL */
 	/* Set only where the NPU can use the operand in place. */
 	const struct ork_buffer *a_buffer;
 	const struct ork_buffer *c_buffer;
@@ -46,6 +50,7 @@ struct ork_tiling {
 	uint32_t short_rows;
 	uint32_t nc;
 	uint32_t step; /* tiles begin at multiples of this */
+	uint32_t head; /* patches keep heads of this width whole; 0 if they cannot, or need not */
 };
 
 /* All that a block's programs depend on, and so the key of a cached chain. It has no padding. */
@@ -103,6 +108,26 @@ struct ork_patch {
 static inline uint8_t *ork_row(const struct ork_rows *rows, size_t row)
 {
 	return rows->data + (rows->index ? rows->index[row] : row) * rows->stride;
+}
+
+static inline struct ork_rows ork_residual(const struct ork_gemm *gemm)
+{
+	return (struct ork_rows){ (uint8_t *)gemm->fusion.residual,
+				  gemm->fusion.residual_stride * sizeof(float), gemm->c.index };
+}
+
+/* Results that are no floats are int32_t. */
+static inline size_t ork_c_value_bytes(const struct ork_gemm *gemm)
+{
+	return ork_value_bytes(&gemm->b->layout, gemm->fusion.c_format);
+}
+
+/* Whether anything is left to do to its results once they are scaled. */
+static inline bool ork_gemm_finishes(const struct ork_gemm *gemm)
+{
+	const struct ork_fusion *f = &gemm->fusion;
+
+	return f->activation || f->head_width || f->residual || f->c_format != ORK_FLOAT32;
 }
 
 static inline struct ork_range ork_tile_rows(const struct ork_block_key *g, uint32_t row)
@@ -218,10 +243,11 @@ static inline bool ork_block_carries(const struct ork_block *block)
 	       !ork_between_groups(layout, ork_range_end(slices));
 }
 
-/* Whether its results depend on another block's, or another's on its own. */
+/* Whether its results depend on more than one patch, or another block's on its own. */
 static inline bool ork_block_partial(const struct ork_block *block)
 {
-	return block->key.rect.slices.count < block->key.layout.slices || ork_block_carries(block);
+	return block->key.rect.slices.count < block->key.layout.slices ||
+	       ork_block_carries(block) || block->key.tiling.head != block->gemm->fusion.head_width;
 }
 
 #endif /* ORK_FORMAT_BLOCK_H */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "format/pack_a.h"
 
+#include "kernels/rows.h"
+
 #define MAX_SHARES 16
 /* Fewer values than this do not repay handing them to another thread. */
 #define SHARE_VALUES 4096
@@ -10,7 +12,7 @@
 struct packing_a {
 	struct ork_packed_a *a;
 	size_t shares;
-	size_t scratch_floats; /* of each: a row of floats, and one of values */
+	size_t scratch_floats; /* of each: a row of floats, one of values, and one for fuse_row() */
 };
 
 static bool store_row(const struct ork_block *block, const uint8_t *values, uint32_t row,
@@ -86,6 +88,26 @@ static int refuse_value(const struct ork_gemm *gemm, uint32_t row, struct ork_er
 	return ork_fail(err, -EINVAL, "A changed during the run");
 }
 
+/* Does what is fused into packing. Returns the row at @data itself, or else @floats. */
+static const void *fuse_row(const struct ork_gemm *gemm, struct ork_quantiser *q,
+			    const uint8_t *data, float *floats)
+{
+	const uint8_t *by = gemm->a_multiplier;
+	const void *row = data;
+
+	if (by || q->format == ORK_BFLOAT16) {
+		ork_row_kernels()->multiply(floats, data, by ? by + (data - gemm->a.data) : NULL,
+					    q->format, q->k);
+		row = floats;
+	} else if (gemm->fusion.norm.kind) {
+		ork_row_kernels()->normalise(floats, ork_load_row(q, data, floats),
+					     &gemm->fusion.norm, q->k);
+		row = floats;
+	}
+	q->format = row == floats ? ORK_FLOAT32 : q->format;
+	return row;
+}
+
 /* Row @i of @input, for all its readers. */
 static int pack_row(struct ork_packed_a *a, const struct ork_block *input, uint32_t i,
 		    float *scratch, struct ork_error *err)
@@ -93,12 +115,13 @@ static int pack_row(struct ork_packed_a *a, const struct ork_block *input, uint3
 	const struct ork_gemm *gemm = input->gemm;
 	const struct ork_b_type *type = ork_layout_type(&input->key.layout);
 	size_t k = gemm->b->desc.k, k_padded = input->key.layout.k_padded, size = type->value_bytes;
-	const struct ork_quantiser q = { type->round_a, gemm->a_format, k,
-					 k_padded,	k_padded,	gemm->b->a_gains };
+	struct ork_quantiser q = { type->round_a, gemm->a_format, k,
+				   k_padded,	  k_padded,	  gemm->b->a_gains };
 	const uint8_t *values = ork_row(&gemm->a, input->rows.first + i);
 	uint8_t *padded = (uint8_t *)(scratch + k_padded);
 
 	if (gemm->a_format != ORK_VALUES) {
+		values = fuse_row(gemm, &q, values, scratch + k_padded + k_padded / 2);
 		ork_quantise(&q, values, scratch, padded,
 			     (float *)a->scales.data + input->first_row + i,
 			     (int *)a->exponents.data + input->first_row + i);
@@ -153,7 +176,7 @@ int ork_pack_a(struct ork_packed_a *a, const struct ork_threads *threads, struct
 		size_t k = input->key.layout.k_padded;
 
 		values += input->rows.count * k;
-		p.scratch_floats = MAX(p.scratch_floats, k + k / 2);
+		p.scratch_floats = MAX(p.scratch_floats, 2 * k + k / 2);
 		if (threads && input->gemm->m > 1)
 			p.shares = MAX_SHARES;
 	}

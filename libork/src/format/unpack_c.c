@@ -3,6 +3,11 @@
 
 #include <stdatomic.h>
 
+#include "format/finish.h"
+
+/* Results that are finished and stored at a time: half of a big core's L1. */
+#define NEAR_RESULTS 8192
+
 /* Where unpacking has got to: some rows of one tile, in some slices of one group. */
 struct cursor {
 	const struct ork_block *block;
@@ -132,8 +137,6 @@ static void unpack_rows(struct cursor *at, struct ork_results *out, const struct
 	uint32_t end = ork_range_end(g->rect.slices), group = g->layout.group_slices;
 	bool carries = ork_block_carries(at->block);
 
-	for (size_t i = 0; i < at->u.rows; i++)
-		at->c[i] = ork_row(&gemm->c, at->block->rows.first + at->row + i);
 	for (uint32_t s = g->rect.slices.first; s < end; s += at->slices.count) {
 		at->slices = ork_range_until(s, carries ? 1 : group - s % group, end);
 		at->u.add = s;
@@ -147,17 +150,41 @@ static void unpack_rows(struct cursor *at, struct ork_results *out, const struct
 	}
 }
 
+/* The loop indexes a row by C's columns, so one in @near seems to begin before its place. */
+static void *row_for(const struct cursor *at, const struct ork_results *out,
+		     const struct ork_unfinished *near, size_t i)
+{
+	const struct ork_gemm *gemm = at->block->gemm;
+
+	if (near->data)
+		return (void *)((uintptr_t)(near->data + i * near->stride) -
+				at->u.first * sizeof(float));
+	if (ork_block_gathers(at->block))
+		return out->gathered + (at->row + i) * gemm->b->desc.n;
+	return ork_row(&gemm->c, at->block->rows.first + at->row + i);
+}
+
 void ork_unpack_c(struct ork_results *out, const struct ork_patch *patch)
 {
 	const struct ork_block *block = &out->blocks[patch->block];
 	struct ork_range rows = ork_patch_rows(block, patch);
 	uint32_t mc = block->key.tiling.mc / block->key.split;
+	struct ork_unfinished near = { .columns = ork_patch_columns(block, patch) };
+	_Alignas(ORK_LINE_BYTES) float floats[NEAR_RESULTS];
+	size_t most = ORK_UNPACK_ROWS;
 	struct cursor at;
 
+	if ((out->streams || ork_gemm_finishes(block->gemm)) && !ork_block_partial(block) &&
+	    !block->gemm->c_buffer) {
+		near.data = floats;
+		near.stride = patch->columns.count;
+		/* The native orders have four rows in a line. */
+		most = MIN(most, NEAR_RESULTS / near.stride / 4 * 4);
+	}
 	at.block = block;
 	at.u = (struct ork_unpack){
 		.kind = block->gemm->type->sums,
-		.columns = ork_patch_columns(block, patch).count,
+		.columns = near.columns.count,
 		.slice_stride = ork_c_slice_bytes(&block->key),
 		.first = patch->columns.first,
 		.factors = out->a->expected_count ? block->gemm->b->factors : NULL,
@@ -167,9 +194,13 @@ void ork_unpack_c(struct ork_results *out, const struct ork_patch *patch)
 	};
 	memset(at.u.found, 0, rows.count * sizeof(*at.u.found));
 	for (at.row = rows.first; at.row < ork_range_end(rows); at.row += (uint32_t)at.u.rows) {
-		at.u.rows =
-			MIN(MIN(mc - at.row % mc, ORK_UNPACK_ROWS), ork_range_end(rows) - at.row);
+		at.u.rows = MIN(MIN(mc - at.row % mc, most), ork_range_end(rows) - at.row);
+		near.rows = (struct ork_range){ block->rows.first + at.row, (uint32_t)at.u.rows };
+		for (size_t i = 0; i < at.u.rows; i++)
+			at.c[i] = row_for(&at, out, &near, i);
 		unpack_rows(&at, out, patch);
+		if (near.data)
+			ork_finish(block->gemm, &near);
 		at.u.found += at.u.rows;
 	}
 }

@@ -20,6 +20,8 @@ struct ork_results {
 	const uint8_t *sums; /* the workspace that the NPU wrote */
 	struct ork_checksum *found;
 	int64_t *carry; /* [rows][columns] of a block that carries, kept from the one before it */
+	float *gathered; /* likewise, for one that gathers */
+	bool streams; /* C is too large to be worth fetching into the cache */
 	struct ork_overflow overflow;
 };
 

@@ -69,12 +69,19 @@ void ork_planner_init(struct ork_planner *planner, struct ork_gemm *gemms, size_
 	}
 }
 
+static bool same_norm(const struct ork_norm *x, const struct ork_norm *y)
+{
+	return x->kind == y->kind && x->epsilon == y->epsilon && x->weight == y->weight &&
+	       x->bias == y->bias;
+}
+
 static bool same_a(const struct ork_gemm *x, const struct ork_gemm *y)
 {
 	return x->a.data == y->a.data && x->a.stride == y->a.stride && x->a.index == y->a.index &&
 	       x->m == y->m && x->m_padded == y->m_padded && x->type == y->type &&
 	       x->a_format == y->a_format && x->b->desc.k == y->b->desc.k &&
-	       x->b->input_hash == y->b->input_hash;
+	       x->b->input_hash == y->b->input_hash && x->a_multiplier == y->a_multiplier &&
+	       same_norm(&x->fusion.norm, &y->fusion.norm);
 }
 
 static bool shares_a(const struct ork_planner *planner, size_t gemm)

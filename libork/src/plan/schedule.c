@@ -46,8 +46,9 @@ static void emit_tile(struct scheduler *d, uint32_t block, struct ork_range rows
 		      struct ork_range tile)
 {
 	const struct ork_block_key *g = &d->plan->blocks[block].key;
-	uint32_t width =
-		MIN(roundup(howmany(PATCH_RESULTS * g->split, rows.count), 64), ORK_UNPACK_COLUMNS);
+	uint32_t unit = MAX(g->tiling.head, 64);
+	uint32_t width = MIN(roundup(howmany(PATCH_RESULTS * g->split, rows.count), unit),
+			     ORK_UNPACK_COLUMNS);
 	uint32_t end = ork_range_end(tile);
 	struct ork_schedule *schedule = d->schedule;
 

@@ -129,6 +129,19 @@ static void fix_width(struct ork_block_key *g, uint32_t columns)
 	columns = MIN(columns, g->rect.columns.count);
 	g->tiling.nc = MAX(columns - columns % align, align);
 	g->tiling.step = g->tiling.nc;
+	if (g->tiling.head && g->tiling.step % g->tiling.head)
+		g->tiling.head = 0;
+}
+
+/* The op's heads, if panels and patches can keep them whole. Such a width is a power of two. */
+static uint32_t whole_heads(const struct ork_block *block)
+{
+	const struct ork_layout *layout = &block->key.layout;
+	uint32_t head = block->gemm->fusion.head_width;
+
+	if (!head || ORK_UNPACK_COLUMNS % head)
+		return 0;
+	return ork_panel_count(layout) > 1 && layout->panel_n % head ? 0 : head;
 }
 
 static void set_form(struct ork_block *block, uint32_t form)
@@ -142,7 +155,8 @@ static void set_form(struct ork_block *block, uint32_t form)
 		.a_order = desc->input_order,
 		.c_order = desc->output_order,
 		.nc = form == ORK_FORM_I4 && g->rows > I4_FEW_ROWS ? I4_COLUMNS : ORK_MAX_PANEL,
-		.step = desc->n_align,
+		.step = MAX(desc->n_align, whole_heads(block)),
+		.head = whole_heads(block),
 	};
 }
 

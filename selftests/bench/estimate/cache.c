@@ -90,6 +90,15 @@ static void write_line(struct line *line)
 	line->dirty = true;
 }
 
+static void overwrite_line(struct line *line)
+{
+	struct traffic before = traffic;
+
+	read_line(line);
+	traffic = before;
+	write_line(line);
+}
+
 static void clean_line(struct line *line)
 {
 	line->dirty = false;
@@ -113,6 +122,11 @@ void cache_read(const void *start, size_t size)
 void cache_write(const void *start, size_t size)
 {
 	visit(start, size, write_line);
+}
+
+void cache_overwrite(const void *start, size_t size)
+{
+	visit(start, size, overwrite_line);
 }
 
 void cache_clean(const void *start, size_t size)

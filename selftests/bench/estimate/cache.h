@@ -17,6 +17,8 @@ struct traffic {
 
 void cache_read(const void *start, size_t size);
 void cache_write(const void *start, size_t size);
+/* Whole lines, which are written without being fetched. */
+void cache_overwrite(const void *start, size_t size);
 /* What reads and writes have caused since the last call. */
 struct traffic cache_take_traffic(void);
 

@@ -5,6 +5,28 @@
 
 #include "kernels/kernels.h"
 
+/* Rows are often short, so the cost of a call counts. Other lengths are interpolated. */
+#define SHORT_VALUES 128
+#define LONG_VALUES 1024
+#define STREAMED_ROWS 8
+
+enum row_loop {
+	RMS_NORM,
+	LAYER_NORM,
+	MULTIPLY,
+	MULTIPLY_BFLOATS,
+	WIDEN_BFLOATS,
+	SILU,
+	GELU,
+	TURN_HALVES,
+	TURN_NEIGHBOURS,
+	ADD,
+	TO_HALVES,
+	TO_BFLOATS,
+	STREAM, /* for each of STREAMED_ROWS */
+	ROW_LOOP_COUNT
+};
+
 /* Each gives cycles for one value, or for one byte of those that take bytes. */
 enum loop {
 	PACK_I4,
@@ -28,6 +50,8 @@ enum loop {
 	SCAN_SHORT,
 	SCAN_LONG,
 	BENCH_SWIGLU,
+	ROW_LOOPS, /* and on: for one call, on SHORT_VALUES and then on LONG_VALUES */
+	LAST_ROW_LOOP = ROW_LOOPS + 2 * ROW_LOOP_COUNT - 1,
 	MANY_COLUMN_SUMS, /* one w4a8 row in one slice, with MANY_SLICES rows of column sums */
 	UNPACK /* and on: for one column, by UNPACK_LOOP() */
 };

@@ -9,6 +9,7 @@
 #include "bench/swiglu.h"
 #include "cycles.h"
 #include "kernels/expand.h"
+#include "kernels/rows.h"
 
 #define VALUES 1024
 #define COLUMNS 128
@@ -72,6 +73,30 @@ static void probe_unpack(enum ork_sums sums, const struct ork_kernels *k)
 	}
 }
 
+static void probe_rows(const struct ork_row_kernels *k, size_t count, int first)
+{
+	const struct ork_norm rms = { ORK_NORM_RMS, 1, in, NULL };
+	const struct ork_norm layer = { ORK_NORM_LAYER, 1, in, in };
+	void *to[STREAMED_ROWS];
+	const struct ork_burst burst = { to, (uint8_t *)in, 0, STREAMED_ROWS, count * sizeof(*in) };
+
+	for (size_t i = 0; i < STREAMED_ROWS; i++)
+		to[i] = out;
+	PROBE(first + 2 * RMS_NORM, 1, k->normalise(out, in, &rms, count));
+	PROBE(first + 2 * LAYER_NORM, 1, k->normalise(out, in, &layer, count));
+	PROBE(first + 2 * MULTIPLY, 1, k->multiply(out, in, in, ORK_FLOAT32, count));
+	PROBE(first + 2 * MULTIPLY_BFLOATS, 1, k->multiply(out, in, in, ORK_BFLOAT16, count));
+	PROBE(first + 2 * WIDEN_BFLOATS, 1, k->multiply(out, in, NULL, ORK_BFLOAT16, count));
+	PROBE(first + 2 * SILU, 1, k->activate(out, ORK_ACTIVATION_SILU, count));
+	PROBE(first + 2 * GELU, 1, k->activate(out, ORK_ACTIVATION_GELU, count));
+	PROBE(first + 2 * TURN_HALVES, 1, k->turn(out, in, ORK_PAIR_HALVES, count));
+	PROBE(first + 2 * TURN_NEIGHBOURS, 1, k->turn(out, in, ORK_PAIR_NEIGHBOURS, count));
+	PROBE(first + 2 * ADD, 1, k->add(out, in, count));
+	PROBE(first + 2 * TO_HALVES, 1, k->shorten(out, ORK_FLOAT16, count));
+	PROBE(first + 2 * TO_BFLOATS, 1, k->shorten(out, ORK_BFLOAT16, count));
+	PROBE(first + 2 * STREAM, STREAMED_ROWS, k->stream(&burst));
+}
+
 /* The sizes are no constants, as they are none in the module. */
 static void probe_lines(size_t run, size_t chunk)
 {
@@ -121,6 +146,8 @@ int main(void)
 	PROBE(PROJECT_ONE, 1, k->project((void *)out, bytes, 0, (void *)in, 1, false));
 	PROBE(PROJECT_MANY, 1, k->project((void *)out, bytes, 0, (void *)in, MANY_CELLS, false));
 	probe_lines(run, chunk);
+	probe_rows(ork_row_kernels(), SHORT_VALUES, ROW_LOOPS);
+	probe_rows(ork_row_kernels(), LONG_VALUES, ROW_LOOPS + 1);
 	for (enum ork_sums kind = ORK_SUMS_I32; kind <= ORK_SUMS_F32; kind++)
 		probe_unpack(kind, k);
 	PROBE(BENCH_SWIGLU, VALUES, swiglu(out, in, in, VALUES));

@@ -15,7 +15,7 @@ METERED_TESTS := $(call libork_tests,attention attention_faults batches linear m
 $(METERED_TESTS): $(call objects,selftests/host/libork/meter.c)
 $(METERED_TESTS): LIBORK_WRAPS := \
 	$(foreach f,drmIoctl malloc calloc aligned_alloc realloc reallocarray free,-Wl,--wrap=$(f))
-$(call libork_tests,attention own_b threads): $(call objects,libork/tools/threads.c)
+$(call libork_tests,attention fusion own_b threads): $(call objects,libork/tools/threads.c)
 
 $(O)/selftests/fuzz-saved: $(call objects,selftests/host/libork/fuzz_saved.c) $(LIBORK)
 	@mkdir -p $(@D)
@@ -31,5 +31,5 @@ selftests/host/libork/patterns-soak: | $(call libork_tests,patterns)
 FUZZERS += $(O)/selftests/fuzz-saved
 THREADED_TESTS += $(call libork_tests,attention_faults threads)
 ARM64_TESTS += $(call libork_tests,shapes recovery batches linear own_b saved_layers scales)
-EMULATED_TESTS += $(call libork_tests,attention attention_faults)
-ARM64_TESTS += $(call libork_tests,attention attention_faults)
+EMULATED_TESTS += $(call libork_tests,attention attention_faults fusion)
+ARM64_TESTS += $(call libork_tests,attention attention_faults fusion)

@@ -11,7 +11,7 @@ $(LIBORK_KSELFTEST_OBJECTS): ORK_CPPFLAGS += -isystem $(KSELFTEST_INCLUDE)
 $(LIBORK_KSELFTEST_OBJECTS): | $(KSELFTEST_HARNESS)
 
 # They are built for arm64 with sanitizers too, which is slow enough without the rest of libork.
-LOOPS_TEST := $(O)/selftests/loops_test $(O)/selftests/softmax_test
+LOOPS_TEST := $(addprefix $(O)/selftests/,loops_test rows_test softmax_test)
 $(LOOPS_TEST): $(call objects,$(wildcard libork/src/kernels/*.c) \
 	$(addprefix selftests/lib/,gguf.c random.c reference.c))
 $(filter-out $(LOOPS_TEST),$(LIBORK_KSELFTESTS)): $(TESTLIB) $(LIBORK)
