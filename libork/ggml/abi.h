@@ -35,7 +35,8 @@ enum ggml_op { GGML_OP_NONE }; /* the others differ between versions, so they go
 enum ggml_status { GGML_STATUS_SUCCESS };
 enum ggml_tensor_flag { GGML_TENSOR_FLAG_OUTPUT = 2, GGML_TENSOR_FLAG_PARAM = 4 };
 enum ggml_type { GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q4_0, GGML_TYPE_Q4_K = 12,
-		 GGML_TYPE_Q6_K = 14 };
+		 GGML_TYPE_Q6_K = 14, GGML_TYPE_I64 = 27 };
+#define GGML_ROPE_TYPE_NEOX 2
 
 struct ggml_tensor {
 	enum ggml_type type;
@@ -62,12 +63,18 @@ struct ggml_init_params {
 	bool no_alloc;
 };
 
+struct ggml_hash_set {
+	size_t size;
+	uint32_t *used; /* a bit for each key */
+	struct ggml_tensor **keys;
+};
+
 /* The next four are only the beginnings of ggml's. */
 struct ggml_cgraph {
 	int size, n_nodes, n_leafs;
 	struct ggml_tensor **nodes, **unused[3];
 	int32_t *use_counts;
-	struct { size_t words[3]; } visited_hash_set;
+	struct ggml_hash_set visited_hash_set;
 };
 
 struct ggml_type_traits {
@@ -124,6 +131,8 @@ struct ggml_backend_device {
 /* Older versions lack these: the flag of a node to compute, and the rank of 8 bits' precision. */
 #define FLAG_COMPUTE 16
 #define PRECISION_Q8 30
+/* Among the parameters of ROPE. Older versions leave the last 0. */
+enum { ROPE_WIDTH = 1, ROPE_MODE, ROPE_OFFSET = 15 };
 /* Room for the whole of a structure of which we know only the beginning. */
 #define WHOLE(type) union { type known; char bytes[1024]; }
 
@@ -172,6 +181,7 @@ struct layout {
 	X(int64_t, nelements, const struct ggml_tensor *) \
 	X(struct ggml_cgraph *, new_graph, struct ggml_context *) \
 	X(struct ggml_tensor *, new_tensor_2d, struct ggml_context *, enum ggml_type, int64_t, int64_t) \
+	X(const char *, op_desc, const struct ggml_tensor *) \
 	X(const char *, op_name, enum ggml_op) \
 	X(size_t, tensor_overhead, void) \
 	X(void, threadpool_params_init, struct ggml_threadpool_params *, int) \

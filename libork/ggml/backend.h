@@ -4,7 +4,7 @@
 #define ORK_GGML_BACKEND_H
 
 #include <errno.h>
-#include <ork/linear.h>
+#include <ork/fusion.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +15,8 @@
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define SECOND_US 1000000LL
 #define MAX_BATCH 8
+/* How many nodes ahead we look for others to run with one. */
+#define WINDOW 48
 
 #define fail(err, ...) (snprintf((err)->message, sizeof((err)->message), __VA_ARGS__), false)
 
@@ -203,6 +205,7 @@ struct pass {
 	struct cpu *cpu;
 	struct ggml_cgraph *graph;
 	void **results; /* for each node, where its result is if it was computed early */
+	struct angles *angles; /* a list */
 	bool narrow; /* its weights have so few bits that the CPU decodes */
 };
 
@@ -215,6 +218,59 @@ bool cost_favours_expanding(const struct batch *batch);
 
 /* matmul.c. An operation gives the node at @at a result, or queues it for the CPU. */
 void matmul_run(struct pass *pass, int at);
+/*
+ * Its steps, which need the lock. The first takes the node at @at, if it is a matmul that suits the
+ * NPU, and its siblings up to where an operand may change.
+ */
+bool matmul_collect(const struct pass *pass, int at, struct batch *batch);
+bool matmul_pays(const struct pass *pass, const struct batch *batch);
+/* Has the CPU catch up, without the lock. False if the graph has failed, or there is no NPU. */
+bool matmul_ready(struct pass *pass);
+void matmul_pack(struct pass *pass, struct batch *batch);
+/* For a node with one matrix and a contiguous input. False if the NPU does not have its weight. */
+bool matmul_op(const struct batch *batch, size_t i, struct ork_linear_op *op);
+/* Takes note of how a run of libork's has ended. */
+bool matmul_passed(int code, const struct ork_report *report, const struct ork_error *err);
+
+/* readers.c */
+/* Whether nothing can see the node's result but so many other nodes. */
+bool is_private(const struct pass *pass, const struct ggml_tensor *node, size_t readers);
+/* The place of the node that alone sees the result of the one at @at, or -1. */
+int sole_reader(const struct pass *pass, int at);
+/* By the nodes from @from up to @to. @tensor may be NULL. */
+bool is_written_between(const struct pass *pass, const struct ggml_tensor *tensor, int from,
+			int to);
+
+/* rope.c. The table for a node that is run at @at, once the CPU's queue is flushed. */
+const float *rope_angles(struct pass *pass, const struct ggml_tensor *rope, int at);
+void rope_forget(struct pass *pass);
+
+/* chain.c */
+#define MAX_CHAIN 16
+struct chain { /* nodes, each of which is the sole reader of the one before */
+	int places[MAX_CHAIN];
+	size_t count;
+	const float *bias;
+	struct ork_fusion fusion; /* but for the table of @rope */
+	const struct ggml_tensor *rope;
+	void *store; /* where the last node copies to, if it does */
+};
+enum reach {
+	TO_BIAS,
+	TO_ACTIVATION,
+	TO_RESIDUAL,
+	TO_STORE
+};
+/* From the matmul at @at, for a run at @from. The CPU must have caught up. */
+void chain_after(const struct pass *pass, int from, int at, enum reach reach, struct chain *chain);
+/* False unless the node at @at is a norm that libork can do. */
+bool chain_of_norm(const struct pass *pass, int at, struct chain *chain);
+/* Of a node whose description is one of these two, or else none. */
+enum ork_activation activation_of(const struct ggml_tensor *node, const char *silu,
+				  const char *gelu);
+
+/* fusion.c: MUL_MAT, RMS_NORM and NORM */
+void fusion_run(struct pass *pass, int at);
 
 /* graph.c */
 enum ggml_status graph_compute(struct cpu *cpu, struct ggml_cgraph *graph);

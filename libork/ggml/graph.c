@@ -6,8 +6,10 @@ static const struct operation {
 	const char *name;
 	void (*run)(struct pass *pass, int at);
 } operations[] = {
-	{ "MUL_MAT", matmul_run },
+	{ "MUL_MAT", fusion_run },
 	{ "MUL_MAT_ID", matmul_run },
+	{ "NORM", fusion_run },
+	{ "RMS_NORM", fusion_run },
 };
 
 static void dispatch(struct pass *pass, int at)
@@ -26,7 +28,7 @@ static void dispatch(struct pass *pass, int at)
 enum ggml_status graph_compute(struct cpu *cpu, struct ggml_cgraph *graph)
 {
 	struct pass pass = { cpu, graph, checked(calloc(graph->n_nodes + 1, sizeof(void *))),
-			     false };
+			     .narrow = false };
 
 	LOCKED(homes_look_at_files(), pass.narrow = cost_is_narrow(graph), imatrix_judge(&pass));
 	cpu_begin(cpu, graph);
@@ -42,6 +44,7 @@ enum ggml_status graph_compute(struct cpu *cpu, struct ggml_cgraph *graph)
 		}
 	}
 	free(pass.results);
+	rope_forget(&pass);
 	LOCKED(report_graph());
 	return cpu_end(cpu);
 }

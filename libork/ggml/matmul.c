@@ -2,8 +2,6 @@
 /* MUL_MAT and MUL_MAT_ID. */
 #include "backend.h"
 
-/* How many nodes ahead a batch looks for members. */
-#define WINDOW 48
 /* A weight is packed early if a prompt this long will want it. */
 #define LONG_PROMPT 512
 
@@ -69,12 +67,14 @@ static bool is_sibling(const struct batch *batch, const struct ggml_tensor *node
 	       node->src[0]->ne[3] == first->src[0]->ne[3] && is_wanted(node) && suits_npu(node);
 }
 
-/* The node at @at, and its siblings up to where an operand may change. */
-static void collect(const struct pass *pass, int at, struct batch *batch)
+bool matmul_collect(const struct pass *pass, int at, struct batch *batch)
 {
 	struct ggml_tensor **operands = pass->graph->nodes[at]->src;
 	int end = MIN(at + WINDOW, pass->graph->n_nodes);
 
+	if (!is_op(pass->graph->nodes[at], operands[2] ? "MUL_MAT_ID" : "MUL_MAT") ||
+	    !suits_npu(pass->graph->nodes[at]))
+		return false;
 	for (int i = at; i < end && batch->count < MAX_BATCH; i++) {
 		const struct ggml_tensor *node = pass->graph->nodes[i];
 
@@ -86,6 +86,7 @@ static void collect(const struct pass *pass, int at, struct batch *batch)
 		    (overlap(node, operands[1]) || overlap(node, operands[2]) || home_of(node)))
 			break;
 	}
+	return batch->count;
 }
 
 /* A matrix serves neighbouring slices of the input, in each of the two outer dimensions. */
@@ -152,6 +153,28 @@ static struct ork_linear_op op_for(const struct share *share, const struct ggml_
 	return op;
 }
 
+bool matmul_op(const struct batch *batch, size_t i, struct ork_linear_op *op)
+{
+	const struct ggml_tensor *node = batch->nodes[i];
+	struct share all = { 0 };
+
+	*op = all.op;
+	if (!batch->layers[i])
+		return false;
+	share_slices(node, &all);
+	*op = op_for(&all, node, batch->layers[i], node->data);
+	return true;
+}
+
+bool matmul_passed(int code, const struct ork_report *report, const struct ork_error *err)
+{
+	if (!code)
+		report_run(report);
+	else if (!is_refusal(code))
+		weights_lose_npu(err->message);
+	return !code;
+}
+
 static void run(struct pass *pass, const struct batch *batch)
 {
 	const struct ggml_tensor *first = batch->nodes[0], *ids = first->src[2];
@@ -173,54 +196,70 @@ static void run(struct pass *pass, const struct batch *batch)
 		for (const struct share *share = shares; *result && share < shares + count; share++)
 			ops[op_count++] = op_for(share, node, batch->layers[i], *result);
 	}
-	if (op_count && ork_linear_run(npu.context, ops, op_count, &threads, &report, &err)) {
-		if (!is_refusal(err.code))
-			weights_lose_npu(err.message);
+	if (op_count &&
+	    !matmul_passed(ork_linear_run(npu.context, ops, op_count, &threads, &report, &err),
+			   &report, &err)) {
 		for (size_t i = 0; i < batch->count; i++) {
 			if (pass->results[batch->places[i]] != batch->nodes[i]->data)
 				free(pass->results[batch->places[i]]);
 			pass->results[batch->places[i]] = NULL;
 		}
-	} else if (op_count) {
-		report_run(&report);
 	}
 	free(rows);
 	free(ops);
 	free(shares);
 }
 
-static void try_npu(struct pass *pass, int at)
+bool matmul_pays(const struct pass *pass, const struct batch *batch)
 {
-	const struct ggml_tensor *node = pass->graph->nodes[at], *weight = node->src[0];
-	int64_t each = node->ne[2] / weight->ne[2] * (node->ne[3] / weight->ne[3]);
-	int64_t tokens = node->src[2] ? node->ne[2] : node->ne[1] * each;
-	struct batch batch = { 0 };
-	bool mapped = home_of(weight)->file >= 0, pays, early, flushed;
+	return cost_favours_npu(pass, batch, tokens_of(batch->nodes[0]));
+}
 
-	collect(pass, at, &batch);
-	pays = cost_favours_npu(pass, &batch, tokens);
-	/* A program's warm-up is a short prompt, and can spare its first request the packing. */
-	early = !pays && mapped && tokens > 1 && weight_is_new(weight) &&
-		cost_favours_npu(pass, &batch, LONG_PROMPT);
-	if (!pays && !early)
-		return;
+bool matmul_ready(struct pass *pass)
+{
+	bool flushed;
+
 	npu_unlock();
 	flushed = cpu_flush(pass->cpu);
 	npu_lock();
-	if (!flushed || !npu_ready())
+	return flushed && npu_ready();
+}
+
+void matmul_pack(struct pass *pass, struct batch *batch)
+{
+	bool mapped = home_of(batch->nodes[0]->src[0])->file >= 0;
+
+	weights_pack(batch, mapped && cost_favours_npu(pass, batch, 1), pass->cpu);
+}
+
+/* A program's warm-up is a short prompt, and can spare its first request the packing. */
+static bool packs_early(const struct pass *pass, const struct batch *batch)
+{
+	const struct ggml_tensor *node = batch->nodes[0], *weight = node->src[0];
+
+	return home_of(weight)->file >= 0 && tokens_of(node) > 1 && weight_is_new(weight) &&
+	       cost_favours_npu(pass, batch, LONG_PROMPT);
+}
+
+static void try_npu(struct pass *pass, struct batch *batch)
+{
+	bool pays = matmul_pays(pass, batch);
+
+	if ((!pays && !packs_early(pass, batch)) || !matmul_ready(pass))
 		return;
-	weights_pack(&batch, mapped && cost_favours_npu(pass, &batch, 1), pass->cpu);
+	matmul_pack(pass, batch);
 	if (pays)
-		run(pass, &batch);
+		run(pass, batch);
 }
 
 void matmul_run(struct pass *pass, int at)
 {
 	struct ggml_tensor *node = pass->graph->nodes[at], *repacked = NULL;
+	struct batch batch = { 0 };
 
 	npu_lock();
-	if (suits_npu(node)) {
-		try_npu(pass, at);
+	if (matmul_collect(pass, at, &batch)) {
+		try_npu(pass, &batch);
 		repacked = pass->results[at] ? NULL : weight_repacked(node);
 	}
 	npu_unlock();

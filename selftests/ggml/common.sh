@@ -45,7 +45,8 @@ scarce() {
 }
 
 counter() {
-	sed -n "s/^ork-emulate: $1 //p" log
+	# llama.cpp's logger may have left a line unfinished.
+	sed -n "s/.*ork-emulate: $1 //p" log
 }
 
 # The jobs beyond those with which the module tests the cores.

@@ -47,6 +47,8 @@ static void print_constants(void)
 	VALUE(GGML_TYPE_Q6_K);
 	VALUE(sizeof(struct gguf_init_params));
 	VALUE(offsetof(struct gguf_init_params, ctx));
+	VALUE(GGML_TYPE_I64);
+	VALUE(GGML_ROPE_TYPE_NEOX);
 	VALUE(sizeof(struct ggml_tensor));
 	VALUE(sizeof(struct ggml_init_params));
 	VALUE(sizeof(struct ggml_backend_reg));
@@ -61,6 +63,7 @@ static void print_members(void)
 	MEMBER(init_params, mem_size), MEMBER(init_params, no_alloc);
 	MEMBER(cgraph, n_nodes), MEMBER(cgraph, nodes), MEMBER(cgraph, use_counts);
 	MEMBER(cgraph, visited_hash_set);
+	MEMBER(hash_set, size), MEMBER(hash_set, used), MEMBER(hash_set, keys);
 	MEMBER(type_traits, type_size), MEMBER(type_traits, to_float);
 	MEMBER(type_traits, is_quantized);
 	MEMBER(threadpool_params, cpumask);

@@ -5,6 +5,8 @@
  *   model next PROMPT MODEL...   loads each in turn, and prints its next token
  *   model compare TOKENS MODEL   prints the logits' relative RMS distance from the CPU's, after a
  *                                prompt of that length and some single tokens
+ *   model adapt TOKENS MODEL [LORA]  the same with that adapter, or else with a control vector;
+ *                                and then the distance from the CPU's without it
  *   model save OUTPUT MODEL      saves the model after a prompt
  *   model memory TOKENS MODEL    prints the KiB outside files that a prompt leaves in use
  */
@@ -15,6 +17,7 @@
 #include <string.h>
 
 #include "lib/must.h"
+#include "lib/random.h"
 #include "lib/text.h"
 
 #define MAX_TOKENS 512
@@ -42,6 +45,19 @@ static void unload(void)
 {
 	llama_free(context);
 	llama_model_free(model);
+}
+
+static void adapt(const char *path)
+{
+	struct llama_adapter_lora *lora = path ? llama_adapter_lora_init(model, path) : NULL;
+	int width = llama_model_n_embd(model), layers = llama_model_n_layer(model);
+	size_t count = (size_t)width * layers;
+	float *directions = must_alloc(count, sizeof(*directions)), scale = 1;
+
+	rng_fill_normal(&(struct rng){ 1 }, directions, count, 1);
+	MUST(path ? lora && !llama_set_adapters_lora(context, &lora, 1, &scale)
+		  : !llama_set_adapter_cvec(context, directions, count, width, 1, layers));
+	free(directions);
 }
 
 static void predict(const char *prompt)
@@ -113,12 +129,20 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	load(argv[3], false);
+	if (!strcmp(argv[1], "adapt"))
+		adapt(argv[4]);
 	logits = evaluate(count, &size);
 	if (!strcmp(argv[1], "save")) {
 		llama_model_save_to_file(model, argv[2]);
 	} else if (!strcmp(argv[1], "memory")) {
 		printf("%zu\n", (size_t)text_number("/proc/self/status", "RssAnon"));
 	} else {
+		if (!strcmp(argv[1], "adapt")) {
+			unload();
+			load(argv[3], true);
+			adapt(argv[4]);
+			compare(logits, count);
+		}
 		unload();
 		load(argv[3], true);
 		compare(logits, count);

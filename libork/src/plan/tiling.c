@@ -155,7 +155,7 @@ static void set_form(struct ork_block *block, uint32_t form)
 		.a_order = desc->input_order,
 		.c_order = desc->output_order,
 		.nc = form == ORK_FORM_I4 && g->rows > I4_FEW_ROWS ? I4_COLUMNS : ORK_MAX_PANEL,
-		.step = MAX(desc->n_align, whole_heads(block)),
+		.step = roundup(MAX(whole_heads(block), 1), desc->n_align),
 		.head = whole_heads(block),
 	};
 }

@@ -244,8 +244,8 @@ static void faults_change_nothing(void **state)
 
 static void only_ops_with_one_norm_share_their_a(void **state)
 {
-	struct ork_fusion fusions[3] = { { .norm = { ORK_NORM_RMS } },
-					 { .norm = { ORK_NORM_LAYER } } };
+	struct ork_fusion fusions[3] = { { .norm.kind = ORK_NORM_RMS },
+					 { .norm.kind = ORK_NORM_LAYER } };
 	struct ork_linear_op ops[3];
 	struct layer qkv[3];
 

@@ -67,6 +67,14 @@ WRAP(void, matmul_run, (struct pass * pass, int at))
 	steps_return(before);
 }
 
+WRAP(void, fusion_run, (struct pass * pass, int at))
+{
+	int before = steps_enter("libork, from %s", pass->graph->nodes[at]->name);
+
+	__real_fusion_run(pass, at);
+	steps_return(before);
+}
+
 WRAP(void, weights_pack, (struct batch * batch, bool decodes, struct cpu *cpu))
 {
 	int before = steps_enter("the backend's hashes");
