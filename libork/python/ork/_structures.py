@@ -34,8 +34,8 @@ class LinearSource(Structure):
         *each(c_uint32, "precision k n group format"),
         ("data", c_void_p),
         *each(c_ssize_t, "k_stride n_stride"),
-        *each(c_void_p, "read user input_scales"),
-        ("reserved", c_uint64 * 3),
+        *each(c_void_p, "read user input_scales input_mean_squares"),
+        ("reserved", c_uint64 * 2),
     ]
 
 

@@ -8,6 +8,9 @@
 #define ORK_KERNELS_EXPAND_H
 
 #include <math.h>
+#ifdef __aarch64__
+#include <arm_neon.h>
+#endif
 
 #include <ork/linear.h>
 
@@ -117,6 +120,20 @@ ORK_EXPAND_INLINE uint8_t ork_or_bytes(uint64_t bytes)
 	return (uint8_t)(bytes | bytes >> 8);
 }
 
+/* @factor has 16 bits of fraction. */
+ORK_EXPAND_INLINE void ork_scale_bytes(int16_t *to, uint64_t bytes, int32_t factor)
+{
+#ifdef __aarch64__
+	int16x8_t wide = (int16x8_t)vmovl_u8(vcreate_u8(bytes));
+
+	vst1q_s16(to, vrshrn_high_n_s32(vrshrn_n_s32(vmovl_s16(vget_low_s16(wide)) * factor, 16),
+					vmovl_high_s16(wide) * factor, 16));
+#else
+	for (size_t i = 0; i < 8; i++)
+		to[i] = (int16_t)(((uint8_t)(bytes >> 8 * i) * factor + 0x8000) >> 16);
+#endif
+}
+
 /* Two fp16 multipliers, of eight scales and of eight minima, which take 6 bits each. Then codes. */
 ORK_EXPAND_INLINE float ork_scales_q4_k(struct ork_run_scales *to, const uint8_t *from)
 {
@@ -138,17 +155,13 @@ ORK_EXPAND_INLINE float ork_scales_q4_k(struct ork_run_scales *to, const uint8_t
 	if (!isfinite(top - bottom))
 		return NAN;
 	bound = MAX(fabsf(top - bottom), MAX(fabsf(top), fabsf(bottom)));
-	/* With 16 bits of fraction. */
 	gain = all_scales ? (int32_t)(scale * (ORK_FULL_SCALE * 0x1p16F / (bound + ORK_NO_SCALE)))
 			  : 0;
 	offset = all_minima
 			 ? (int32_t)(-least * (ORK_FULL_SCALE * 0x1p16F / (bound + ORK_NO_SCALE)))
 			 : 0;
-#pragma GCC unroll 8
-	for (size_t i = 0; i < 8; i++) {
-		to->gains[i] = (int16_t)(((uint8_t)(scales >> 8 * i) * gain + 0x8000) >> 16);
-		to->offsets[i] = (int16_t)(((uint8_t)(minima >> 8 * i) * offset + 0x8000) >> 16);
-	}
+	ork_scale_bytes(to->gains, scales, gain);
+	ork_scale_bytes(to->offsets, minima, offset);
 	return bound * (1 / ORK_FULL_SCALE);
 }
 

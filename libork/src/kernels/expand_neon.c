@@ -3,8 +3,6 @@
 
 #ifdef __aarch64__
 
-#include <arm_neon.h>
-
 #define INLINE ORK_EXPAND_INLINE
 #define UNROLL _Pragma("GCC unroll 16")
 /* Of half a rotation, which the registers hold. */
@@ -137,7 +135,18 @@ static void round_values(uint8_t *to, size_t stride, const struct ork_expansion 
 
 static void gather(uint8_t *to, const uint8_t *cells, size_t stride, size_t count)
 {
-	ork_portable_expander.gather(to, cells, stride, count);
+	for (; count; count--, cells += stride) {
+		for (size_t at = 0; at < ORK_CELL_BYTES; at += 128, to += 128) {
+			uint8x16_t v[8];
+
+			UNROLL
+			for (size_t i = 0; i < 8; i++)
+				v[i] = vld1q_u8(cells + at + 16 * i);
+			UNROLL
+			for (size_t i = 0; i < 8; i++)
+				vst1q_u8(to + 16 * i, v[i]);
+		}
+	}
 }
 
 const struct ork_expander ork_neon_expander = { rotate, round_values, gather };

@@ -43,6 +43,7 @@ enum loop {
 	DOT_F16,
 	EXPAND_ROTATE, /* and the next two, by the GGUF format */
 	EXPAND_ROUND = EXPAND_ROTATE + 3,
+	EXPAND_GATHER,
 	PROJECT_ONE, /* for a call with one cell, and with MANY_CELLS */
 	PROJECT_MANY,
 	SEED_SHORT,

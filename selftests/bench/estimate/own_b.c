@@ -38,7 +38,7 @@ static void gather(uint8_t *to, const uint8_t *cells, size_t stride, size_t coun
 {
 	cache_read(cells, count * stride);
 	cost_loop(0);
-	cost_fill(loop_cycles[COPY_DENSE] * (double)(count * ORK_CELL_BYTES), to,
+	cost_fill(loop_cycles[EXPAND_GATHER] * (double)(count * ORK_CELL_BYTES), to,
 		  count * ORK_CELL_BYTES);
 }
 

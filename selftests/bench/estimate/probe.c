@@ -120,6 +120,8 @@ static void probe_expansion(const struct ork_expander *x)
 	for (e.format = ORK_GGUF_Q4_0; e.format <= ORK_GGUF_Q6_K; e.format++)
 		PROBE(EXPAND_ROTATE + e.format - ORK_GGUF_Q4_0, 2 * VALUES, x->rotate(&e, column));
 	PROBE(EXPAND_ROUND, 2 * VALUES, x->round((uint8_t *)out, 64, &e, 1));
+	PROBE(EXPAND_GATHER, 8 * ORK_CELL_BYTES,
+	      x->gather((void *)out, (void *)in, ORK_CELL_BYTES, 8));
 }
 
 int main(void)
