@@ -90,6 +90,8 @@ int run_main(int argc, char **argv)
 		.doc = "Runs a llama.cpp or whisper.cpp program with its matmuls on the NPU.\v"
 		       "Settings, in the environment:\n"
 		       "  GGML_ORK_PRECISION=fp16  Closer than int8, at twice the memory\n"
+		       "  GGML_ORK_PRECISION=int4  Half the memory, from a Q8_0 or 16-bit file, with:\n"
+		       "  GGML_ORK_IMATRIX=FILE    The model's importance matrix, from llama-imatrix\n"
 		       "  GGML_ORK_DECODE=cpu|npu  Where to generate; by default where it is faster",
 	};
 	char backend[PATH_MAX], loader[PATH_MAX], **command = NULL;

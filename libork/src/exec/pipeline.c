@@ -64,11 +64,9 @@ static int fill_pack(struct ork_run *run, struct ork_pack *pack)
 			continue;
 		block->part.buffer = buffer;
 		block->part.data = pack->a.data + pack->a_bytes + block->b_at;
-		ret = ork_pack_b(b, b->source, &block->part, run->threads, &run->error);
+		ret = ork_pack_b(b, b->source, &block->part, ork_sync_part, run->threads,
+				 &run->error);
 	}
-	if (!ret && pack->b_bytes)
-		ret = ork_workspace_sync(pack->workspace, pack->a_bytes, pack->b_bytes,
-					 run->threads, &run->error);
 	if (run->options.check == ORK_CHECK_NEVER)
 		pack->a.expected_count = 0;
 	return ret ? ret : ork_pack_a(&pack->a, run->threads, &run->error);

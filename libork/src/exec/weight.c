@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "exec/weight.h"
 
-#include "format/pack_b.h"
-
 static void release_parts(struct ork_context *context, struct ork_packed_b *b)
 {
 	for (size_t i = 0; b->parts && i < ork_part_count(&b->layout); i++)
@@ -142,6 +140,13 @@ static int lay_out(struct ork_context *context, struct ork_packed_b *b, struct o
 	return ret;
 }
 
+int ork_sync_part(const struct ork_part *part, struct ork_range bytes, struct ork_error *err)
+{
+	size_t offset = (size_t)(part->data - (uint8_t *)ork_buffer_data(part->buffer));
+
+	return ork_buffer_sync(part->buffer, offset + bytes.first, bytes.count, err);
+}
+
 static int fill(struct ork_packed_b *b, const struct ork_source *source,
 		const struct ork_threads *threads, struct ork_error *err)
 {
@@ -154,9 +159,7 @@ static int fill(struct ork_packed_b *b, const struct ork_source *source,
 			(struct ork_part){ ork_part_rect(&b->layout, i),
 					   (uint8_t *)ork_buffer_data(at->buffer) + at->offset,
 					   at->buffer, ork_buffer_space(at->buffer), at };
-		ret = ork_pack_b(b, source, &b->parts[i], threads, err);
-		if (!ret)
-			ret = ork_buffer_sync(at->buffer, at->offset, at->size, err);
+		ret = ork_pack_b(b, source, &b->parts[i], ork_sync_part, threads, err);
 	}
 	return ret;
 }

@@ -4,6 +4,7 @@
 #define ORK_EXEC_WEIGHT_H
 
 #include "exec/context.h"
+#include "format/pack_b.h"
 
 struct ork_weight {
 	struct ork_packed_b b;
@@ -39,6 +40,7 @@ int ork_weight_create_own(struct ork_context *context, const struct ork_source *
 /* New values of the same shape. It is left broken if it fails after the first is written. */
 int ork_weight_refill(struct ork_weight *weight, const struct ork_source *source,
 		      const struct ork_threads *threads, struct ork_error *err);
+ork_part_syncer ork_sync_part;
 /* Accepts NULL. */
 void ork_weight_put(struct ork_weight *weight);
 void ork_weight_free(struct ork_weight *weight);

@@ -4,8 +4,8 @@
 #include "plan/partition.h"
 
 /* Fewer do not repay a system call on another thread. */
-#define SWEEP_SHARE_BYTES (64 * KIB)
-#define MAX_SWEEP_SHARES 4
+#define SEED_SHARE_BYTES (64 * KIB)
+#define MAX_SEED_SHARES 4
 
 static int create(struct ork_workspaces *pool, uint32_t space, uint32_t flags, size_t bytes,
 		  struct ork_workspace **workspace, struct ork_error *err)
@@ -125,63 +125,31 @@ void ork_workspace_give(struct ork_workspaces *pool, struct ork_workspace *works
 	ork_unlock(pool->device);
 }
 
-/* A pass of the kernel's over some of a workspace. */
-struct sweep {
+struct seeding {
 	struct ork_buffer *buffer;
-	struct ork_range bytes;
+	uint32_t bytes;
 	size_t shares;
 };
-
-static struct sweep sweep_of(const struct ork_workspace *workspace, size_t first, size_t bytes,
-			     const struct ork_threads *threads)
-{
-	return (struct sweep){ workspace->buffer,
-			       { (uint32_t)first, (uint32_t)bytes },
-			       threads ? MIN(howmany(bytes, SWEEP_SHARE_BYTES), MAX_SWEEP_SHARES)
-				       : 1 };
-}
-
-static struct ork_range share_of(const struct sweep *sweep, size_t i)
-{
-	struct ork_range share =
-		ork_share(sweep->bytes.count, SWEEP_SHARE_BYTES / 4, i, sweep->shares);
-
-	share.first += sweep->bytes.first;
-	return share;
-}
 
 /* If this fails, the submit seeds. */
 static void seed_share(void *arg, size_t i)
 {
-	const struct sweep *sweep = arg;
-	struct ork_range share = share_of(sweep, i);
+	const struct seeding *seeding = arg;
+	struct ork_range share =
+		ork_share(seeding->bytes, SEED_SHARE_BYTES / 4, i, seeding->shares);
 
-	ork_buffer_seed(sweep->buffer, share.first, share.count, NULL);
+	ork_buffer_seed(seeding->buffer, share.first, share.count, NULL);
 }
 
 void ork_workspace_seed(struct ork_workspace *workspace, size_t bytes,
 			const struct ork_threads *threads)
 {
-	struct sweep sweep = sweep_of(workspace, 0, bytes, threads);
+	struct seeding seeding = { workspace->buffer, (uint32_t)bytes, 1 };
 
 	if (workspace->seeded >= bytes)
 		return;
-	ork_spread(threads, sweep.shares, seed_share, &sweep);
+	if (threads)
+		seeding.shares = MIN(howmany(bytes, SEED_SHARE_BYTES), MAX_SEED_SHARES);
+	ork_spread(threads, seeding.shares, seed_share, &seeding);
 	workspace->seeded = bytes;
-}
-
-static int sync_share(void *arg, size_t i, struct ork_error *err)
-{
-	const struct sweep *sweep = arg;
-	struct ork_range share = share_of(sweep, i);
-
-	return ork_buffer_sync(sweep->buffer, share.first, share.count, err);
-}
-
-int ork_workspace_sync(struct ork_workspace *workspace, size_t first, size_t bytes,
-		       const struct ork_threads *threads, struct ork_error *err)
-{
-	struct sweep sweep = sweep_of(workspace, first, bytes, threads);
-
-	return ork_spread_checked(threads, sweep.shares, sync_share, &sweep, err);
 }

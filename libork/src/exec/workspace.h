@@ -43,7 +43,5 @@ static inline size_t ork_workspace_size(const struct ork_workspace *workspace)
 /* Marks an output as unwritten now, so that the NPU need not wait for that later. */
 void ork_workspace_seed(struct ork_workspace *workspace, size_t bytes,
 			const struct ork_threads *threads);
-int ork_workspace_sync(struct ork_workspace *workspace, size_t first, size_t bytes,
-		       const struct ork_threads *threads, struct ork_error *err);
 
 #endif /* ORK_EXEC_WORKSPACE_H */

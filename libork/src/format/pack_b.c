@@ -13,6 +13,7 @@ struct packing {
 	const struct ork_part *part;
 	size_t shares;
 	struct ork_error *err;
+	ork_part_syncer *sync;
 };
 
 void ork_source_set_data(struct ork_source *source, const void *data, ptrdiff_t k_stride,
@@ -136,6 +137,16 @@ static int project_share(void *arg, size_t i, struct ork_error *err)
 	return finite ? 0 : ork_fail(err, -EDOM, "B is not finite");
 }
 
+/* Projecting waits for the memory, and syncing does not, so in one pass each hides the other. */
+static int finish_share(void *arg, size_t i, struct ork_error *err)
+{
+	const struct packing *p = arg;
+	uint32_t bytes = (uint32_t)ork_rect_bytes(&p->b->layout, &p->part->rect);
+	int ret = project_share(arg, i, err);
+
+	return ret ? ret : p->sync(p->part, ork_share(bytes, ORK_CELL_BYTES, i, p->shares), err);
+}
+
 /* An infinity or a NaN takes its own column out of the check, and no other. A layer has none. */
 static int exempt_cell(void *state, uint8_t *cell, uint32_t k, uint32_t n)
 {
@@ -153,19 +164,20 @@ static int exempt_cell(void *state, uint8_t *cell, uint32_t k, uint32_t n)
 }
 
 int ork_pack_b(const struct ork_packed_b *b, const struct ork_source *source,
-	       const struct ork_part *part, const struct ork_threads *threads,
-	       struct ork_error *err)
+	       const struct ork_part *part, ork_part_syncer *sync,
+	       const struct ork_threads *threads, struct ork_error *err)
 {
 	size_t units = part->rect.columns.count / ork_layout_form(&b->layout)->n_align;
 	size_t worth = ork_rect_bytes(&b->layout, &part->rect) / SHARE_BYTES;
-	struct packing p = { b, source, part,
-			     threads ? MAX(MIN(MIN(units, worth), ORK_MAX_SHARES), 1) : 1, err };
+	struct packing p = { b,	   source,
+			     part, threads ? MAX(MIN(MIN(units, worth), ORK_MAX_SHARES), 1) : 1,
+			     err,  sync };
 	int ret = ork_spread_checked(threads, p.shares, pack_share, &p, err);
 
-	if (ret || !b->checksums || !ork_spread_checked(threads, p.shares, project_share, &p, NULL))
+	if (ret || !b->checksums || !ork_spread_checked(threads, p.shares, finish_share, &p, NULL))
 		return ret;
 	ret = ork_part_visit(&b->layout, part, part->rect.columns, exempt_cell, &p);
-	return ret ? ret : ork_spread_checked(threads, p.shares, project_share, &p, err);
+	return ret ? ret : ork_spread_checked(threads, p.shares, finish_share, &p, err);
 }
 
 static int unpack_cell(void *state, uint8_t *cell, uint32_t k, uint32_t n)

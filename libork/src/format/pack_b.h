@@ -10,10 +10,14 @@
 /* From strides in elements, which are both 0 for dense [K][N]. Needs the layout and the format. */
 void ork_source_set_data(struct ork_source *source, const void *data, ptrdiff_t k_stride,
 			 ptrdiff_t n_stride);
-/* Fills @part, and what @b keeps beside it unless @b has no checksums. */
+/* Makes some of a part's bytes visible to the NPU. */
+typedef int ork_part_syncer(const struct ork_part *part, struct ork_range bytes,
+			    struct ork_error *err);
+/* Fills @part. Unless @b has no checksums, it also fills what @b keeps beside it, and calls @sync.
+ */
 int ork_pack_b(const struct ork_packed_b *b, const struct ork_source *source,
-	       const struct ork_part *part, const struct ork_threads *threads,
-	       struct ork_error *err);
+	       const struct ork_part *part, ork_part_syncer *sync,
+	       const struct ork_threads *threads, struct ork_error *err);
 /* Only the values and their scales, of some of its columns. */
 int ork_pack_columns(const struct ork_packed_b *b, const struct ork_source *source,
 		     const struct ork_part *part, struct ork_range columns, struct ork_error *err);

@@ -82,7 +82,7 @@ int ork_save_b(const struct ork_packed_b *b, void *data, size_t capacity,
 		return ork_fail(err, -ENOBUFS, "the saved weight needs %zu bytes, but has %zu",
 				at.checksum + sizeof(checksum), data ? capacity : 0);
 	whole = ork_whole_part(&b->layout, bytes + sizeof(header));
-	ret = b->parts ? 0 : ork_pack_b(b, b->source, &whole, threads, err);
+	ret = b->parts ? 0 : ork_pack_b(b, b->source, &whole, NULL, threads, err);
 	if (ret)
 		return ret;
 	for (size_t i = 0; b->parts && i < ork_part_count(&b->layout); i++)
