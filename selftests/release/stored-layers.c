@@ -23,6 +23,7 @@ static const struct sample {
 	{ "layer3-fp16", ORK_PRECISION_FP16, 70, 3, 0 },
 	{ "layer3-int8", ORK_PRECISION_INT8, 440, 3, 0 },
 	{ "layer3-int4-groups", ORK_PRECISION_INT4, 440, 3, 96 },
+	{ "layer3-int4-deep", ORK_PRECISION_INT4, 2230, 3, 0 },
 };
 
 static char stored[SAMPLE_MAX_BYTES];
