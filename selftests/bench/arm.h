@@ -16,6 +16,11 @@ struct arm {
 	void *(*open)(const struct workload *work);
 	void (*call)(void *state, struct use *use);
 	void (*close)(void *state);
+	/*
+	 * For an arm that feeds a gated batch's result to the next batch, and never stores it as
+	 * floats: computes it apart, so that both can be graded.
+	 */
+	void (*reveal)(void *state);
 };
 
 extern const struct arm library_arm, peer_arm, notes_arm;

@@ -2,7 +2,7 @@
 /* The `ork` arm: libork through its public calls, with default options. */
 #include <err.h>
 
-#include <ork/linear.h>
+#include <ork/fusion.h>
 
 #include "arm.h"
 #include "base/util.h"
@@ -143,6 +143,40 @@ static void gate_row(void *arg, size_t row)
 	swiglu(batch->gated + row * batch->n / 2, gate, gate + batch->n / 2, batch->n / 2);
 }
 
+static void reveal(void *state)
+{
+	struct library *lib = state;
+	struct ork_error error;
+
+	for (size_t i = 0; i < lib->work->count; i++) {
+		const struct batch *batch = &lib->work->batches[i];
+
+		if (!batch->gated)
+			continue;
+		must_work(ork_linear_run(lib->context, lib->ops[i], lib->counts[i], NULL, NULL,
+					 &error),
+			  &error);
+		ork_spread(NULL, batch->c_rows, gate_row, (void *)batch);
+	}
+}
+
+/* The gated batch @i, and the one after it. */
+static int run_block(const struct library *lib, size_t i, struct ork_report *report,
+		     struct ork_error *error)
+{
+	const struct ork_linear_op *wide = lib->ops[i], *down = lib->ops[i + 1];
+	const struct ork_ffn_op op = { .gate.layer = wide[0].layer,
+				       .up.layer = wide[1].layer,
+				       .down.layer = down->layer,
+				       .activation = ORK_ACTIVATION_SILU,
+				       .m = wide->m,
+				       .a = wide->a,
+				       .c = down->c,
+				       .a_stride = wide->a_stride };
+
+	return ork_ffn_run(lib->context, &op, &machine_threads, report, error);
+}
+
 static void call(void *state, struct use *use)
 {
 	struct library *lib = state;
@@ -150,16 +184,17 @@ static void call(void *state, struct use *use)
 	struct ork_error error;
 
 	for (size_t i = 0; i < lib->work->count; i++) {
-		const struct batch *batch = &lib->work->batches[i];
-		int result = lib->batched.weight
-				     ? ork_matmul_with(lib->context, &lib->batched, 1, NULL,
-						       &machine_threads, NULL, &report, &error)
-				     : ork_linear_run(lib->context, lib->ops[i], lib->counts[i],
-						      &machine_threads, &report, &error);
+		int result;
 
+		if (lib->batched.weight)
+			result = ork_matmul_with(lib->context, &lib->batched, 1, NULL,
+						 &machine_threads, NULL, &report, &error);
+		else if (lib->work->batches[i].gated)
+			result = run_block(lib, i++, &report, &error);
+		else
+			result = ork_linear_run(lib->context, lib->ops[i], lib->counts[i],
+						&machine_threads, &report, &error);
 		must_work(result, &error);
-		if (batch->gated)
-			ork_spread(&machine_threads, batch->c_rows, gate_row, (void *)batch);
 		use->device_ns += report.device_ns;
 		use->submits += report.submits;
 	}
@@ -173,4 +208,4 @@ static void close_library(void *state)
 	free(lib);
 }
 
-const struct arm library_arm = { open_library, call, close_library };
+const struct arm library_arm = { open_library, call, close_library, reveal };

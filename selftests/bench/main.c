@@ -49,9 +49,11 @@ static void grade(const struct workload *work, const struct arm *arm, void *stat
 	struct use use = { 0 };
 
 	workload_spoil(work);
-	MUST(!workload_grade(work));
+	MUST(!workload_grade(work, false));
 	arm->call(state, &use);
-	if (!workload_grade(work))
+	if (arm->reveal)
+		arm->reveal(state);
+	if (!workload_grade(work, arm->reveal))
 		errx(EXIT_FAILURE, "%s: the results of `%s` are wrong", work->recipe->name,
 		     report_arm_name(work->recipe, id));
 }

@@ -169,4 +169,4 @@ static void close_notes(void *state)
 	rknpu_close();
 }
 
-const struct arm notes_arm = { open_notes, call, close_notes };
+const struct arm notes_arm = { open_notes, call, close_notes, NULL };

@@ -137,4 +137,4 @@ static void close_peer(void *state)
 	rknpu_close();
 }
 
-const struct arm peer_arm = { open_peer, call, close_peer };
+const struct arm peer_arm = { open_peer, call, close_peer, NULL };

@@ -202,14 +202,17 @@ static bool is_right(const struct workload *work, const struct batch *batch,
 	       slack * (fabs(gate) + SILU_SLOPE * (fabs(up) + slack));
 }
 
-bool workload_grade(const struct workload *work)
+bool workload_grade(const struct workload *work, bool chained)
 {
 	for (const struct batch *b = work->batches; b < work->batches + work->count; b++) {
 		uint32_t n = b->gated ? b->n / 2 : b->n;
+		struct batch fed = *b;
 
+		if (chained && b > work->batches && b[-1].gated)
+			fed.a = b[-1].gated;
 		for (const struct matmul *m = b->matmuls; m < b->matmuls + b->count; m++) {
 			for (uint32_t i = 0; m->m && i < MAX(m->m, n); i++) {
-				if (!is_right(work, b, m, i % m->m, i % n))
+				if (!is_right(work, &fed, m, i % m->m, i % n))
 					return false;
 			}
 		}

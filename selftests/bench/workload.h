@@ -57,7 +57,10 @@ int8_t workload_int4(float value);
 
 /* Fills C with what no arm would write. */
 void workload_spoil(const struct workload *work);
-/* Whether C is right, by a sample that has every row and every column. */
-bool workload_grade(const struct workload *work);
+/*
+ * Whether C is right, by a sample that has every row and every column. If @chained, a gated
+ * batch's result has been the next one's A.
+ */
+bool workload_grade(const struct workload *work, bool chained);
 
 #endif /* BENCH_WORKLOAD_H */
