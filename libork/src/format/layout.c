@@ -48,6 +48,8 @@ int ork_layout_init(struct ork_layout *layout, const struct ork_b_desc *desc, st
 	layout->groups = howmany(layout->k_padded, layout->group_k);
 	ork_layout_even_slices(layout, ork_layout_type(layout)->slice,
 			       ork_layout_type(layout)->slice_unit);
+	if (desc->layer && layout->k_padded <= ork_layout_type(layout)->whole_k)
+		ork_layout_set_slice(layout, layout->k_padded);
 	return 0;
 }
 

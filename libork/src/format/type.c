@@ -35,16 +35,17 @@ static float from_byte(const uint8_t *value)
 }
 
 /*
- * An int8 slice of 2048, or an fp16 one of 1024, leaves room on the chip for 128 rows. 480 int4
- * products cannot overflow int16. fp16 chains hung cores when longer, or with weights in several
- * buffers.
+ * An int8 slice of 2048, or an fp16 one of 1024, leaves room on the chip for 128 rows. 2560
+ * leaves 102, which costs less than twice the sums would. 480 int4 products cannot overflow int16.
+ * fp16 chains hung cores when longer, or with weights in several buffers.
  */
 /* clang-format off */
 const struct ork_b_type ork_b_types[ORK_TYPES] = {
 	[ORK_I8] = {
 		.precision = ORK_PRECISION_INT8, .form = ORK_FORM_I8,
 		.fast_form = ORK_FORM_I8_NATIVE, .fast_rows = 2, .chain_programs = UINT32_MAX,
-		.value_bytes = 1, .slice = 2048, .slice_unit = 512, .integer = true,
+		.value_bytes = 1, .slice = 2048, .slice_unit = 512, .whole_k = 2560,
+		.integer = true,
 		.same = { 1, 128 * 128, ORK_SUMS_I32, pack_8 },
 		.wide = { 1, 128 * 128, ORK_SUMS_I32, pack_8 },
 		.round_a = ork_round_i8, .round_b = ork_round_i8,

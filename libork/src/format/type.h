@@ -26,6 +26,7 @@ struct ork_b_type {
 	uint32_t value_bytes; /* in the caller's memory */
 	uint32_t slice; /* the longest that suits any weights */
 	uint32_t slice_unit;
+	uint32_t whole_k; /* a layer's K that is a little longer is still one slice, up to this */
 	bool integer; /* it takes groups and scales, and a layer of it is rotated */
 	bool narrow_sums; /* in int16, so the CPU widens them and the weights bound a slice */
 	bool batched; /* it has ORK_FORM_I4_BATCH to fall back on */

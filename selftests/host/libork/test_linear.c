@@ -660,9 +660,26 @@ static void routed_rows_may_interleave_but_not_meet(void **state)
 	layer_free(&l);
 }
 
+/* Such a slice has room for fewer rows than any other. */
+static void a_slightly_long_k_is_one_slice(void **state)
+{
+	for (uint32_t i = 0; i < 6; i++) {
+		struct layer l = LAYER(ORK_PRECISION_INT8, 204, 2304 + i / 2 * 256, 96);
+		struct ork_linear_info info;
+
+		configure(STRICT | (i % 2 ? ORK_OPTION_BASIC_FORMS : 0));
+		layer_pack(&l, 1, context);
+		ork_linear_describe(l.linear, &info);
+		assert_int_equal(info.k_slice == l.k, l.k <= 2560);
+		assert_close(&l);
+		layer_free(&l);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		LARGE_TEST(a_slightly_long_k_is_one_slice),
 		FIXTURE_TEST(random_shapes_are_within_tolerance),
 		FIXTURE_TEST(the_longest_k_runs),
 		FIXTURE_TEST(rows_and_columns_are_scaled_apart),
