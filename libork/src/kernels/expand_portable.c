@@ -41,7 +41,7 @@ static float rotate(const struct ork_expansion *e, const uint8_t *column)
 
 	for (size_t r = 0; r < e->rotations; r++, column += ork_gguf_bytes(e->format)) {
 		int16_t *values = e->values + r * ORK_MAX_ROTATION, other[ORK_MAX_ROTATION];
-		struct ork_run_scales scales;
+		struct ork_run_scales scales = { 0 };
 		int most = 0;
 
 		e->units[r] = ork_run_scales(&scales, column, e->format);

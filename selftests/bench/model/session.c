@@ -70,7 +70,7 @@ static void apply_settings(const struct setup *setup)
 		free(name);
 	}
 	for (const char *const *s = setup->settings; s < setup->settings + MAX_SETTINGS && *s; s++)
-		MUST(!putenv(strdup(*s)));
+		MUST(!putenv((char *)*s));
 }
 
 static ggml_backend_dev_t open_device(const struct setup *setup)
