@@ -3,6 +3,8 @@
 #include "base/util.h"
 #include "device/device.h"
 
+#define RESERVED_CAUSE "the job's reserved fields are not zero"
+
 struct ork_chain {
 	struct ork_device *device;
 	uint32_t handle;
@@ -147,7 +149,7 @@ static int submit(struct ork_chain *chain, struct ork_job *job, uint32_t flags,
 
 	job->id = 0;
 	if (RESERVED_USED(job, 0))
-		return ork_fail(err, -EINVAL, "the job's reserved fields are not zero");
+		return ork_fail(err, -EINVAL, RESERVED_CAUSE);
 	ret = ork_device_ioctl(chain->device, DRM_IOCTL_ORK_CHAIN_SUBMIT, &args);
 	copy_outputs(job, &args.drain);
 	if (!ret)
@@ -171,8 +173,11 @@ int ork_chain_drain(struct ork_chain *chain, struct ork_job *job, uint32_t progr
 		    int64_t deadline_ns, struct ork_error *err)
 {
 	struct drm_ork_chain_drain args = drain_args(job, job->id, progress, deadline_ns);
-	int ret = ork_device_ioctl(chain->device, DRM_IOCTL_ORK_CHAIN_DRAIN, &args);
+	int ret;
 
+	if (RESERVED_USED(job, 0))
+		return ork_fail(err, -EINVAL, RESERVED_CAUSE);
+	ret = ork_device_ioctl(chain->device, DRM_IOCTL_ORK_CHAIN_DRAIN, &args);
 	copy_outputs(job, &args);
 	return ret ? ork_fail_verdict(err, ret, job, chain->task_count) : 0;
 }

@@ -112,6 +112,7 @@ static int grow(struct ork_weight_pool *pool, struct ork_allocation *new, size_t
 
 		if (room < size)
 			continue;
+		/* NOLINTNEXTLINE(*.DivideZero): no weight is empty */
 		new->size = size > MAX_SMALL_BYTES ? size : MIN(roundup(ample, size), room);
 		ret = ork_memory_check(new->size, err);
 		if (!ret)

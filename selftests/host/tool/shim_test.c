@@ -293,6 +293,7 @@ static void a_jobs_reserved_fields_must_be_zero(void **state)
 		job.reserved[i] = 1;
 		assert_fails(ork_chain_run(chain, &job, &err), EINVAL, "reserved");
 		assert_fails(ork_chain_submit(chain, &job, &err), EINVAL, "reserved");
+		assert_fails(ork_chain_drain(chain, &job, 0, 0, &err), EINVAL, "reserved");
 		job.reserved[i] = 0;
 	}
 	assert_int_equal(ork_chain_run(chain, &job, &err), 0);
