@@ -67,7 +67,7 @@ static void ork_queue_publish(struct ork_kjob *job, int verdict)
 	odev->stats.failures += !!verdict;
 
 	spin_lock(&odev->queue_lock);
-	client->device_ns += job->run.device_ns;
+	client->device_ns += job->run.busy_ns;
 	client->reruns += job->run.drain.attempt;
 	client->resets += job->run.resets;
 	odev->jobs_pending--;

@@ -126,6 +126,7 @@ static int ork_run_submit(struct ork_krun *run)
 	if (!run->vendor_error || !ork_run_never_started(run, image)) {
 		odev->last_form = ork_chain_form(chain);
 		WRITE_ONCE(run->device_ns, run->device_ns + took);
+		run->busy_ns += took;
 		return 0;
 	}
 	/*
@@ -216,11 +217,10 @@ static int ork_run_prepare(struct ork_krun *run)
 	return 0;
 }
 
-static int ork_run_fence_on(const struct ork_krun *run, u32 cores)
+static int ork_run_fence_on(const struct ork_krun *run, u32 cores, u64 start)
 {
 	struct ork_krun fence = { .space = run->space, .probe = true };
 	struct ork_dev *odev = run->chain->odev;
-	u64 start = ktime_get_ns();
 	struct ork_probe probe;
 	int ret;
 
@@ -229,13 +229,8 @@ static int ork_run_fence_on(const struct ork_krun *run, u32 cores)
 		return ret;
 	fence.chain = probe.chain;
 	ork_probe_arm(&probe, &fence.drain);
-	ret = ork_run_prepare(&fence);
-	if (!ret) {
-		do
-			ret = ork_run_kick(&fence);
-		while (ret == -EBUSY && !READ_ONCE(run->abandoned) &&
-		       ork_turn_retry(odev, start, ORK_PATIENCE_MS));
-	}
+	/* Once a turn, since rknpu ends a stray that has hung only in its owner's next call. */
+	ret = ork_run_prepare(&fence) ?: ork_run_kick(&fence);
 	ork_probe_fini(&probe);
 
 	/* One that has missed had started. And a stray that outlasts our patience has hung. */
@@ -251,7 +246,7 @@ static int ork_run_fence_on(const struct ork_krun *run, u32 cores)
  * gate, and a reset would leave it in its core for good. A probe job queues
  * behind it, and cannot hang before it has ended.
  */
-static int ork_run_fence(const struct ork_krun *run)
+static int ork_run_fence(const struct ork_krun *run, u64 start)
 {
 	struct ork_dev *odev = run->chain->odev;
 	u32 cores = fls(odev->strays);
@@ -262,20 +257,20 @@ static int ork_run_fence(const struct ork_krun *run)
 	if (odev->core_limit == DRM_ORK_CORES_ABSENT)
 		cores = min(cores, odev->core_count);
 	do
-		ret = ork_run_fence_on(run, cores);
+		ret = ork_run_fence_on(run, cores, start);
 	while (ret == -ENXIO && --cores);
 	return ret;
 }
 
-/* Returns as ork_run_kick(), or -ETIMEDOUT if a neighbour is in the way. */
-static int ork_run_take_turn(struct ork_krun *run)
+/* Returns as ork_run_kick(), or -ETIMEDOUT if a neighbour is in the way since @start. */
+static int ork_run_take_turn(struct ork_krun *run, u64 start)
 {
 	struct ork_dev *odev = run->chain->odev;
 	int ret = ork_vendor_enter(odev, run->space, ORK_PATIENCE_MS);
 
 	if (ret)
 		return ret;
-	ret = ork_run_fence(run);
+	ret = ork_run_fence(run, start);
 	if (!ret && ork_run_needs_reset(run))
 		ret = ork_run_reset(run);
 	if (!ret)
@@ -330,7 +325,7 @@ static int ork_run_step(struct ork_krun *run)
 	int ret;
 
 	do
-		ret = ork_run_take_turn(run);
+		ret = ork_run_take_turn(run, start);
 	while ((ret == -ETIMEDOUT || ret == -EBUSY) && !READ_ONCE(run->abandoned) &&
 	       ork_turn_retry(odev, start, ret == -EBUSY ? ORK_STUCK_MS : ORK_PATIENCE_MS));
 	if (ret == -EIO || ret == -EBUSY)

@@ -24,7 +24,8 @@ struct ork_krun {
 	/* The runner writes these, and waiting clients read them. */
 	enum drm_ork_miss miss;
 	u32 resets;
-	u64 device_ns;
+	u64 device_ns;		/* of the last attempt */
+	u64 busy_ns;		/* of all */
 
 	int vendor_error;
 	u32 timeouts;

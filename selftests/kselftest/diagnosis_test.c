@@ -36,6 +36,22 @@ TEST_F(npu, fdinfo_is_each_clients_own)
 	close(other);
 }
 
+TEST_F(npu, fdinfo_counts_every_attempt)
+{
+	struct rig *rig;
+	uint64_t before;
+
+	REQUIRE_KERNEL();
+	REQUIRE_SIMULATOR();
+	rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+	before = fdinfo(dut.fd, "drm-engine-npu");
+	sim_command("fault drop");
+	EXPECT_RUNS(rig);
+	EXPECT_GT(fdinfo(dut.fd, "drm-engine-npu") - before, rig->submit.drain.device_ns);
+	EXPECT_EQ(1, fdinfo(dut.fd, "ork-reruns"));
+	EXPECT_GE(fdinfo(dut.fd, "ork-resets"), 1);
+}
+
 /* Misses add up from test to test, and would get core 1 left out. A clean job cancels them. */
 static void clear_core_1(void)
 {

@@ -183,6 +183,24 @@ TEST_F(npu, no_reset_comes_under_a_non_blocking_job)
 	}
 }
 
+/* Only a further call of its owner's would end one that has hung. */
+TEST_F(npu, a_long_non_blocking_job_does_not_keep_the_gate_shut)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
+	struct rknn rknn = rknn_open(0);
+	uint64_t kicks;
+
+	sim_command("lag 7000");
+	EXPECT_TRUE(rknn_run(&rknn, 1, SIM_JOB_NONBLOCK));
+	kicks = sim_stat("kicks");
+	ASSERT_EQ(0, rig_submit(rig, 0, 0));
+	sleep_ms(100);
+	rknn_action(&rknn, SIM_SET_DOMAIN, 0);
+	EXPECT_EQ(kicks, sim_stat("kicks"));
+	EXPECT_ENDS_WELL(rig);
+	rknn_close(&rknn);
+}
+
 TEST_F(npu, neighbours_find_their_own_space_selected)
 {
 	struct drm_prime_handle prime = { .flags = O_CLOEXEC };
