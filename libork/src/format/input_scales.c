@@ -2,7 +2,8 @@
 /*
  * An input that is always loud would use up the integers' range, but its weights are as much
  * quieter. So row k of B is divided by its RMS, and column k of A multiplied by it. Each
- * column of B counts alike in the RMS, whatever its size, since each is scaled by itself later.
+ * column of B counts alike in the RMS, whatever its size, since each is scaled by itself later,
+ * and each layer alike, or a wide one's quiet rows would be raised at a narrow one's cost.
  */
 #include <float.h>
 #include <math.h>
@@ -26,7 +27,7 @@
 struct measuring {
 	const struct ork_source *source;
 	size_t shares;
-	double columns; /* of all sources */
+	double layers;
 	/* In fixed point, so that the order of the threads leaves no trace. */
 	_Atomic uint64_t *totals;
 };
@@ -70,7 +71,7 @@ static int measure_share(void *arg, size_t i, struct ork_error *err)
 		       : ork_out_of_memory(err);
 
 	for (size_t k = 0; !ret && k < source->desc.k; k++)
-		m->totals[k] += (uint64_t)(sums[k] * 0x1p62 / m->columns);
+		m->totals[k] += (uint64_t)(sums[k] * 0x1p62 / m->layers / source->desc.n);
 	free(sums);
 	return ret;
 }
@@ -84,7 +85,7 @@ int ork_find_input_scales(float *scales, uint32_t k, const struct ork_source *so
 	double mean = 0;
 
 	for (size_t i = 0; i < count; i++)
-		m.columns += ork_lacks_input_scales(&sources[i], k) ? sources[i].desc.n : 0;
+		m.layers += ork_lacks_input_scales(&sources[i], k);
 	for (m.source = sources; !ret && m.source < sources + count; m.source++) {
 		m.shares = MIN(howmany(m.source->desc.n, SHARE_COLUMNS), ORK_MAX_SHARES);
 		if (ork_lacks_input_scales(m.source, k) && (m.source->data || m.source->read) &&

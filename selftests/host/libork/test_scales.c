@@ -85,6 +85,26 @@ static void layers_share_scales_until_one_is_repacked(void **state)
 	}
 }
 
+static void a_wide_layers_quiet_rows_spare_a_narrow_one(void **state)
+{
+	for (uint32_t i = 0; i < 4; i++) {
+		struct layer l[] = { LAYER(ORK_PRECISION_INT8, 8, 512, 32),
+				     LAYER(ORK_PRECISION_INT8, 1, 512, 1024, .seed = 1) };
+		struct layer alone = l[0];
+
+		layer_fill(&l[1]);
+		for (size_t k = 0; k < l[1].k; k += i % 2 ? 10 : 2)
+			for (size_t n = 0; n < l[1].n; n++)
+				l[1].b[k * l[1].n + n] *= i / 2 ? 0.1F : 0;
+		layer_pack(&alone, 1, context);
+		layer_pack(l, COUNT(l), context);
+		assert_true(error_of(&l[0]) < 1.2 * error_of(&alone));
+		layer_free(&alone);
+		layer_free(&l[0]);
+		layer_free(&l[1]);
+	}
+}
+
 /* A's sizes are known here, and the weights do not show them. */
 static void given_scales_are_used(void **state)
 {
@@ -246,6 +266,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(loud_and_quiet_inputs_keep_their_accuracy),
 		FIXTURE_TEST(layers_share_scales_until_one_is_repacked),
+		FIXTURE_TEST(a_wide_layers_quiet_rows_spare_a_narrow_one),
 		FIXTURE_TEST(given_scales_are_used),
 		FIXTURE_TEST(mean_squares_make_int4_accurate),
 		FIXTURE_TEST(int4_has_the_best_even_levels),
