@@ -3,6 +3,7 @@
 
 import copy
 import io
+import os
 import subprocess
 import wave
 from pathlib import Path
@@ -90,6 +91,20 @@ def test_what_pytorch_must_see_runs_as_before(sim):
         layer.weight[0, 0] = torch.inf
         assert torch.equal(layer(x), exact(layer, x))
     assert sim.stat("kicks") == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+@torch.no_grad()
+def test_a_child_packs_for_itself(sim):
+    layer, x = nn.Linear(64, 48), torch.randn(20, 64)
+    accelerate(layer)
+    if not os.fork():
+        status = 1
+        try:
+            status = not 1e-4 < error(layer(x), exact(layer, x)) < 0.03
+        finally:
+            os._exit(status)
+    assert os.wait()[1] == 0 and sim.jobs(layer, x)[1] == 1
 
 
 @torch.no_grad()

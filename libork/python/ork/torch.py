@@ -3,6 +3,8 @@
 
 import errno
 import functools
+import gc
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -32,6 +34,7 @@ class Copy(NamedTuple):
 
 # By weight, so that layers that are tied share one.
 copies = WeakIdKeyDictionary()
+os.register_at_fork(after_in_child=copies.clear)
 
 
 def is_plain(*tensors: Tensor | None) -> bool:
@@ -62,6 +65,18 @@ def sums_of(weight: Tensor) -> Tensor:
     return torch.mv(weight.detach(), factors.to(weight.dtype)).view(torch.uint8)
 
 
+def pack(weight: Tensor, precision: Precision, again: bool = False) -> Linear | None:
+    try:
+        return Linear(to_numpy(weight), precision=precision)
+    except Error as error:
+        if error.errno in (errno.EDOM, errno.EINVAL, errno.E2BIG):
+            return None
+        if error.errno not in (errno.ENOMEM, errno.ENOSPC):
+            raise
+    # A module and its new forward refer to each other, so a deleted model may still hold room.
+    return None if again or not gc.collect() else pack(weight, precision, True)
+
+
 def layer_of(weight: Tensor, precision: Precision, frozen: bool) -> Linear | None:
     version = None if weight.is_inference() else weight._version
     identity = (version, weight.data_ptr(), weight.shape, weight.stride(), weight.dtype)
@@ -70,12 +85,7 @@ def layer_of(weight: Tensor, precision: Precision, frozen: bool) -> Linear | Non
         if (frozen and version is not None) or torch.equal(copy.sums, sums_of(weight)):
             return copy.layer
     copies[weight] = copy = None  # to make room
-    try:
-        layer = Linear(to_numpy(weight), precision=precision)
-    except Error as error:
-        if error.errno not in (errno.EDOM, errno.EINVAL, errno.E2BIG, errno.ENOMEM, errno.ENOSPC):
-            raise
-        layer = None
+    layer = pack(weight, precision)
     copies[weight] = Copy(layer, precision, identity, sums_of(weight))
     return layer
 
