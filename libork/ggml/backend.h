@@ -28,10 +28,11 @@ static inline void *checked(void *allocation)
 	return allocation;
 }
 
-/* libork will not take this data or shape, though the NPU is well. */
+/* libork has no room, or will not take this data or shape, though the NPU is well. */
 static inline bool is_refusal(int code)
 {
-	return code == -EDOM || code == -EINVAL || code == -E2BIG;
+	return code == -EDOM || code == -EINVAL || code == -E2BIG || code == -ENOMEM ||
+	       code == -ENOSPC;
 }
 
 static inline bool is_op(const struct ggml_tensor *node, const char *name)
@@ -141,6 +142,7 @@ extern struct home {
 	void (*free_buffer)(ggml_backend_buffer_t buffer); /* the CPU's */
 	int file; /* what it maps read-only, or -1 */
 	uint64_t version; /* of the file */
+	int64_t modified;
 	uint64_t needed; /* the file's bytes that the CPU reads for each token */
 	enum {
 		UNCALIBRATED,
@@ -156,8 +158,8 @@ struct home *home_remove(ggml_backend_buffer_t buffer);
 struct home *home_of(const struct ggml_tensor *tensor);
 bool homes_hold_weights(void);
 void homes_look_at_files(void);
-/* Whether a copy of @bytes fits. One that @replaces its weight frees the weight's pages. */
-bool homes_have_room(uint64_t bytes, bool replaces, struct ork_error *err);
+/* Whether a copy of @bytes fits, if it spares the CPU reading @freed bytes of the files. */
+bool homes_have_room(uint64_t bytes, uint64_t freed, struct ork_error *err);
 
 /* imatrix.c. It also drops the copies of a model that turns out not to fit it. */
 struct pass;

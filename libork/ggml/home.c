@@ -12,26 +12,35 @@
 
 struct home *homes;
 
-/* The file that the range maps read-only, or -1. The kernel may list one mapping in pieces. */
+/*
+ * The file that the range maps read-only, or -1. The kernel may list one mapping in pieces. Stores
+ * through another mapping need not change the file's time, so a writable one rules the file out.
+ */
 static int open_mapped_file(uintptr_t from, uintptr_t to)
 {
 	FILE *maps = fopen("/proc/self/maps", "re");
 	char line[PATH_MAX + 128], path[sizeof(line)] = "";
+	bool written = false;
 
-	while (maps && from < to && fgets(line, sizeof(line), maps)) {
-		char *rest, *name = strchr(line, '/');
-		uintptr_t start = strtoull(line, &rest, 16), end = strtoull(rest + 1, &rest, 16);
+	for (int round = 0; maps && round < 2; round++, rewind(maps)) {
+		while (fgets(line, sizeof(line), maps)) {
+			char *mode, *name = strchr(line, '/');
+			uintptr_t start = strtoull(line, &mode, 16),
+				  end = strtoull(mode + 1, &mode, 16);
 
-		line[strcspn(line, "\n")] = '\0';
-		if (from < start || from >= end || rest[2] == 'w' || !name ||
-		    (*path && strcmp(path, name) != 0))
-			continue;
-		snprintf(path, sizeof(path), "%s", name);
-		from = end;
+			line[strcspn(line, "\n")] = '\0';
+			if (!name || (*path && strcmp(path, name) != 0))
+				continue;
+			written |= *path && mode[2] == 'w' && mode[4] == 's';
+			if (start <= from && from < MIN(end, to) && mode[2] != 'w') {
+				snprintf(path, sizeof(path), "%s", name);
+				from = end;
+			}
+		}
 	}
 	if (maps)
 		fclose(maps);
-	return from < to ? -1 : open(path, O_PATH | O_CLOEXEC);
+	return from < to || written ? -1 : open(path, O_PATH | O_CLOEXEC);
 }
 
 void home_add(ggml_backend_buffer_t buffer)
@@ -100,7 +109,13 @@ void homes_look_at_files(void)
 
 		if (home->file < 0 || fstat(home->file, &file))
 			continue;
+		/* Whoever has written to it may go on through a mapping, which leaves no trace. */
+		if (home->version && home->modified != nanoseconds(file.st_mtim)) {
+			close(home->file);
+			home->file = -1;
+		}
 		home->version = nanoseconds(file.st_ctim);
+		home->modified = nanoseconds(file.st_mtim);
 		clock_gettime(CLOCK_REALTIME, &now);
 		if (llabs(nanoseconds(now) - nanoseconds(file.st_ctim)) < TICK_NS)
 			usleep(TICK_NS / 1000);
@@ -108,16 +123,18 @@ void homes_look_at_files(void)
 }
 
 /* The kernel counts a mapped file as free memory, and so the buffers that no graph has touched. */
-bool homes_have_room(uint64_t bytes, bool replaces, struct ork_error *err)
+bool homes_have_room(uint64_t bytes, uint64_t freed, struct ork_error *err)
 {
-	uint64_t room = ork_memory_room();
+	uint64_t room = ork_memory_room(), needed = 0;
+	bool shrinks = freed && bytes <= freed;
 
 	for (const struct home *home = homes; home; home = home->next) {
 		if (ggml.backend_buffer_get_usage(home->buffer) ==
 		    GGML_BACKEND_BUFFER_USAGE_COMPUTE)
 			bytes += ggml.backend_buffer_get_size(home->buffer);
-		bytes += replaces ? 0 : home->needed;
+		needed += home->file < 0 ? 0 : home->needed;
 	}
+	bytes += shrinks ? 0 : needed - MIN(needed, freed);
 	return bytes <= room ||
 	       fail(err,
 		    "too little free memory: %.0f MiB, and with what the CPU reads it takes %.0f",

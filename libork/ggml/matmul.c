@@ -13,7 +13,12 @@ struct share {
 
 static bool has_dense_rows(const struct ggml_tensor *tensor)
 {
-	return tensor->nb[0] == ggml.get_type_traits(tensor->type)->type_size;
+	const struct ggml_type_traits *type = ggml.get_type_traits(tensor->type);
+	size_t size = type->type_size, stride = tensor->nb[1];
+
+	/* To libork a stride of 0 means dense, and not that a row is repeated. */
+	return tensor->nb[0] == size && stride % size == 0 &&
+	       (tensor->ne[1] == 1 || stride >= tensor->ne[0] / type->blck_size * size);
 }
 
 /* The first asks for wide sums, as ours are. The rest are hints, such as of a Hadamard matrix. */

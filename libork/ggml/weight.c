@@ -139,7 +139,7 @@ static int make_layers(struct weight **weights, size_t count, bool decodes, stru
 	struct ork_linear_source *sources = checked(calloc(total, sizeof(*sources)));
 	struct ork_linear **layers = checked(calloc(total, sizeof(struct ork_linear *)));
 	const struct ork_threads threads = { cpu_for, cpu };
-	uint64_t bytes = 0;
+	uint64_t bytes = 0, freed = 0;
 	int ret = -ENOMEM;
 
 	for (size_t i = 0; i < total; i++) {
@@ -153,7 +153,9 @@ static int make_layers(struct weight **weights, size_t count, bool decodes, stru
 		bytes += sources[i].precision == ORK_PRECISION_INT4 ? values / 2
 								    : values * npu.weight_bytes;
 	}
-	if (homes_have_room(bytes, decodes, err))
+	for (size_t i = 0; decodes && i < count; i++)
+		freed += ggml.nbytes(&weights[i]->tensor);
+	if (homes_have_room(bytes, freed, err))
 		ret = ork_linear_pack(npu.context, sources, total, &threads, layers, err);
 	for (size_t i = 0; !ret && i < total; i++) {
 		weights[i / each]->layers[i % each].layer = layers[i];
@@ -194,7 +196,7 @@ static bool pack(struct weight **weights, size_t count, bool decodes, struct cpu
 		return false;
 	if (!ret)
 		report_taken(count, ggml.time_us() - start);
-	else if (!is_refusal(ret) && !no_room)
+	else if (!is_refusal(ret))
 		weights_lose_npu(err.message);
 	for (size_t i = 0; i < count && npu.context; i++) {
 		/* Expanding reads the file's pages, whose room the CPU's own layout may have. */
@@ -273,7 +275,7 @@ static void make_repacked(struct weight *weight, const struct ggml_tensor *node)
 	for (; !buffer && type && *type; type++) {
 		copy->buffer = ggml.backend_buft_alloc_buffer(*type, 0);
 		/* The copy takes the place of the file's pages, if those all fit. */
-		if (cpu_multiplies(node, copy) && homes_have_room(to_come, false, &err))
+		if (cpu_multiplies(node, copy) && homes_have_room(to_come, 0, &err))
 			buffer = ggml.backend_buft_alloc_buffer(
 				*type, ggml.backend_buft_get_alloc_size(*type, copy));
 		ggml.backend_buffer_free(copy->buffer);

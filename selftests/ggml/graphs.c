@@ -106,6 +106,7 @@ static double error_of(const struct ggml_tensor *c)
 {
 	const float *w = c->src[0]->data, *a = c->src[1]->data, *got = c->data;
 	const int64_t k = c->src[0]->ne[0], n = c->ne[0];
+	const size_t w_step = c->src[0]->nb[1] / sizeof(*w), a_step = c->src[1]->nb[1] / sizeof(*a);
 	double worst = 0;
 
 	for (int64_t j = 0; j < n; j++) {
@@ -115,7 +116,7 @@ static double error_of(const struct ggml_tensor *c)
 			double sum = 0;
 
 			for (int64_t at = 0; at < k; at++)
-				sum += (double)w[j * k + at] * a[i * k + at];
+				sum += (double)w[j * w_step + at] * a[i * a_step + at];
 			error += pow(got[i * n + j] - sum, 2);
 			size += sum * sum;
 		}
@@ -203,22 +204,54 @@ static void a_new_tensor_at_an_old_address_is_new(void **state)
 
 static void a_rewritten_file_shows(void **state)
 {
-	int file = open("weights", O_RDWR | O_CREAT | O_TRUNC, 0600);
-	float *values = must_alloc(WEIGHT_BYTES, 1);
-	struct rig rig;
-	void *map;
+	enum {
+		WRITTEN,
+		MAPPED_BEFORE,
+		MAPPED_AFTER
+	};
 
-	MUST(file >= 0 && !ftruncate(file, WEIGHT_BYTES));
-	map = mmap(NULL, WEIGHT_BYTES, PROT_READ, MAP_SHARED, file, 0);
-	rig = start(ggml_backend_dev_buffer_from_host_ptr(device, map, WEIGHT_BYTES, WEIGHT_BYTES));
-	for (int i = 0; i < 10; i++) {
-		rng_fill_normal(&rig.rng, values, (size_t)N * K, 1);
-		MUST(pwrite(file, values, WEIGHT_BYTES, 0) == WEIGHT_BYTES);
-		right_on_npu(&rig, rig.c);
+	for (int how = WRITTEN; how <= MAPPED_AFTER; how++) {
+		int file = open("weights", O_RDWR | O_CREAT | O_TRUNC, 0600);
+		float *values = mmap(NULL, WEIGHT_BYTES, PROT_READ | PROT_WRITE,
+				     how == MAPPED_BEFORE ? MAP_SHARED : MAP_PRIVATE, file, 0);
+		void *map = mmap(NULL, WEIGHT_BYTES, PROT_READ, MAP_SHARED, file, 0);
+		struct rig rig;
+
+		MUST(!ftruncate(file, WEIGHT_BYTES));
+		rig = start(ggml_backend_dev_buffer_from_host_ptr(device, map, WEIGHT_BYTES,
+								  WEIGHT_BYTES));
+		for (int i = 0; i < 4; i++) {
+			if (how == MAPPED_AFTER && i == 1)
+				MUST(mmap(values, WEIGHT_BYTES, PROT_READ | PROT_WRITE,
+					  MAP_SHARED | MAP_FIXED, file, 0) == values);
+			rng_fill_normal(&rig.rng, values, (size_t)N * K, 1);
+			if (how == WRITTEN || (how == MAPPED_AFTER && !i))
+				MUST(pwrite(file, values, WEIGHT_BYTES, 0) == WEIGHT_BYTES);
+			right_on_npu(&rig, rig.c);
+		}
+		finish(&rig);
+		MUST(!munmap(map, WEIGHT_BYTES) && !munmap(values, WEIGHT_BYTES) && !close(file));
 	}
-	finish(&rig);
-	MUST(!munmap(map, WEIGHT_BYTES) && !close(file));
-	free(values);
+}
+
+static void rows_may_repeat_overlap_or_lie_apart(void **state)
+{
+	static const size_t steps[] = { 0, K / 4, K / 2, K };
+
+	for (size_t i = 0; i < 16; i++) {
+		struct rig rig = start(NULL);
+		size_t w_step = steps[i / 4], a_step = steps[i % 4];
+		struct ggml_tensor *w =
+			ggml_view_2d(rig.context, rig.w, K / 2, N, w_step * sizeof(float), 0);
+		struct ggml_tensor *a =
+			ggml_view_2d(rig.context, rig.a, K / 2, M, a_step * sizeof(float), 0);
+		struct ggml_tensor *c =
+			ggml_mul_mat(rig.context, settled(&rig, w, 0), settled(&rig, a, 0));
+
+		(w_step < K / 2 || a_step < K / 2 ? right_on_cpu
+						  : right_on_npu)(&rig, settled(&rig, c, 0));
+		finish(&rig);
+	}
 }
 
 /* The second matmul may run with the first, unless what lies between them forbids it. */
@@ -406,6 +439,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(every_change_of_a_weight_shows),
 		cmocka_unit_test(a_new_tensor_at_an_old_address_is_new),
 		cmocka_unit_test(a_rewritten_file_shows),
+		cmocka_unit_test(rows_may_repeat_overlap_or_lie_apart),
 		cmocka_unit_test(running_early_changes_nothing),
 		cmocka_unit_test(an_infinity_leaves_only_its_weight_to_the_cpu),
 		cmocka_unit_test(a_hadamard_matrix_is_not_rounded),

@@ -64,7 +64,8 @@ static void print_members(void)
 	MEMBER(cgraph, n_nodes), MEMBER(cgraph, nodes), MEMBER(cgraph, use_counts);
 	MEMBER(cgraph, visited_hash_set);
 	MEMBER(hash_set, size), MEMBER(hash_set, used), MEMBER(hash_set, keys);
-	MEMBER(type_traits, type_size), MEMBER(type_traits, to_float);
+	MEMBER(type_traits, blck_size), MEMBER(type_traits, type_size);
+	MEMBER(type_traits, to_float);
 	MEMBER(type_traits, is_quantized);
 	MEMBER(threadpool_params, cpumask);
 	MEMBER(backend_dev_props, name), MEMBER(backend_dev_props, description);
