@@ -77,6 +77,8 @@ figure() {
 # shellcheck disable=SC2034 # for the scripts that source this
 models=$(supply models) && tiny=$(supply tiny) && llama=$(supply llama) || exit
 PATH=$llama/bin:$PATH
+cc -shared -fPIC -o drain_log.so "$top/selftests/ggml/drain_log.c" || exit
+export LD_PRELOAD=$PWD/drain_log.so
 # SmolLM2 has 30 layers, of four jobs each. The last sees only the tokens whose logits are wanted.
 export RUNS=116 PROBES=3
 # Waiting threads would take the core from the simulator.

@@ -240,7 +240,7 @@ static void rows_may_repeat_overlap_or_lie_apart(void **state)
 
 	for (size_t i = 0; i < 16; i++) {
 		struct rig rig = start(NULL);
-		size_t w_step = steps[i / 4], a_step = steps[i % 4];
+		size_t w_step = steps[i / 4] ?: 1, a_step = steps[i % 4];
 		struct ggml_tensor *w =
 			ggml_view_2d(rig.context, rig.w, K / 2, N, w_step * sizeof(float), 0);
 		struct ggml_tensor *a =
