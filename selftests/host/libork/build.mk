@@ -15,7 +15,6 @@ METERED_TESTS := $(call libork_tests,attention attention_faults batches linear m
 $(METERED_TESTS): $(call objects,selftests/host/libork/meter.c)
 $(METERED_TESTS): LIBORK_WRAPS := \
 	$(foreach f,drmIoctl malloc calloc aligned_alloc realloc reallocarray free,-Wl,--wrap=$(f))
-$(call libork_tests,attention fusion own_b threads): $(call objects,libork/tools/threads.c)
 
 $(O)/selftests/fuzz-saved: $(call objects,selftests/host/libork/fuzz_saved.c) $(LIBORK)
 	@mkdir -p $(@D)

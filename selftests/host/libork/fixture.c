@@ -2,6 +2,8 @@
 #include "fixture.h"
 
 #include <ftw.h>
+#include <ork/threads.h>
+#include <pthread.h>
 
 #include "exec/context.h"
 
@@ -281,4 +283,16 @@ void share_input(struct layer qkv[3], struct ork_linear_op ops[3], uint32_t m)
 		ops[i] = layer_op(&qkv[i]);
 		ops[i].a = qkv[0].a;
 	}
+}
+
+void threads_for(void *count, size_t items, void (*work)(void *arg, size_t i), void *arg)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static struct ork_threads *pools[ORK_MAX_THREADS + 1];
+	struct ork_threads **pool = &pools[*(uint32_t *)count];
+
+	pthread_mutex_lock(&lock);
+	MUST(*pool || !ork_threads_create(*(uint32_t *)count, pool, NULL));
+	pthread_mutex_unlock(&lock);
+	(*pool)->parallel_for((*pool)->pool, items, work, arg);
 }

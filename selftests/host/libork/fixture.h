@@ -75,6 +75,9 @@ void share_input(struct layer qkv[3], struct ork_linear_op ops[3], uint32_t m);
 		assert_int_equal(trial_wrong(t), 0);        \
 	} while (0)
 
+/* A parallel_for on libork's own pool, of as many threads as the uint32_t at @count says. */
+void threads_for(void *count, size_t items, void (*work)(void *arg, size_t i), void *arg);
+
 /* Runs a packed layer. */
 #define assert_close(l)                                                   \
 	do {                                                              \

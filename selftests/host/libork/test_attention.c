@@ -4,7 +4,6 @@
 
 #include "fixture.h"
 #include "lib/attention.h"
-#include "libork/tools/threads.h"
 #include "meter.h"
 
 #define CAUSAL .op.flags = ORK_ATTENTION_CAUSAL

@@ -6,7 +6,6 @@
 #include "fixture.h"
 #include "lib/must.h"
 #include "lib/reference.h"
-#include "libork/tools/threads.h"
 
 #define GAP 3 /* between rows */
 #define UNTOUCHED 0x7b

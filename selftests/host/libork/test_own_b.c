@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "fixture.h"
-#include "libork/tools/threads.h"
 #include "meter.h"
 
 static const struct ork_threads threads = { threads_for, &(uint32_t){ 3 } };

@@ -4,7 +4,6 @@
 #include <semaphore.h>
 
 #include "fixture.h"
-#include "libork/tools/threads.h"
 #include "meter.h"
 
 #define THREADS 4
