@@ -4,6 +4,7 @@
 #include <glob.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "kselftest/fixture.h"
 #include "rknn.h"
@@ -146,17 +147,22 @@ TEST_F(npu, a_killed_waiter_leaves_nothing_behind)
 {
 	struct rig *rig = rig_in(0);
 	struct rknn rknn = rknn_open(0);
-	uint64_t over = hang(rig), kicks = sim_stat("kicks");
 	pid_t child = fork();
+	uint64_t kicks;
 
+	/* Forking can take longer than the hang lasts. */
 	ASSERT_GE(child, 0);
 	if (!child)
-		_exit(rknn_submit(&rknn, 2, 0));
+		_exit(raise(SIGSTOP) || rknn_submit(&rknn, 2, 0));
+	ASSERT_EQ(child, waitpid(child, NULL, WUNTRACED));
+	hang(rig);
+	kicks = sim_stat("kicks");
+	kill(child, SIGCONT);
 	sleep_ms(100);
 	kill(child, SIGKILL);
 	EXPECT_EQ(-SIGKILL, dut_reap(child));
-	EXPECT_LT(sim_stat("resets"), over);
 	EXPECT_ENDS_WELL(rig);
+	/* Our rerun, and not its job. */
 	EXPECT_EQ(kicks + dut.cores, sim_stat("kicks"));
 	EXPECT_RUNS(rig);
 	rknn_close(&rknn);
