@@ -27,6 +27,9 @@ static int ork_device_enter(struct ork_dev *odev)
 
 	if (ret)
 		return ret;
+	/* Boards have only entered batched int4 by a fresh reset, so an old one does not count. */
+	if (!odev->client_count && odev->last_form == ORK_FORM_NONE)
+		odev->last_form = ORK_FORM_I8;
 	odev->client_count++;
 	ork_health_review(odev);
 	if (!odev->core_count || odev->dead)
