@@ -85,11 +85,11 @@ INLINE void pass(const struct ork_floats *from, const float *factors, float cap,
 		kept[r] = vdupq_n_f32(kind == SIZE ? 0 : -INFINITY);
 	}
 	for (size_t n = 0; n < in.columns; n += 32) {
-		float32x4_t f[8], x[8];
+		float32x4_t f[8], x[15];
 
 		load_32(f, factors + n, 4);
 		for (size_t r = 0; r < in.rows; r++) {
-			float32x4_t sum = found[r], all = kept[r];
+			float32x4_t sums[2] = { found[r] };
 			float scale = rows[r].scale * reach, slope = rows[r].slope;
 
 			load_32(x, ork_float_at(&in, r, n), in.atom_stride);
@@ -97,17 +97,23 @@ INLINE void pass(const struct ork_floats *from, const float *factors, float cap,
 			for (size_t i = 0; i < 8; i++) {
 				size_t at = r * in.columns + n + 4 * i;
 
-				sum = vfmaq_f32(sum, x[i], f[i]);
+				sums[i % 2] =
+					i == 1 ? x[i] * f[i] : vfmaq_f32(sums[i % 2], x[i], f[i]);
 				if (kind == MASKED || kind == CAPPED) {
 					x[i] = kind == CAPPED ? tanh_of(x[i] * scale) * cap
 							      : x[i] * scale;
 					x[i] = vfmaq_n_f32(x[i], vld1q_f32(masks + at), slope);
 					vst1q_f32(masks + at, x[i]);
 				}
-				all = kind == SIZE ? all + vabsq_f32(x[i]) : vmaxq_f32(all, x[i]);
+				x[i] = kind == SIZE ? vabsq_f32(x[i]) : x[i];
 			}
-			found[r] = sum;
-			kept[r] = all;
+			/* As a tree, so that no step waits long for the one before. */
+			UNROLL
+			for (size_t i = 0; i < 7; i++)
+				x[8 + i] = kind == SIZE ? x[2 * i] + x[2 * i + 1]
+							: vmaxq_f32(x[2 * i], x[2 * i + 1]);
+			found[r] = sums[0] + sums[1];
+			kept[r] = kind == SIZE ? kept[r] + x[14] : vmaxq_f32(kept[r], x[14]);
 		}
 	}
 	for (size_t r = 0; r < in.rows; r++) {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The way of one step: pack, score, softmax, weigh and merge. The NPU is always a job ahead. */
+/*
+ * The way of one step: pack, score, softmax, weigh and merge. The threads make two passes for each,
+ * in which they also see to its neighbours, so that the NPU is always a job ahead.
+ */
 #include "nn/attention.h"
 
 #define BAND_PATCHES (ORK_BAND_ROWS / ORK_SOFTMAX_ROWS)
@@ -49,12 +52,27 @@ static void choose_factors(struct ork_attention *a)
 	}
 }
 
-/* All at once, so that a run never waits for room while it holds some. */
+static int take_workspace(struct ork_run *run, uint32_t space, uint32_t flags, size_t bytes,
+			  struct ork_workspace **workspace)
+{
+	int ret = ork_workspace_take(&run->context->workspaces, space, flags, bytes, workspace,
+				     &run->error);
+
+	if (*workspace)
+		(*workspace)->seeded = 0;
+	return ret;
+}
+
+/*
+ * All at once, so that a run never waits for room while it holds some. A submit uses up the seeds
+ * of its whole buffer, so scores and values share one only where room is as short as it can be.
+ */
 static int take_memory(struct ork_attention *a)
 {
+	const struct ork_attention_plan *plan = &a->plan;
 	struct ork_run *run = a->run;
-	struct ork_workspaces *pool = &run->context->workspaces;
 	uint32_t space = run->context->last_space;
+	size_t apart = plan->output_bytes > ORK_MIN_STAGING_BYTES ? 2 * plan->value_bytes : 0;
 	struct carver carver = { 0 };
 	int ret;
 
@@ -62,21 +80,22 @@ static int take_memory(struct ork_attention *a)
 	if (!ork_scratch_provide(&run->pipeline->carry, carver.used))
 		return ork_out_of_memory(&run->error);
 	carve_scratch(a, &(struct carver){ run->pipeline->carry.data, 0 });
-	ret = ork_workspace_take(pool, space, 0, a->plan.input_bytes, &a->input, &run->error);
+	ret = take_workspace(run, space, 0, plan->input_bytes, &a->input);
 	if (!ret)
-		ret = ork_workspace_take(pool, space, DRM_ORK_BUFFER_OUTPUT, a->plan.output_bytes,
-					 &a->output, &run->error);
-	if (ret)
-		return ret;
-	a->output->seeded = 0;
-	run->report.staging_bytes =
-		MAX(run->report.staging_bytes,
-		    ork_workspace_size(a->input) + ork_workspace_size(a->output));
-	return 0;
+		ret = take_workspace(run, space, DRM_ORK_BUFFER_OUTPUT, plan->output_bytes - apart,
+				     &a->scores);
+	if (!ret)
+		ret = take_workspace(run, space, DRM_ORK_BUFFER_OUTPUT, apart, &a->values);
+	if (!ret)
+		run->report.staging_bytes =
+			MAX(run->report.staging_bytes, ork_workspace_size(a->input) +
+							       ork_workspace_size(a->scores) +
+							       ork_workspace_size(a->values));
+	return ret;
 }
 
-/* The next of @count areas of @bytes each, which take turns. */
-static void *take_turn(struct carver *carver, size_t count, size_t bytes, uint64_t turn)
+/* One of @count areas of @bytes each, which are used in rotation. */
+static void *carve_next(struct carver *carver, size_t count, size_t bytes, uint64_t turn)
 {
 	return (uint8_t *)carve(carver, count, bytes) + turn % count * bytes;
 }
@@ -100,23 +119,25 @@ static void place(struct ork_attention *a, struct ork_step *step, uint64_t numbe
 {
 	const struct ork_attention_plan *plan = &a->plan;
 	struct carver in = { ork_buffer_data(a->input->buffer), 0 };
-	struct carver out = { ork_buffer_data(a->output->buffer), 0 };
+	struct carver out = { ork_buffer_data(a->scores->buffer), 0 };
 	size_t rows = (size_t)plan->tiles * plan->band_rows * (a->sweeps % 2);
 
-	step->sweep.q = take_turn(&in, 2, plan->q_bytes, a->sweeps);
+	step->sweep.q = carve_next(&in, 2, plan->q_bytes, a->sweeps);
 	step->sweep.q_rows = a->q_rows + rows * plan->width;
 	step->sweep.q_scales = a->q_scales + rows;
-	step->k = take_turn(&in, ORK_STEPS, plan->k_bytes, number);
-	step->v = take_turn(&in, ORK_STEPS, plan->v_bytes, number);
-	step->weights = take_turn(&in, 2, plan->weight_bytes, number);
-	step->scores = take_turn(&out, 2, plan->score_bytes, number);
-	step->values = take_turn(&out, 2, plan->value_bytes, number);
+	step->k = carve_next(&in, 2, plan->k_bytes, number);
+	step->v = carve_next(&in, ORK_STEPS, plan->v_bytes, number);
+	step->weights = carve_next(&in, 2, plan->weight_bytes, number);
+	step->scores = carve_next(&out, 2, plan->score_bytes, number);
+	if (a->values)
+		out = (struct carver){ ork_buffer_data(a->values->buffer), 0 };
+	step->values = carve_next(&out, 2, plan->value_bytes, number);
 	bind(&step->scoring, DRM_ORK_ACTIVATION, a->input, step->sweep.q);
 	bind(&step->scoring, DRM_ORK_WEIGHT, a->input, step->k);
-	bind(&step->scoring, DRM_ORK_OUTPUT, a->output, step->scores);
+	bind(&step->scoring, DRM_ORK_OUTPUT, a->scores, step->scores);
 	bind(&step->weighing, DRM_ORK_ACTIVATION, a->input, step->weights);
 	bind(&step->weighing, DRM_ORK_WEIGHT, a->input, step->v);
-	bind(&step->weighing, DRM_ORK_OUTPUT, a->output, step->values);
+	bind(&step->weighing, DRM_ORK_OUTPUT, a->values ?: a->scores, step->values);
 }
 
 /* False if there is none. */
@@ -139,125 +160,153 @@ static bool next_step(struct ork_attention *a, struct ork_step *step)
 	return true;
 }
 
-static size_t seed_shares(const struct ork_direct_job *job)
+/* What the threads do at once. Any part may be NULL. */
+struct pass {
+	struct ork_attention *a;
+	struct ork_direct_job
+		*submit; /* which cleans its inputs, for as long as several items take */
+	struct ork_step *pack;
+	struct ork_step *take; /* whose job has landed */
+	bool (*epilogue)(const struct ork_step *step, uint32_t tile, struct ork_range rows);
+	const struct ork_direct_job *seed;
+	const struct ork_workspace *seeded;
+	int status; /* of the submit */
+	bool done[ORK_STEP_TILES * BAND_PATCHES]; /* the patches that were right */
+};
+
+static size_t pack_items(const struct ork_step *step)
 {
-	return howmany(job->bindings[DRM_ORK_OUTPUT].size, SEED_SHARE_BYTES);
+	return step ? step->sweep.heads.count *
+			       (2 + (step->first ? step->attention->plan.bands : 0))
+		    : 0;
 }
 
-/* If this fails, the submit seeds. */
-static void seed(const struct ork_attention *a, const struct ork_direct_job *job, size_t i)
+static void pack_item(struct ork_step *step, size_t i)
 {
-	const struct drm_ork_binding *output = &job->bindings[DRM_ORK_OUTPUT];
-	struct ork_range share = ork_share((uint32_t)output->size, 4 * KIB, i, seed_shares(job));
-
-	ork_buffer_seed(a->output->buffer, output->offset + share.first, share.count, NULL);
-}
-
-/* The longest come first. */
-static void pack_item(void *arg, size_t i)
-{
-	struct ork_step *step = arg;
 	size_t heads = step->sweep.heads.count;
-	size_t bands = step->first ? heads * step->attention->plan.bands : 0;
 
 	if (i < heads)
 		ork_pack_v(step, i);
 	else if (i < 2 * heads)
 		ork_pack_k(step, i - heads);
-	else if (i < 2 * heads + bands)
-		ork_pack_q(step, i - 2 * heads);
 	else
-		seed(step->attention, &step->scoring, i - 2 * heads - bands);
+		ork_pack_q(step, i - 2 * heads);
 }
-
-static int show_weights(struct ork_attention *a, const struct ork_direct_job *job)
-{
-	const struct drm_ork_binding *weights = &job->bindings[DRM_ORK_WEIGHT];
-
-	return ork_buffer_sync(a->input->buffer, weights->offset, weights->size, &a->run->error);
-}
-
-static int score(struct ork_attention *a, struct ork_step *step)
-{
-	size_t items = step->sweep.heads.count * (2 + (step->first ? a->plan.bands : 0));
-
-	ork_spread(a->run->threads, items + seed_shares(&step->scoring), pack_item, step);
-	return show_weights(a, &step->scoring) ?: ork_direct_submit(a->run, &step->scoring);
-}
-
-/* A pass over the output of one of a step's jobs. After a wrong result it goes on where it failed.
- */
-struct epilogue {
-	struct ork_step *step;
-	bool (*take)(const struct ork_step *step, uint32_t tile, struct ork_range rows);
-	size_t seeds; /* shares of the next job's output that it also sees to */
-	bool done[ORK_STEP_TILES * BAND_PATCHES];
-};
 
 static size_t band_patches(const struct ork_step *step)
 {
 	return howmany(step->attention->plan.band_rows, ORK_SOFTMAX_ROWS);
 }
 
-static void epilogue_item(void *arg, size_t i)
+static size_t take_items(const struct ork_step *step)
 {
-	struct epilogue *e = arg;
-	const struct ork_step *step = e->step;
-	size_t each = band_patches(step), count = each * step->tile_count;
-	struct ork_range rows;
-	uint32_t tile;
-
-	if (i >= count) {
-		seed(step->attention, &step->weighing, i - count);
-		return;
-	}
-	/* Later tiles tend to have more keys. */
-	tile = step->tile_count - 1 - i / each;
-	rows = ork_share(step->tiles[tile].rows.count, ORK_LINE_BYTES / ORK_ATOM_BYTES, i % each,
-			 each);
-	e->done[i] = e->done[i] || !rows.count || e->take(step, tile, rows);
+	return step ? band_patches(step) * step->tile_count : 0;
 }
 
-static bool run_epilogue(void *arg)
+/* Later tiles come first, since they tend to have more keys. */
+static void take_item(struct pass *pass, size_t i)
 {
-	struct epilogue *e = arg;
-	size_t count = band_patches(e->step) * e->step->tile_count;
+	const struct ork_step *step = pass->take;
+	size_t each = band_patches(step);
+	uint32_t tile = step->tile_count - 1 - i / each;
+	struct ork_range rows = ork_share(step->tiles[tile].rows.count,
+					  ORK_LINE_BYTES / ORK_ATOM_BYTES, i % each, each);
 
-	ork_spread(e->step->attention->run->threads, count + e->seeds, epilogue_item, e);
-	return !memchr(e->done, false, count);
+	pass->done[i] = pass->done[i] || !rows.count || pass->epilogue(step, tile, rows);
 }
 
-static int weigh(struct ork_attention *a, struct ork_step *step)
+static size_t seed_items(const struct ork_direct_job *job)
 {
-	struct epilogue softmax = { step, ork_softmax, .seeds = seed_shares(&step->weighing) };
-
-	return ork_direct_complete(a->run, &step->scoring, run_epilogue, &softmax)
-		       ?: show_weights(a, &step->weighing)
-		       ?: ork_direct_submit(a->run, &step->weighing);
+	return job ? howmany(job->bindings[DRM_ORK_OUTPUT].size, SEED_SHARE_BYTES) : 0;
 }
 
-static int merge(struct ork_attention *a, struct ork_step *step)
+/* If this fails, the submit seeds. */
+static void seed_item(const struct pass *pass, size_t i)
 {
-	return ork_direct_complete(a->run, &step->weighing, run_epilogue,
-				   &(struct epilogue){ step, ork_merge, .seeds = 0 });
+	const struct drm_ork_binding *output = &pass->seed->bindings[DRM_ORK_OUTPUT];
+	struct ork_range share =
+		ork_share((uint32_t)output->size, 4 * KIB, i, seed_items(pass->seed));
+
+	ork_buffer_seed(pass->seeded->buffer, output->offset + share.first, share.count, NULL);
 }
+
+static int submit(struct ork_attention *a, struct ork_direct_job *job)
+{
+	const struct drm_ork_binding *b = &job->bindings[DRM_ORK_WEIGHT];
+	int ret = ork_buffer_sync(a->input->buffer, b->offset, b->size, &a->run->error);
+
+	return ret ? ret : ork_direct_submit(a->run, job);
+}
+
+/* The longest come first. */
+static void do_item(void *arg, size_t i)
+{
+	struct pass *pass = arg;
+	size_t submits = !!pass->submit, packs = submits + pack_items(pass->pack);
+	size_t takes = packs + take_items(pass->take);
+
+	if (i < submits)
+		pass->status = submit(pass->a, pass->submit);
+	else if (i < packs)
+		pack_item(pass->pack, i - submits);
+	else if (i < takes)
+		take_item(pass, i - packs);
+	else
+		seed_item(pass, i - takes);
+}
+
+/* False if a result was wrong. Called again, it only takes the patches that were. */
+static bool run_pass(void *arg)
+{
+	struct pass *pass = arg;
+	size_t takes = take_items(pass->take);
+
+	ork_spread(pass->a->run->threads,
+		   !!pass->submit + pack_items(pass->pack) + takes + seed_items(pass->seed),
+		   do_item, pass);
+	pass->submit = NULL;
+	pass->pack = NULL;
+	pass->seed = NULL;
+	return !memchr(pass->done, false, takes);
+}
+
+/* @landing is the job whose output it takes. */
+static int finish_pass(struct pass *pass, struct ork_direct_job *landing)
+{
+	int ret = 0;
+
+	if (landing)
+		ret = ork_direct_complete(pass->a->run, landing, run_pass, pass);
+	else
+		run_pass(pass);
+	return ret ? ret : pass->status;
+}
+
+#define JOB(step, name) ((step) ? &(step)->name : NULL)
 
 static int run_steps(struct ork_attention *a)
 {
-	uint64_t count = 0;
+	struct ork_step *packed = NULL, *scored = NULL, *weighed = NULL, *merged;
+	bool more = true;
 	int ret = 0;
 
-	for (uint64_t n = 0; !ret && n < count + 2; n++) {
-		struct ork_step *step = &a->steps[n % ORK_STEPS];
-
-		if (n == count && next_step(a, step)) {
-			place(a, step, count++);
-			ret = score(a, step);
-		}
-		if (!ret && n >= 1 && n - 1 < count)
-			ret = weigh(a, &a->steps[(n - 1) % ORK_STEPS]);
-		if (!ret && n >= 2)
-			ret = merge(a, &a->steps[(n - 2) % ORK_STEPS]);
+	for (uint64_t n = 0; !ret && (more || scored || weighed); n++) {
+		merged = weighed;
+		weighed = scored;
+		scored = packed;
+		more = more && next_step(a, &a->steps[n % ORK_STEPS]);
+		packed = more ? &a->steps[n % ORK_STEPS] : NULL;
+		if (packed)
+			place(a, packed, n);
+		ret = finish_pass(&(struct pass){ a, JOB(weighed, weighing), packed, merged,
+						  ork_merge, JOB(packed, scoring),
+						  .seeded = a->scores },
+				  JOB(merged, weighing));
+		if (!ret)
+			ret = finish_pass(&(struct pass){ a, JOB(packed, scoring), NULL, scored,
+							  ork_softmax, JOB(scored, weighing),
+							  .seeded = a->values ?: a->scores },
+					  JOB(scored, scoring));
 	}
 	return ret;
 }
@@ -280,7 +329,8 @@ static int attend(struct ork_run *run, const void *op)
 		ork_direct_abandon(run, &step->weighing);
 	}
 	ork_workspace_give(&run->context->workspaces, a->input);
-	ork_workspace_give(&run->context->workspaces, a->output);
+	ork_workspace_give(&run->context->workspaces, a->scores);
+	ork_workspace_give(&run->context->workspaces, a->values);
 	return ret;
 }
 

@@ -19,8 +19,8 @@
 /* With a whole slice they leave four banks, which hold a V that is 128 wide. */
 #define ORK_BAND_ROWS 256
 #define ORK_STEP_TILES ORK_DIRECT_PROGRAMS
-/* One is being packed, one is between its jobs, and one is being merged. */
-#define ORK_STEPS 3
+/* One each is being packed, scored, weighed and merged. */
+#define ORK_STEPS 4
 /* The columns in a cell of fp16. */
 #define ORK_F16_COLUMNS 16
 
@@ -112,7 +112,7 @@ struct ork_attention {
 	const struct ork_attention_op *op;
 	struct ork_attention_plan plan;
 	struct ork_run *run;
-	struct ork_workspace *input, *output;
+	struct ork_workspace *input, *scores, *values; /* the last may be NULL */
 	struct ork_sweep sweep;
 	uint64_t sweeps; /* so far */
 	uint32_t slice; /* its next */

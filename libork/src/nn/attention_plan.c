@@ -4,6 +4,9 @@
 
 /* Fewer pay more for each job, and with more the scores have left the cache when they are read. */
 #define STEP_SCORES (6 * 256 * 512)
+/* A small op is cut further, since nothing overlaps the work on its first and last steps. */
+#define FEWEST_STEPS 4
+#define FEWEST_ROWS 512
 #define ROW_STEP 16
 
 static bool admitted(uint32_t rows, uint32_t k, uint32_t n)
@@ -40,8 +43,8 @@ static void cut(struct ork_attention_plan *plan, uint32_t kv_heads, uint32_t mos
 	plan->weight_bytes = 2 * all_rows * plan->slice_keys;
 	plan->score_bytes = 4 * all_rows * plan->slice_keys;
 	plan->value_bytes = 4 * all_rows * plan->value_width;
-	plan->input_bytes = 2 * (plan->q_bytes + plan->weight_bytes) +
-			    ORK_STEPS * (plan->k_bytes + plan->v_bytes);
+	plan->input_bytes = 2 * (plan->q_bytes + plan->k_bytes + plan->weight_bytes) +
+			    ORK_STEPS * plan->v_bytes;
 	plan->output_bytes = 2 * (plan->score_bytes + plan->value_bytes);
 }
 
@@ -56,6 +59,9 @@ void ork_plan_attention(struct ork_attention_plan *plan, const struct ork_attent
 	plan->value_width = roundup(op->value_width, ORK_K_ALIGN);
 	plan->slice_keys = MIN(roundup(MAX(op->keys, 1), ORK_K_ALIGN), ORK_SLICE_KEYS);
 	rows = STEP_SCORES / MAX(plan->slice_keys, plan->value_width);
+	rows = (uint32_t)MIN(
+		rows,
+		MAX((uint64_t)op->batches * op->heads * op->tokens / FEWEST_STEPS, FEWEST_ROWS));
 	for (;;) {
 		cut(plan, op->kv_heads, rows);
 		if (MAX(plan->input_bytes, plan->output_bytes) <= staging_bytes)
