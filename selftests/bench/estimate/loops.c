@@ -4,6 +4,7 @@
  * memory that its loop touches and the cycles that it takes, and gives a result that is nothing
  * special.
  */
+#include "attention_cycles.h"
 #include "bench/lines.h"
 #include "cache.h"
 #include "cost.h"
@@ -182,6 +183,8 @@ static const struct ork_kernels counted = {
 	.split_w4a8 = split_w4a8,
 	.copy_atoms = copy_atoms,
 	.project = project,
+	.transpose = counted_transpose,
+	.project_f16 = counted_project_f16,
 	.widen = widen,
 	.largest = largest,
 	.rotate = rotate,
