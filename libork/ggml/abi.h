@@ -32,6 +32,7 @@ enum ggml_backend_buffer_usage {
 enum ggml_backend_dev_type { GGML_BACKEND_DEVICE_TYPE_CPU, GGML_BACKEND_DEVICE_TYPE_GPU };
 enum ggml_log_level { GGML_LOG_LEVEL_WARN = 3 };
 enum ggml_op { GGML_OP_NONE }; /* the others differ between versions, so they go by name */
+enum ggml_prec { GGML_PREC_F32 = 10 };
 enum ggml_status { GGML_STATUS_SUCCESS };
 enum ggml_tensor_flag { GGML_TENSOR_FLAG_OUTPUT = 2, GGML_TENSOR_FLAG_PARAM = 4 };
 enum ggml_type { GGML_TYPE_F32, GGML_TYPE_F16, GGML_TYPE_Q4_0, GGML_TYPE_Q4_K = 12,

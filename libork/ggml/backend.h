@@ -17,6 +17,8 @@
 #define MAX_BATCH 8
 /* How many nodes ahead we look for others to run with one. */
 #define WINDOW 48
+/* The fewest that are a prompt, for attention and for GGML_ORK_DECODE=cpu, as for a GPU in ggml. */
+#define PROMPT_TOKENS 32
 
 #define fail(err, ...) (snprintf((err)->message, sizeof((err)->message), __VA_ARGS__), false)
 
@@ -217,6 +219,8 @@ bool cost_is_narrow(const struct ggml_cgraph *graph);
 bool cost_favours_npu(const struct pass *pass, const struct batch *batch, int64_t tokens);
 /* Whether it does so on a batch as it is, with no copies of its weights. */
 bool cost_favours_expanding(const struct batch *batch);
+/* For a prompt. It reads the mask. */
+bool cost_favours_attention(const struct ggml_tensor *node);
 
 /* matmul.c. An operation gives the node at @at a result, or queues it for the CPU. */
 void matmul_run(struct pass *pass, int at);
@@ -273,6 +277,9 @@ enum ork_activation activation_of(const struct ggml_tensor *node, const char *si
 
 /* fusion.c: MUL_MAT, RMS_NORM and NORM */
 void fusion_run(struct pass *pass, int at);
+
+/* attention.c */
+void attention_run(struct pass *pass, int at);
 
 /* graph.c */
 enum ggml_status graph_compute(struct cpu *cpu, struct ggml_cgraph *graph);

@@ -10,8 +10,17 @@
 /* To make a weight into int8 for one run: by libork's loop for its type, or through floats. */
 #define EXPAND_FAST 290.0
 #define EXPAND_FLOATS 700.0
-/* The fewest tokens that GGML_ORK_DECODE=cpu takes for a prompt, as ggml does for a GPU. */
-#define PROMPT_TOKENS 32
+
+/* In attention the CPU takes square tiles where it can, and otherwise single rows. */
+#define CPU_TILE 64
+#define CPU_TILE_PRODUCT 24.0
+#define CPU_ROW_PRODUCT 43.0
+#define NPU_ATTENTION 240e6
+#define NPU_SCORE 930.0
+/* Of Q, K, V or the result. */
+#define NPU_VALUE 600.0
+#define SAMPLED_TOKENS 8
+#define HIDDEN 0xfc00
 
 /* By the average, since a narrow file keeps a few weights wide, and those gain too little. */
 bool cost_is_narrow(const struct ggml_cgraph *graph)
@@ -75,4 +84,39 @@ bool cost_favours_npu(const struct pass *pass, const struct batch *batch, int64_
 bool cost_favours_expanding(const struct batch *batch)
 {
 	return npu_is_faster(batch, tokens_of(batch->nodes[0]), true);
+}
+
+/* The keys that a token sees, and the last that any does, by a sample of the mask's rows. */
+static void sample_mask(const struct ggml_tensor *mask, int64_t tokens, int64_t keys, int64_t tile,
+			double *seen, double *reach)
+{
+	*seen = 0;
+	*reach = 0;
+	for (int64_t i = 1; i <= SAMPLED_TOKENS; i++) {
+		int64_t token = tokens * i / SAMPLED_TOKENS - 1, count = 0, end = 0;
+		const uint16_t *row = (void *)((char *)mask->data + token * mask->nb[1]);
+
+		for (int64_t key = 0; key < keys; key++) {
+			count += row[key] != HIDDEN;
+			end = row[key] != HIDDEN ? key + 1 : end;
+		}
+		count = roundup(count, tile);
+		*seen += (double)count / SAMPLED_TOKENS;
+		*reach = MAX(*reach, (double)end);
+	}
+}
+
+/* The CPU skips every hidden key. The NPU may not, if the tokens beside it see that key. */
+bool cost_favours_attention(const struct ggml_tensor *node)
+{
+	const struct ggml_tensor *q = node->src[0], *k = node->src[1], *mask = node->src[3];
+	bool tiled = q->ne[1] >= CPU_TILE && (k->type == GGML_TYPE_F16 || k->type == GGML_TYPE_F32);
+	double rows = (double)(q->ne[1] * q->ne[2] * q->ne[3]);
+	double widths = (double)(q->ne[0] + node->ne[0]), seen = (double)k->ne[1], reach = seen;
+
+	if (mask)
+		sample_mask(mask, q->ne[1], k->ne[1], tiled ? CPU_TILE : 1, &seen, &reach);
+	return NPU_ATTENTION + rows * reach * NPU_SCORE +
+		       (rows + reach * (double)(k->ne[2] * q->ne[3])) * widths * NPU_VALUE <
+	       rows * seen * widths * (tiled ? CPU_TILE_PRODUCT : CPU_ROW_PRODUCT);
 }

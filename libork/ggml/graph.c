@@ -6,9 +6,8 @@ static const struct operation {
 	const char *name;
 	void (*run)(struct pass *pass, int at);
 } operations[] = {
-	{ "MUL_MAT", fusion_run },
-	{ "MUL_MAT_ID", matmul_run },
-	{ "NORM", fusion_run },
+	{ "FLASH_ATTN_EXT", attention_run }, { "MUL_MAT", fusion_run },
+	{ "MUL_MAT_ID", matmul_run },	     { "NORM", fusion_run },
 	{ "RMS_NORM", fusion_run },
 };
 

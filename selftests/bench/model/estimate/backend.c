@@ -75,6 +75,14 @@ WRAP(void, fusion_run, (struct pass * pass, int at))
 	steps_return(before);
 }
 
+WRAP(void, attention_run, (struct pass * pass, int at))
+{
+	int before = steps_enter("libork, attention");
+
+	__real_attention_run(pass, at);
+	steps_return(before);
+}
+
 WRAP(void, weights_pack, (struct batch * batch, bool decodes, struct cpu *cpu))
 {
 	int before = steps_enter("the backend's hashes");
