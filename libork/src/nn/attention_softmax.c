@@ -151,6 +151,18 @@ static void weigh_masked(const struct patch *p, struct ork_floats scores, uint32
 	weigh(p, &(struct ork_floats){ masks, scores.rows, count, count, 4 }, first, plain, rows);
 }
 
+/* No board has shown that a stale NaN would stay in its row. */
+static void clear_padding(const struct patch *p)
+{
+	const struct ork_program *program = &p->step->weighing.programs[p->number];
+	uint8_t *atoms = p->step->weights + program->offset[DRM_ORK_ACTIVATION];
+	size_t rows = p->tile->rows.count;
+
+	for (size_t atom = 0; rows < program->rows && atom < program->k / 8; atom++)
+		memset(atoms + (atom * program->rows + rows) * ORK_ATOM_BYTES, 0,
+		       (program->rows - rows) * ORK_ATOM_BYTES);
+}
+
 /* What a row's products are multiplied by. */
 static float scale_of(const struct patch *p, uint32_t row)
 {
@@ -184,6 +196,8 @@ bool ork_softmax(const struct ork_step *step, uint32_t tile, struct ork_range ra
 	}
 	if (scores.columns)
 		weigh(p, &scores, 0, 0, plain);
+	if (ork_range_end(range) == p->tile->rows.count)
+		clear_padding(p);
 
 	for (uint32_t r = 0; r < range.count; r++) {
 		struct ork_weights *weights = &p->weights[r];

@@ -2,6 +2,7 @@
 /* What attention computes, what it refuses, and what it takes to do so. */
 #include <math.h>
 
+#include "exec/context.h"
 #include "fixture.h"
 #include "lib/attention.h"
 #include "meter.h"
@@ -260,6 +261,9 @@ static void bad_ops_are_refused(void **state)
 	REFUSES(-EINVAL, "V overlaps the result", op.v.data = results + 7, op.v.strides.row = -4);
 	REFUSES(-EINVAL, "sinks overlaps the result", op.sinks = results + 3);
 	REFUSES(-EOPNOTSUPP, "fp16-native", configure(.flags = ORK_OPTION_BASIC_FORMS));
+	configure(.flags = 0);
+	REFUSES(-EOPNOTSUPP, "memo",
+		ork_fallback_add(&context->fallbacks, NULL, ORK_FORM_F16_NATIVE));
 	assert_int_equal(run_on_zeros(0, 5).submits, 0);
 }
 

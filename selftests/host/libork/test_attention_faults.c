@@ -72,7 +72,8 @@ static void random_shapes_under_random_faults(void **state)
 	struct rng rng = { 3 };
 	uint32_t failed_checks = 0, reruns = 0;
 
-	sim_command("fault random seed=1 rate=15 kinds=drop,hole,late,corrupt");
+	sim_command("fault random seed=1 rate=10 kinds=drop,hole,late");
+	sim_command("fault random seed=2 rate=15 kinds=corrupt");
 	for (int i = 0; i < 60; i++) {
 		struct attention t = attention_random(&rng, 10000000);
 
