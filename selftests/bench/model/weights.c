@@ -105,13 +105,14 @@ static ggml_backend_buffer_t map_file(ggml_backend_dev_t device, size_t size, ch
 	if (!error) {
 		void *mapped = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
 
-		*writable = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-		if (mapped != MAP_FAILED && *writable != MAP_FAILED)
+		if (mapped != MAP_FAILED)
 			buffer = ggml_backend_dev_buffer_from_host_ptr(device, mapped, size, size);
+		/* Afterwards, or the backend would take the file for one that keeps changing. */
+		*writable = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 	}
 	unlink(path);
 	close(file);
-	if (!buffer)
+	if (!buffer || *writable == MAP_FAILED)
 		errx(EXIT_FAILURE, "no room for %zu MiB of weights in %s; set TMPDIR", size >> 20,
 		     path);
 	return buffer;
