@@ -188,6 +188,7 @@ int ork_gate_install(void *device)
 	struct drm_device *drm = device;
 	const struct drm_driver *vendor = drm->driver;
 	struct ork_gate *gate;
+	static bool pinned;
 	int ret;
 
 	if (vendor->ioctls[RKNPU_SUBMIT].func == ork_gate_submit)
@@ -213,7 +214,9 @@ int ork_gate_install(void *device)
 	if (ret)
 		return ret;
 
-	__module_get(THIS_MODULE);
+	if (!pinned)
+		__module_get(THIS_MODULE);
+	pinned = true;
 	/* drm_ioctl() reads through this pointer with no lock. */
 	smp_store_release(&drm->driver, &gate->driver);
 
