@@ -32,6 +32,9 @@ static bool reads(const struct ggml_tensor *reader, const struct ggml_tensor *no
  */
 bool is_private(const struct pass *pass, const struct ggml_tensor *node, size_t readers)
 {
+	/* An older llama.cpp may read its embeddings from this, without flagging it. */
+	if (!ggml.marks_work && !strcmp(node->name, "result_norm"))
+		return false;
 	return use_count(pass->graph, node) == (int32_t)readers &&
 	       !(node->flags & GGML_TENSOR_FLAG_OUTPUT) && (!node->view_src || is_view(node)) &&
 	       !reads(pass->graph->nodes[pass->graph->n_nodes - 1], node);
