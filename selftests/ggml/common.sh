@@ -81,5 +81,7 @@ cc -shared -fPIC -o drain_log.so "$top/selftests/ggml/drain_log.c" || exit
 export LD_PRELOAD=$PWD/drain_log.so
 # SmolLM2 has 30 layers, of four jobs each. The last sees only the tokens whose logits are wanted.
 export RUNS=116 PROBES=3
+# The scripts print the TAP, and read what their own cmocka programs say.
+export CMOCKA_MESSAGE_OUTPUT=stdout
 # Waiting threads would take the core from the simulator.
 export OMP_WAIT_POLICY=passive

@@ -9,6 +9,7 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -248,8 +249,8 @@ static void rows_may_repeat_overlap_or_lie_apart(void **state)
 		struct ggml_tensor *c =
 			ggml_mul_mat(rig.context, settled(&rig, w, 0), settled(&rig, a, 0));
 
-		(w_step < K / 2 || a_step < K / 2 ? right_on_cpu
-						  : right_on_npu)(&rig, settled(&rig, c, 0));
+		assert_int_equal(COMPUTE(&rig, settled(&rig, c, 0)), MIN(w_step, a_step) >= K / 2);
+		assert_true(error_of(c) < INT8_ERROR);
 		finish(&rig);
 	}
 }

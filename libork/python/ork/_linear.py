@@ -53,7 +53,8 @@ class Linear:
 
     def _adopt(self, handle: c_void_p, bias: ArrayLike | None) -> None:
         # At exit another thread may still be using it, and the kernel frees it anyway.
-        weakref.finalize(self, library().ork_linear_destroy, handle).atexit = False
+        finalizer: Any = weakref.finalize(self, library().ork_linear_destroy, handle)
+        finalizer.atexit = False
         self._handle, self._device, self._info = handle, device(), LinearInfo()
         library().ork_linear_describe(handle, byref(self._info))
         self.in_features: int = self._info.k

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.forward_ad import unpack_dual
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
@@ -33,13 +34,13 @@ class Copy(NamedTuple):
 
 
 # By weight, so that layers that are tied share one.
-copies = WeakIdKeyDictionary()
+copies: Any = WeakIdKeyDictionary()
 os.register_at_fork(after_in_child=copies.clear)
 
 
 def is_plain(*tensors: Tensor | None) -> bool:
     """Whether nothing would notice that PyTorch did not compute with them."""
-    if torch.is_autocast_enabled("cpu") or torch.jit.is_tracing() or torch.compiler.is_compiling():
+    if torch.is_autocast_enabled("cpu") or torch._C._is_tracing() or torch.compiler.is_compiling():
         return False
     return all(
         type(tensor) in (Tensor, nn.Parameter)
@@ -49,7 +50,7 @@ def is_plain(*tensors: Tensor | None) -> bool:
         and tensor.dtype in (torch.float32, torch.float16, torch.bfloat16, torch.bool)
         and not (tensor.requires_grad and torch.is_grad_enabled())
         and not torch._C._functorch.is_functorch_wrapped_tensor(tensor)
-        and torch.autograd.forward_ad.unpack_dual(tensor).tangent is None
+        and unpack_dual(tensor).tangent is None  # type: ignore[no-untyped-call]
         for tensor in tensors
         if tensor is not None
     )
@@ -119,9 +120,10 @@ def attend(
         return None
     if query.shape[-2] < LEAST_QUERIES or options.keys() - {"scale", "enable_gqa"}:
         return None
+    q, k, v = map(to_numpy, (query, key, value))
     mask = None if attn_mask is None else to_numpy(attn_mask)
     try:
-        output = attention(*map(to_numpy, (query, key, value)), mask, 0, is_causal, **options)
+        output = attention(q, k, v, mask, 0, is_causal, **options)
     except ValueError:
         return None
     except Error as error:

@@ -29,8 +29,8 @@ int ork_fail_errno(struct ork_error *err, int code, const char *action)
 	const char *cause = strerror(-code);
 
 	if (code == -ENOTRECOVERABLE)
-		cause = "the NPU is dead, having failed three probe jobs in a row. Opening it "
-			"again retries; if it stays dead, power-cycle the board";
+		cause = "the NPU is dead, having failed three probe jobs in a row. Later "
+			"calls test it again; if it stays dead, power-cycle the board";
 	else if (code == -ENODEV)
 		cause = "the device is gone, as ork_npu or rknpu was unbound. Open it again";
 	else if (code == -ECHILD)
