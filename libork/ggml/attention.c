@@ -155,7 +155,7 @@ static bool run(struct pass *pass, const struct ggml_tensor *node)
 
 	free(slopes);
 	/* None of these says anything against the matmuls. */
-	if (is_refusal(ret) || ret == -EOPNOTSUPP || ret == -ENOSPC || ret == -ENOMEM)
+	if (is_refusal(ret) || ret == -EOPNOTSUPP)
 		return false;
 	failures = matmul_passed(ret, &report, &err) ? 0 : failures + 1;
 	if (failures == MAX_FAILURES)

@@ -6,17 +6,11 @@
 #include <unistd.h>
 
 #include "../threads/cores.h"
+#include "../threads/loop.h"
 #include "backend.h"
 
 #define MAX_QUEUED 128
 #define DEFAULT_THREADS 4
-
-struct loop {
-	void (*work)(void *arg, size_t i);
-	void *arg;
-	size_t count;
-	_Atomic size_t next;
-};
 
 struct cpu {
 	void *words[ABI_WORDS]; /* to ggml, this is one instance of our backend */
@@ -41,12 +35,9 @@ void *cpu_function(const char *name)
 
 #define CALL(result, name, ...) ((result(*)(__VA_ARGS__))checked(cpu_function("ggml_" #name)))
 
-static void take_turns(struct ggml_tensor *node, int thread, int threads, void *shared)
+static void run_loop(struct ggml_tensor *node, int thread, int threads, void *loop)
 {
-	struct loop *loop = shared;
-
-	for (size_t i = loop->next++; i < loop->count; i = loop->next++)
-		loop->work(loop->arg, i);
+	take_turns(loop);
 }
 
 struct cpu *cpu_create(void)
@@ -54,8 +45,8 @@ struct cpu *cpu_create(void)
 	struct ggml_context *context = ggml.init((struct ggml_init_params){ .mem_size = 4096 });
 	struct cpu *cpu = checked(calloc(1, sizeof(*cpu)));
 
-	cpu->loop_node = *ggml.custom_4d(context, GGML_TYPE_F32, 1, 1, 1, 1, NULL, 0, take_turns,
-					 -1, &cpu->loop);
+	cpu->loop_node = *ggml.custom_4d(context, GGML_TYPE_F32, 1, 1, 1, 1, NULL, 0, run_loop, -1,
+					 &cpu->loop);
 	cpu->loop_node.flags |= FLAG_COMPUTE;
 	ggml.free(context);
 	cpu->queue.known.nodes = cpu->nodes;
@@ -154,5 +145,5 @@ void cpu_for(void *pool, size_t count, void (*work)(void *arg, size_t i), void *
 	cpu_queue(cpu, &cpu->loop_node, NULL);
 	/* An aborted graph starts no more nodes, but libork counts on its loop. */
 	if (!cpu_flush(cpu))
-		take_turns(NULL, 0, 1, &cpu->loop);
+		take_turns(&cpu->loop);
 }

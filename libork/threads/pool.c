@@ -6,13 +6,7 @@
 
 #include "base/util.h"
 #include "cores.h"
-
-struct loop {
-	void (*work)(void *arg, size_t i);
-	void *arg;
-	size_t count;
-	_Atomic size_t next;
-};
+#include "loop.h"
 
 struct pool {
 	struct ork_threads threads;
@@ -26,12 +20,6 @@ struct pool {
 	uint32_t inside;
 	bool ending;
 };
-
-static void take_turns(struct loop *loop)
-{
-	for (size_t i = loop->next++; i < loop->count; i = loop->next++)
-		loop->work(loop->arg, i);
-}
 
 static void *serve(void *arg)
 {
