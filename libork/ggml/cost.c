@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Which of the two is faster on an RK3588, in picoseconds. docs/llama.md has the sources. */
+/* Which of the two is faster on an RK3588, in picoseconds, by docs/performance.md's estimate. */
 #include "backend.h"
 
+/* Four big cores take the longer of their bytes of weights and their multiply-adds. */
 #define CPU_BYTE 50.0
 #define CPU_PRODUCT(type) ((type) == GGML_TYPE_Q4_0 ? 8.5 : 17)
+/* The NPU, in int8, takes the sum of these. */
 #define NPU_JOB 61e6
 #define NPU_BYTE 34.5
 #define NPU_PRODUCT 0.85
