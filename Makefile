@@ -73,7 +73,8 @@ fuzzers: $(FUZZERS)
 module:
 	scripts/kbuild $(KDIR) $(O)/module . $(if $(WERROR),KCFLAGS=-Werror)
 
-$(O)/obj/%.o: %.c
+# This file has the version, and the flags.
+$(O)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE)
 
