@@ -8,6 +8,7 @@
 
 #define SIM_CORES 3
 #define SIM_DOMAINS 16
+#define SIM_LINE 64
 #define SIM_KICK_TASKS 4095
 #define SIM_MAX_FAULTS 64
 #define SIM_ANY_ATOM (~0U)
@@ -144,7 +145,7 @@ struct sim {
 	u64 held_until; /* which ends then */
 	bool holds_unseen;
 	u64 lag_ns; /* how much longer a neighbour's next job takes */
-	u32 tables_denied; /* to so many more buffers */
+	u32 tables_granted, tables_denied; /* to so many more buffers, in that order */
 	bool power_stuck_on;
 	int power_holds;
 	u64 power_deadline;
@@ -186,6 +187,10 @@ bool sim_memory_find(const struct sim *sim, u64 address, u64 bytes, struct sim_r
 u8 *sim_memory_dram(const struct sim_range *range);
 /* Writes back every line that the CPU has left dirty. */
 void sim_memory_evict(const struct sim_range *range);
+/* Likewise for the one line at @offset. Returns the bytes that this changed. */
+struct sim_range sim_memory_evict_line(struct sim_object *object, u64 offset);
+/* Gives the CPU the device's view of every line that the range touches. */
+void sim_memory_refill(const struct sim_range *range);
 
 /* npu.c */
 /* Injected faults pass over a job that is @spared. */
@@ -235,8 +240,6 @@ u32 sim_rows_that_fit(const struct sim_program *p);
 int sim_fault_arm(struct sim *sim, char *spec);
 /* Marks the tasks of the job that has just been fetched. */
 void sim_faults_fire(struct sim *sim);
-
-/* sim.c */
 /* A decimal number up to @most, with nothing after it. */
 bool sim_parse_number(const char *text, u64 most, u64 *value);
 

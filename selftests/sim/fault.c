@@ -27,6 +27,19 @@ static u32 kind_bit(const char *name)
 	return 0;
 }
 
+bool sim_parse_number(const char *text, u64 most, u64 *value)
+{
+	u64 sum = 0;
+
+	do {
+		if (*text < '0' || *text > '9' || __builtin_mul_overflow(sum, 10, &sum) ||
+		    __builtin_add_overflow(sum, *text - '0', &sum) || sum > most)
+			return false;
+	} while (*++text);
+	*value = sum;
+	return true;
+}
+
 static bool parse_u32(const char *text, u32 most, u32 *value)
 {
 	u64 wide;
@@ -95,8 +108,8 @@ int sim_fault_arm(struct sim *sim, char *spec)
 		fault.random = true;
 		fault.times = SIM_NEVER;
 		/* No rerun cures these two, so they have to be asked for. */
-		fault.kinds = ((1U << SIM_FAULT_KINDS) - 1) &
-			      ~(SIM_FAULT(CORRUPT) | SIM_FAULT(STUCK));
+		fault.kinds =
+			((1U << SIM_FAULT_KINDS) - 1) & ~(SIM_FAULT(CORRUPT) | SIM_FAULT(STUCK));
 	}
 	if (!fault.kinds)
 		return -EINVAL;

@@ -9,13 +9,12 @@
  */
 #include "device.h"
 
-#define LINE 64
 #define PAGE 4096ULL
 #define TOP (1ULL << 32)
 #define NEW_LINE 0
 
 struct line {
-	u64 word[LINE / 8];
+	u64 word[SIM_LINE / 8];
 };
 
 static u64 hash(const struct line *line)
@@ -57,116 +56,44 @@ static void expose(const struct sim_object *object, u64 index)
 
 	if (object->lines[index] != NEW_LINE)
 		return;
-	for (i = 0; i < LINE / 8; i++)
-		dram_line(object, index)->word[i] = sim_mix(object->address + index * LINE + i);
+	for (i = 0; i < SIM_LINE / 8; i++)
+		dram_line(object, index)->word[i] = sim_mix(object->address + index * SIM_LINE + i);
 }
 
-/* Whether the write-back of a line would change bytes that the NPU still needs. */
-static bool disturbs(const struct sim *sim, struct sim_object *object, u64 index,
-		     const struct line *line)
-{
-	const u8 *now = (const u8 *)line, *before = (const u8 *)dram_line(object, index);
-	u32 from = 0, to = LINE;
-
-	while (now[from] == before[from])
-		from++;
-	while (now[to - 1] == before[to - 1])
-		to--;
-	return sim_npu_uses(sim, &(struct sim_range){ object, index * LINE + from, to - from });
-}
-
-/* Returns whether that disturbed the job of @sim, which may be NULL. */
-static bool write_back(const struct sim *sim, struct sim_object *object, u64 index)
+/* Returns the bytes that this changed in DRAM. */
+static struct sim_range write_back(struct sim_object *object, u64 index, bool to_the_byte)
 {
 	/* A copy, since other CPUs go on storing. */
 	struct line line = *cpu_line(object, index);
+	const u8 *now = (const u8 *)&line, *before = (const u8 *)dram_line(object, index);
+	u32 from = 0, to = SIM_LINE;
 	u64 sum = hash(&line);
-	bool disturbed;
 
 	if (sum == object->lines[index])
-		return false;
+		return (struct sim_range){ object, 0, 0 };
 	object->lines[index] = sum;
 	if (same(&line, dram_line(object, index)))
-		return false;
-	disturbed = sim && disturbs(sim, object, index, &line);
+		return (struct sim_range){ object, 0, 0 };
+	while (to_the_byte && now[from] == before[from])
+		from++;
+	while (to_the_byte && now[to - 1] == before[to - 1])
+		to--;
 	*dram_line(object, index) = line;
-	return disturbed;
+	return (struct sim_range){ object, index * SIM_LINE + from, to - from };
 }
 
 static u64 end_line(const struct sim_range *range)
 {
-	return range->object->lines && range->bytes ? sim_div_up(range->offset + range->bytes, LINE)
-						    : 0;
-}
-
-static void clean(struct sim *sim, const struct sim_range *range)
-{
-	const struct sim *job = sim_npu_uses(sim, range) ? sim : NULL;
-	u64 i, end = end_line(range);
-
-	for (i = range->offset / LINE; i < end; i++) {
-		if (!write_back(job, range->object, i))
-			continue;
-		sim_violation(sim, "address %#llx is rewritten under a running job",
-			      range->object->address + i * LINE);
-		job = NULL;
-	}
-}
-
-/* Returns false if the range is not in the object. */
-static bool begin_maintenance(struct sim *sim, const struct sim_range *range)
-{
-	u64 size = sim_div_up(range->object->size, LINE) * LINE;
-
-	sim_catch_up(sim);
-	if (range->offset > size || range->bytes > size - range->offset) {
-		sim_violation(sim, "cache maintenance of %llu bytes at %llu in a buffer of %llu",
-			      range->bytes, range->offset, size);
-		return false;
-	}
-	sim->stats.cache_bytes += range->bytes;
-	return true;
-}
-
-void sim_cache_clean(struct sim *sim, struct sim_object *object, u64 offset, u64 bytes)
-{
-	struct sim_range range = { object, offset, bytes };
-
-	if (begin_maintenance(sim, &range))
-		clean(sim, &range);
-}
-
-void sim_cache_invalidate(struct sim *sim, struct sim_object *object, u64 offset, u64 bytes)
-{
-	struct sim_range range = { object, offset, bytes };
-	u64 i, end;
-
-	if (!begin_maintenance(sim, &range))
-		return;
-	/* As in arm64's routine, a line that is only partly in the range is cleaned first. */
-	if (bytes && offset % LINE)
-		clean(sim, &(struct sim_range){ object, offset, 1 });
-	if (bytes && (offset + bytes) % LINE)
-		clean(sim, &(struct sim_range){ object, offset + bytes - 1, 1 });
-
-	for (i = offset / LINE, end = end_line(&range); i < end; i++) {
-		expose(object, i);
-		if (!same(cpu_line(object, i), dram_line(object, i)))
-			*cpu_line(object, i) = *dram_line(object, i);
-		object->lines[i] = hash(dram_line(object, i));
-	}
-}
-
-u64 sim_cache_bytes(const struct sim *sim)
-{
-	return sim->stats.cache_bytes;
+	return range->object->lines && range->bytes
+		       ? sim_div_up(range->offset + range->bytes, SIM_LINE)
+		       : 0;
 }
 
 u8 *sim_memory_dram(const struct sim_range *range)
 {
 	u64 i, end = end_line(range);
 
-	for (i = range->offset / LINE; i < end; i++)
+	for (i = range->offset / SIM_LINE; i < end; i++)
 		expose(range->object, i);
 	return range->object->dram + range->offset;
 }
@@ -175,8 +102,27 @@ void sim_memory_evict(const struct sim_range *range)
 {
 	u64 i, end = end_line(range);
 
-	for (i = range->offset / LINE; i < end; i++)
-		write_back(NULL, range->object, i);
+	for (i = range->offset / SIM_LINE; i < end; i++)
+		write_back(range->object, i, false);
+}
+
+struct sim_range sim_memory_evict_line(struct sim_object *object, u64 offset)
+{
+	return object->lines ? write_back(object, offset / SIM_LINE, true)
+			     : (struct sim_range){ object, 0, 0 };
+}
+
+void sim_memory_refill(const struct sim_range *range)
+{
+	struct sim_object *object = range->object;
+	u64 i, end = end_line(range);
+
+	for (i = range->offset / SIM_LINE; i < end; i++) {
+		expose(object, i);
+		if (!same(cpu_line(object, i), dram_line(object, i)))
+			*cpu_line(object, i) = *dram_line(object, i);
+		object->lines[i] = hash(dram_line(object, i));
+	}
 }
 
 bool sim_memory_find(const struct sim *sim, u64 address, u64 bytes, struct sim_range *range)
@@ -240,7 +186,7 @@ static void free_object(struct sim_object *object)
 int sim_memory_map(struct sim *sim, struct sim_mem_create *args, void *memory,
 		   struct sim_object **result)
 {
-	u64 lines = sim_div_up(args->size, LINE);
+	u64 lines = sim_div_up(args->size, SIM_LINE);
 	struct sim_object *object, **link;
 
 	if (args->size > sim->window)
@@ -254,7 +200,7 @@ int sim_memory_map(struct sim *sim, struct sim_mem_create *args, void *memory,
 	object->cpu = memory;
 	object->dram = memory;
 	if (args->flags & SIM_MEM_CACHEABLE) {
-		object->dram = sim_host_alloc(lines * LINE);
+		object->dram = sim_host_alloc(lines * SIM_LINE);
 		object->lines = sim_host_alloc(lines * sizeof(*object->lines));
 		if (!object->dram || !object->lines) {
 			free_object(object);

@@ -74,7 +74,7 @@ void sim_compute(const struct sim_program *p, const u8 *activation, const u8 *we
 void sim_falsify(const struct sim_program *p, u8 *cell, u64 chance);
 
 /*
- * The inner loops, in sums.c for user space and in standin/sums.c for the kernel. Each widens
+ * The inner loops, in sums.c for the host and in standin/sums.c for the VM. Each widens
  * elements to a type of its own, and may reorder those of an atom.
  */
 size_t sim_wide_bytes(enum sim_type type, u32 elements);

@@ -54,36 +54,10 @@ void sim_destroy(struct sim *sim)
 	sim_host_free(sim);
 }
 
-void sim_violation(struct sim *sim, const char *format, ...)
-{
-	char line[160] = "VIOLATION: ";
-	size_t used = strlen(line);
-	va_list args;
-
-	va_start(args, format);
-	(void)vsnprintf(line + used, sizeof(line) - used, format, args);
-	va_end(args);
-	sim->stats.violations++;
-	sim_host_log(line);
-}
-
 u64 sim_violations(struct sim *sim)
 {
 	sim_catch_up(sim);
 	return sim->stats.violations;
-}
-
-bool sim_parse_number(const char *text, u64 most, u64 *value)
-{
-	u64 sum = 0;
-
-	do {
-		if (*text < '0' || *text > '9' || __builtin_mul_overflow(sum, 10, &sum) ||
-		    __builtin_add_overflow(sum, *text - '0', &sum) || sum > most)
-			return false;
-	} while (*++text);
-	*value = sum;
-	return true;
 }
 
 u32 sim_users(const struct sim *sim)
@@ -138,6 +112,10 @@ int sim_command(struct sim *sim, const char *command)
 	}
 	if (!strcmp(verb, "lag") && sim_parse_number(rest, MAX_HOLD_MS, &number)) {
 		sim->lag_ns = number * SIM_MS;
+		return 0;
+	}
+	if (!strcmp(verb, "tables") && sim_parse_number(rest, 1000, &number)) {
+		sim->tables_granted = number;
 		return 0;
 	}
 	if (!strcmp(verb, "no-tables") && sim_parse_number(rest, 1000, &number)) {

@@ -222,7 +222,9 @@ int sim_object_create(struct sim *sim, struct sim_mem_create *args, void *memory
 	if (!(args->flags & SIM_MEM_NON_CONTIGUOUS) && args->size > CONTIGUOUS_BYTES)
 		sim_violation(sim, "a contiguous buffer of %llu bytes would be freed as shmem",
 			      args->size);
-	if (sim->tables_denied) {
+	if (sim->tables_granted) {
+		sim->tables_granted--;
+	} else if (sim->tables_denied) {
 		sim->tables_denied--;
 		return sim_vendor_leave(sim, -EFAULT);
 	}
@@ -236,7 +238,7 @@ int sim_object_create(struct sim *sim, struct sim_mem_create *args, void *memory
 
 bool sim_lacks_tables(const struct sim *sim)
 {
-	return sim->tables_denied;
+	return !sim->tables_granted && sim->tables_denied;
 }
 
 int sim_object_import(struct sim *sim, struct sim_mem_create *args, void *memory,
@@ -276,23 +278,4 @@ struct sim_object *sim_vendor_object(struct sim *sim, u64 obj_addr)
 	if (!object)
 		sim_violation(sim, "the vendor driver would follow an obj_addr that is no object");
 	return object;
-}
-
-int sim_mem_sync(struct sim *sim, const struct sim_mem_sync *args)
-{
-	struct sim_object *object;
-	u64 offset, bytes;
-
-	sim_vendor_enter(sim);
-	object = args->obj_addr ? sim_vendor_object(sim, args->obj_addr) : NULL;
-	if (!object || !(object->flags & SIM_MEM_CACHEABLE) ||
-	    sim_vendor_select(sim, object->domain) || !sim_vendor_object(sim, args->obj_addr))
-		return sim_vendor_leave(sim, -EINVAL);
-	offset = sim_min(args->offset, object->size);
-	bytes = sim_min(args->size, object->size - offset);
-	if (args->flags & SIM_SYNC_TO_DEVICE)
-		sim_cache_clean(sim, object, offset, bytes);
-	if (args->flags & SIM_SYNC_FROM_DEVICE)
-		sim_cache_invalidate(sim, object, offset, bytes);
-	return sim_vendor_leave(sim, 0);
 }

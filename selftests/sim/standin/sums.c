@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The inner loops for the kernel, in the shapes that QEMU runs fastest. */
+/* The inner loops for the kernel and all else in the VM, in the shapes that QEMU runs fastest. */
 #include "../model.h"
 
 #define HIGH_NIBBLES 0xf0f0f0f0f0f0f0f0ULL
