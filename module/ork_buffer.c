@@ -44,7 +44,7 @@ void ork_buffer_free(struct drm_gem_object *gem)
 }
 
 int ork_buffer_alloc(struct ork_dev *odev, struct drm_file *file,
-		     struct drm_ork_buffer_create *args)
+		     const struct drm_gem_object_funcs *funcs, struct drm_ork_buffer_create *args)
 {
 	struct ork_bo *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL_ACCOUNT);
 	int ret;
@@ -62,7 +62,7 @@ int ork_buffer_alloc(struct ork_dev *odev, struct drm_file *file,
 		return ret;
 	}
 
-	buffer->base.funcs = &ork_gem_funcs;
+	buffer->base.funcs = funcs;
 	drm_gem_private_object_init(&odev->drm, &buffer->base, PAGE_ALIGN(args->size));
 	ret = drm_gem_create_mmap_offset(&buffer->base);
 	if (!ret) {

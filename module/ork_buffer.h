@@ -42,10 +42,8 @@ static inline struct ork_bo *to_ork_bo(struct drm_gem_object *gem)
 	return container_of(gem, struct ork_bo, base);
 }
 
-extern const struct drm_gem_object_funcs ork_gem_funcs;
-
 int ork_buffer_alloc(struct ork_dev *odev, struct drm_file *file,
-		     struct drm_ork_buffer_create *args);
+		     const struct drm_gem_object_funcs *funcs, struct drm_ork_buffer_create *args);
 void ork_buffer_free(struct drm_gem_object *gem);
 struct ork_bo *ork_buffer_lookup(struct drm_file *file, u32 handle);
 void ork_buffer_put(struct ork_bo *buffer);

@@ -145,8 +145,13 @@ void ork_health_readmit(struct ork_dev *odev)
 
 	while (cores->in_use < odev->core_count && !ork_health_error(odev) &&
 	       ork_ms_since(cores->out_since_ns) >= cores->retry_ms) {
-		if (ork_health_probe(odev, cores->in_use + 1, 1)) {
+		int ret = ork_health_probe(odev, cores->in_use + 1, 1);
+
+		/* A probe job that could not run says nothing against the core. */
+		if (ret == -EIO)
 			ork_health_leave_out(odev, cores->in_use);
+		if (ret) {
+			cores->out_since_ns = ktime_get_ns();
 			return;
 		}
 		dev_info(odev->drm.dev, "core %u is back in use\n", cores->in_use);
@@ -203,8 +208,10 @@ int ork_health_revive(struct ork_dev *odev)
 	if (xchg(&odev->reviving, 1))
 		return ret;
 	if (!mutex_lock_killable(&odev->hw_lock)) {
-		if (ork_health_error(odev) == ret && ktime_get_ns() >= odev->revive_at_ns)
-			ork_health_survey(odev);
+		/* Until its cores have been counted it is of no use, so the next call tries again. */
+		if (ork_health_error(odev) == ret && ktime_get_ns() >= odev->revive_at_ns &&
+		    ork_health_survey(odev) && !odev->core_count)
+			WRITE_ONCE(odev->dead, true);
 		mutex_unlock(&odev->hw_lock);
 	}
 	WRITE_ONCE(odev->reviving, 0);

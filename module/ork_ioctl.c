@@ -8,6 +8,7 @@
 #include "ork_buffer.h"
 #include "ork_client.h"
 #include "ork_device.h"
+#include "ork_gem.h"
 #include "ork_health.h"
 #include "ork_ioctl.h"
 #include "ork_job.h"
@@ -75,7 +76,7 @@ static int ork_buffer_create_ioctl(struct drm_device *drm, void *data, struct dr
 		return -EINVAL;
 	if (args->size > ORK_MAX_BUFFER_SIZE)
 		return -E2BIG;
-	return ork_buffer_alloc(to_ork_dev(drm), file, args);
+	return ork_buffer_alloc(to_ork_dev(drm), file, &ork_gem_funcs, args);
 }
 
 static int ork_buffer_sync(struct ork_client *client, struct ork_bo *buffer,

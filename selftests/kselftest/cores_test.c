@@ -76,6 +76,54 @@ TEST_F(fault, a_bad_core_is_left_out_until_it_is_well)
 	EXPECT_EQ(kicks + 1, sim_stat("kicks"));
 }
 
+TEST_F(npu, a_probe_job_that_cannot_run_blames_no_core)
+{
+	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);
+
+	REQUIRE_VIRTUAL_TIME();
+	sim_command("fault drop core=1 times=always");
+	EXPECT_EQ(3, jobs_until_out(rig, 1));
+	sim_command("clear");
+	sim_command("idle %d", FIRST_RETRY_MS);
+	sim_command("no-tables 1000");
+	rig_run(rig, 0);
+	EXPECT_EQ(6, npu_query2(dut.fd).cores_out);
+	sim_command("no-tables 0");
+	sim_command("idle %d", FIRST_RETRY_MS);
+	EXPECT_RUNS(rig);
+	EXPECT_EQ(0, npu_query2(dut.fd).cores_out);
+}
+
+/* Memory runs out after so many buffers. The emulator gives a child a board of its own. */
+static bool revives_whole(int buffers, uint32_t cores)
+{
+	struct npu_buffer buffer;
+	int fd;
+
+	sim_command("fault stall times=always");
+	fd = npu_open();
+	MUST(npu_query(fd).health == DRM_ORK_DEAD);
+	sim_command("clear");
+	sim_command("idle 5000");
+	sim_command("tables %d", buffers);
+	sim_command("no-tables 1000");
+	npu_buffer_try(fd, 64, 0, 0, &buffer);
+	sim_command("no-tables 0");
+	sim_command("idle 10000");
+	return !npu_buffer_try(fd, 64, 0, 0, &buffer) && npu_query(fd).core_count == cores;
+}
+
+TEST_F(npu, a_revival_that_is_cut_short_is_repeated)
+{
+	REQUIRE_VIRTUAL_TIME();
+	for (int buffers = 0, status; buffers < 10; buffers++) {
+		if (!fork())
+			_exit(!revives_whole(buffers, dut.cores));
+		ASSERT_LT(0, wait(&status));
+		EXPECT_EQ(0, status);
+	}
+}
+
 TEST_F(npu, a_core_comes_back_on_the_kernels_clock)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], dut.cores, 2);

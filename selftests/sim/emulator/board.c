@@ -12,6 +12,7 @@
 #include "launch.h"
 #include "ork_buffer.h"
 #include "ork_device.h"
+#include "ork_gem.h"
 #include "ork_worker.h"
 
 const struct drm_gem_object_funcs ork_gem_funcs = { .free = ork_buffer_free };
