@@ -54,7 +54,8 @@ struct ork_linear_source {
 	/*
 	 * Writes the K weights of each of @count outputs from @first on, as
 	 * [count][K], and returns 0 or a negative errno. Several threads may call
-	 * it at once. An output is read up to three times, and must not change.
+	 * it at once. Packing reads an output up to three times, and a run may read
+	 * its own B again for each block of rows. It must not change meanwhile.
 	 */
 	int (*read)(void *user, uint32_t first, uint32_t count, float *rows);
 	void *user;

@@ -6,6 +6,10 @@
 
 #include "exec/weight.h"
 
+/* These keep every offset far from overflow. */
+#define ORK_MAX_OP_ROWS (1U << 30)
+#define ORK_MAX_STRIDE ((size_t)1 << 30)
+
 /* context.c */
 
 int ork_options_check(const struct ork_options *options, struct ork_error *err);
@@ -36,8 +40,16 @@ typedef int ork_op_reader(struct ork_gemm *gemm, struct ork_context *context, co
 ork_op_reader ork_read_op, ork_read_linear_op;
 
 /* For @what's rows of @width, whose letter is @side. A stride of 0 becomes that. */
-int ork_resolve_stride(size_t *stride, const char *what, char side, uint32_t width,
-		       struct ork_error *err);
+static inline int ork_resolve_stride(size_t *stride, const char *what, char side, uint32_t width,
+				     struct ork_error *err)
+{
+	if (*stride && (*stride < width || *stride > ORK_MAX_STRIDE))
+		return ork_fail(err, -EINVAL,
+				"%s's stride is %zu, but must be 0, or %c = %u to %zu", what,
+				*stride, side, width, ORK_MAX_STRIDE);
+	*stride = *stride ?: width;
+	return 0;
+}
 
 static inline size_t ork_a_row_bytes(const struct ork_gemm *gemm)
 {

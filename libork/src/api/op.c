@@ -2,10 +2,6 @@
 /* From the caller's descriptions of an op to the library's own. */
 #include "api/api.h"
 
-/* These keep every offset far from overflow. */
-#define MAX_ROWS (1U << 30)
-#define MAX_STRIDE ((size_t)1 << 30)
-
 #define OP_FLAGS (ORK_OP_W4A8 | ORK_OP_SCALED)
 
 int ork_gemm_init(struct ork_gemm *gemm, const struct ork_packed_b *b, size_t m, uint32_t flags,
@@ -22,8 +18,8 @@ int ork_gemm_init(struct ork_gemm *gemm, const struct ork_packed_b *b, size_t m,
 		.scaled = b->desc.layer || flags & ORK_OP_SCALED,
 		.epilogue.b_scales = b->scales,
 	};
-	if (!m || m > MAX_ROWS)
-		return ork_fail(err, -EINVAL, "M is %zu, but must be 1 to %u", m, MAX_ROWS);
+	if (!m || m > ORK_MAX_OP_ROWS)
+		return ork_fail(err, -EINVAL, "M is %zu, but must be 1 to %u", m, ORK_MAX_OP_ROWS);
 	if (flags & ~OP_FLAGS)
 		return ork_fail(err, -EINVAL, "unknown flags %#x", flags & ~OP_FLAGS);
 	if (flags & ORK_OP_W4A8 && type->wide.split == 1)
@@ -50,17 +46,6 @@ static int take_weight(struct ork_weight **taken, struct ork_context *context, c
 	if (ork_weight_check_whole(*taken, err))
 		return -EINVAL;
 	(*taken)->references++;
-	return 0;
-}
-
-int ork_resolve_stride(size_t *stride, const char *what, char side, uint32_t width,
-		       struct ork_error *err)
-{
-	if (*stride && (*stride < width || *stride > MAX_STRIDE))
-		return ork_fail(err, -EINVAL,
-				"%s's stride is %zu, but must be 0, or %c = %u to %zu", what,
-				*stride, side, width, MAX_STRIDE);
-	*stride = *stride ?: width;
 	return 0;
 }
 

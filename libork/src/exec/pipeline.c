@@ -31,23 +31,6 @@ static int open_pack(struct ork_run *run)
 	return 0;
 }
 
-static void put_pack(struct ork_context *context, struct ork_pack *pack)
-{
-	if (--pack->users)
-		return;
-	ork_workspace_give(&context->workspaces, pack->workspace);
-	pack->workspace = NULL;
-	context->packs_open--;
-}
-
-/* For a run that needs no more of the open pack, if there is one. */
-static void close_pack(struct ork_run *run)
-{
-	if (run->pipeline->pack)
-		put_pack(run->context, run->pipeline->pack);
-	run->pipeline->pack = NULL;
-}
-
 /* The run's own Bs come first, since packing A needs their checksums. */
 static int fill_pack(struct ork_run *run, struct ork_pack *pack)
 {
@@ -167,15 +150,6 @@ static int launch(struct ork_run *run, struct ork_run_job *job)
 	return 0;
 }
 
-/* Gives back what a job holds. The kernel must be done with it. */
-static void release(struct ork_run *run, struct ork_run_job *job)
-{
-	ork_workspace_give(&run->context->workspaces, job->c);
-	job->c = NULL;
-	ork_cache_put(job->cached);
-	put_pack(run->context, job->pack);
-}
-
 /* The open pack's next chain. Nothing is packed until the chain is sure of its room. */
 static int submit(struct ork_run *run)
 {
@@ -199,12 +173,12 @@ static int submit(struct ork_run *run)
 		ret = launch(run, job);
 	if (ret) {
 		run->planner.at = job->plan.blocks->at;
-		release(run, job);
+		ork_release_job(run, job);
 	} else {
 		pipeline->job_count++;
 	}
 	if (ret || pack->chained == pack->count)
-		close_pack(run);
+		ork_close_pack(run);
 	return ret;
 }
 
@@ -265,19 +239,13 @@ static bool prepare_unpacking(struct ork_run *run, struct ork_run_job *job, stru
 	return true;
 }
 
-static void drain(struct ork_run_job *job, uint32_t progress)
-{
-	job->verdict = ork_chain_drain(job->cached->chain, &job->kernel, progress, DRM_ORK_FOREVER,
-				       &job->error);
-}
-
 static void unpack_item(void *arg, size_t i)
 {
 	struct unpacking *u = arg;
 
 	/* A task has landed already, so this does not wait. */
 	if (i < u->polls)
-		drain(u->job, 1);
+		ork_drain_job(u->job, 1);
 	else
 		ork_unpack_c(&u->out, &u->schedule->patches[u->ready[i - u->polls]]);
 }
@@ -327,7 +295,7 @@ static void wait_for_verdict(struct ork_run_job *job, struct unpacking *u)
 		uint32_t attempt = job->kernel.attempt;
 
 		if (!unpack_to(u, job->kernel.frontier))
-			drain(job, early ? next_progress(u) : 0);
+			ork_drain_job(job, early ? next_progress(u) : 0);
 		if (job->kernel.attempt != attempt)
 			memset(u->done, 0, sizeof(u->done));
 	}
@@ -349,29 +317,6 @@ static const struct ork_block *verify(const struct unpacking *u)
 			return &u->out.blocks[first->block];
 	}
 	return NULL;
-}
-
-static void end_oldest(struct ork_run *run)
-{
-	struct ork_run_job *job = ork_job_at(run->pipeline, 0);
-
-	if (job->verdict == -EINPROGRESS)
-		drain(job, 0);
-	ork_report_job(&run->report, &job->kernel);
-	release(run, job);
-	run->pipeline->oldest++;
-	run->pipeline->job_count--;
-}
-
-void ork_rewind(struct ork_run *run, struct ork_position at, bool recut)
-{
-	while (run->pipeline->job_count)
-		end_oldest(run);
-	close_pack(run);
-	if (recut)
-		at = (struct ork_position){ .first = at.first, .row = at.row, .gemm = at.first };
-	run->planner.at = at;
-	run->refused = 0;
 }
 
 void ork_complete(struct ork_run *run)
@@ -399,5 +344,5 @@ void ork_complete(struct ork_run *run)
 		run->status = ork_fail(
 			&run->error, -ERANGE, "C[%zu][%zu] is %lld, which does not fit in int32",
 			u.out.overflow.row, u.out.overflow.column, (long long)u.out.overflow.sum);
-	end_oldest(run);
+	ork_end_oldest(run);
 }

@@ -34,6 +34,7 @@ void ork_start_planner(const struct ork_run *run, struct ork_planner *planner,
 		       struct ork_gemm *gemms, size_t count)
 {
 	ork_planner_init(planner, gemms, count, &run->context->limits, &run->options);
+	planner->own_space = run->context->last_space;
 	if (learns(run))
 		set_levels(run, gemms, count);
 }

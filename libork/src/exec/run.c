@@ -57,27 +57,6 @@ static void end_turn(struct ork_context *context)
 	ork_unlock(context->device);
 }
 
-struct ork_pipeline *ork_pipeline_take(struct ork_context *context)
-{
-	struct ork_pipeline *pipeline;
-
-	ork_lock(context->device);
-	pipeline = SLIST_FIRST(&context->pipelines);
-	if (pipeline)
-		SLIST_REMOVE_HEAD(&context->pipelines, link);
-	ork_unlock(context->device);
-	if (pipeline)
-		return pipeline;
-	return calloc(1, sizeof(*pipeline) + context->limits.programs * sizeof(*pipeline->counts));
-}
-
-void ork_pipeline_give(struct ork_context *context, struct ork_pipeline *pipeline)
-{
-	ork_lock(context->device);
-	SLIST_INSERT_HEAD(&context->pipelines, pipeline, link);
-	ork_unlock(context->device);
-}
-
 void ork_run_init(struct ork_run *run, struct ork_context *context, struct ork_gemm *gemms,
 		  size_t count, const struct ork_options *options, bool ordered)
 {
@@ -174,6 +153,19 @@ static struct ork_run *attend_first(struct ork_context *context, struct ork_run_
 	return run;
 }
 
+/* A run's own B cannot shrink to the workspaces that a full space keeps. */
+static bool try_next_space(struct ork_run *run)
+{
+	struct ork_planner *planner = &run->planner;
+
+	if (ork_planner_done(planner) || !ork_goes_anywhere(&run->gemms[planner->at.gemm]) ||
+	    run->moves + 1 >= planner->limits.spaces)
+		return false;
+	run->moves++;
+	planner->own_space = (planner->own_space + 1) % planner->limits.spaces;
+	return true;
+}
+
 static void finish(struct ork_run *run);
 
 /* For a run with no jobs, that found no room for its workspaces, its programs or its job. */
@@ -194,6 +186,8 @@ static bool make_room(struct ork_run *run, int refused)
 		shelve(other, &context->finished);
 		return true;
 	}
+	if (refused == -ENOSPC && try_next_space(run))
+		return true;
 	if (refused == -ENOSPC && run->planner.limits.staging_bytes > ORK_MIN_STAGING_BYTES) {
 		run->planner.limits.staging_bytes /= 2;
 		ork_rewind(run, run->planner.at, true);

@@ -76,6 +76,7 @@ struct ork_run {
 	struct ork_pipeline *pipeline;
 	struct ork_recovery recovery;
 	uint32_t depth; /* the most jobs */
+	uint32_t moves; /* of its own Bs, to another address space */
 	uint32_t waits; /* for room, while no other run held any */
 	bool blocking; /* the caller has nothing to do between a submit and its drain */
 	bool noted; /* its first chain has been */
@@ -116,9 +117,6 @@ void ork_run_detach(struct ork_run *run, struct ork_next_run *hinted);
 void ork_run_join(struct ork_run *run);
 /* Frees the runs that nobody has joined, leaving their Cs alone, and then the pipelines. */
 void ork_runs_abandon(struct ork_context *context);
-/* NULL if out of memory. */
-struct ork_pipeline *ork_pipeline_take(struct ork_context *context);
-void ork_pipeline_give(struct ork_context *context, struct ork_pipeline *pipeline);
 
 /* pipeline.c */
 
@@ -131,8 +129,6 @@ static inline bool ork_run_has_more(const struct ork_run *run)
 void ork_feed(struct ork_run *run);
 /* Ends the oldest job, whatever comes of it. */
 void ork_complete(struct ork_run *run);
-/* Drops all jobs, and goes on from @at, or with @recut from the first block of its rows. */
-void ork_rewind(struct ork_run *run, struct ork_position at, bool recut);
 
 /* recovery.c */
 
@@ -165,6 +161,21 @@ static inline void ork_report_job(struct ork_report *report, const struct ork_jo
 /* Further, for a chain's last job. */
 void ork_report_chain(struct ork_report *report, uint32_t form, const struct ork_cached *cached,
 		      const struct ork_job *job, int verdict);
+
+/* held.c */
+
+/* NULL if out of memory. */
+struct ork_pipeline *ork_pipeline_take(struct ork_context *context);
+void ork_pipeline_give(struct ork_context *context, struct ork_pipeline *pipeline);
+/* For a run that needs no more of the open pack, if there is one. */
+void ork_close_pack(struct ork_run *run);
+/* Waits for the verdict, or for @progress tasks unless that is 0. */
+void ork_drain_job(struct ork_run_job *job, uint32_t progress);
+/* Gives back what a job holds. The kernel must be done with it. */
+void ork_release_job(struct ork_run *run, struct ork_run_job *job);
+void ork_end_oldest(struct ork_run *run);
+/* Drops all jobs, and goes on from @at, or with @recut from the first block of its rows. */
+void ork_rewind(struct ork_run *run, struct ork_position at, bool recut);
 
 /* ahead.c */
 

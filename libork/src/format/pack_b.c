@@ -91,6 +91,33 @@ int ork_pack_columns(const struct ork_packed_b *b, const struct ork_source *sour
 	return 0;
 }
 
+/* Sets those of @sums, unless that is NULL. False if a slice's narrow sums could overflow. */
+static bool sum_columns(const struct ork_layout *layout, const struct ork_part *part,
+			struct ork_range columns, int16_t *sums)
+{
+	static const struct ork_weighed nothing;
+	bool safe = true;
+
+	if (!ork_layout_type(layout)->narrow_sums)
+		return true;
+	for (uint32_t s = part->rect.slices.first; ork_range_has(part->rect.slices, s); s++) {
+		const uint8_t *cell = ork_part_at(layout, part, s, columns.first);
+
+		for (uint32_t n = columns.first; ork_range_has(columns, n); n += ORK_I4_COLUMNS) {
+			struct ork_weighed w = nothing;
+
+			for (uint32_t k = ork_slice_k(layout, s); k;
+			     k -= ORK_K_ALIGN, cell += ORK_CELL_BYTES)
+				ork_kernels()->weigh_i4(w.positive, w.negative, cell);
+			safe &= ork_within_int16(&nothing, &w);
+			for (size_t i = 0; sums && i < ORK_I4_COLUMNS; i++)
+				sums[(size_t)s * layout->n_padded + n + i] =
+					(int16_t)(w.positive[i] - w.negative[i]);
+		}
+	}
+	return safe;
+}
+
 static int pack_share(void *arg, size_t i, struct ork_error *err)
 {
 	const struct packing *p = arg;
@@ -102,7 +129,7 @@ static int pack_share(void *arg, size_t i, struct ork_error *err)
 
 	columns.first += all.first;
 	ret = ork_pack_columns(p->b, p->source, p->part, columns, err);
-	if (!ret && !ork_sum_columns(layout, p->part, columns, p->b->column_sums))
+	if (!ret && !sum_columns(layout, p->part, columns, p->b->column_sums))
 		return ork_fail(err, -EINVAL, "B changed while it was being packed");
 	return ret;
 }
@@ -226,5 +253,5 @@ bool ork_packed_soundly(struct ork_source *source)
 
 	return !ork_part_visit(&source->layout, &whole, whole.rect.columns, find_in_padding,
 			       source) &&
-	       ork_sum_columns(&source->layout, &whole, whole.rect.columns, NULL);
+	       sum_columns(&source->layout, &whole, whole.rect.columns, NULL);
 }

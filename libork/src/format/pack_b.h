@@ -5,6 +5,27 @@
 
 #include "format/packed_b.h"
 
+/* For each column of a cell, the sizes so far of its positive and its negative values. */
+struct ork_weighed {
+	int32_t positive[ORK_I4_COLUMNS];
+	int32_t negative[ORK_I4_COLUMNS];
+};
+
+/* Whatever the activations are. */
+static inline bool ork_within_int16(const struct ork_weighed *from, const struct ork_weighed *to)
+{
+	bool within = true;
+
+	for (size_t n = 0; n < ORK_I4_COLUMNS; n++) {
+		int32_t positive = to->positive[n] - from->positive[n];
+		int32_t negative = to->negative[n] - from->negative[n];
+
+		within &= 7 * positive + 8 * negative <= INT16_MAX &&
+			  8 * positive + 7 * negative <= -INT16_MIN;
+	}
+	return within;
+}
+
 /* pack_b.c */
 
 /* From strides in elements, which are both 0 for dense [K][N]. Needs the layout and the format. */
@@ -73,9 +94,6 @@ int ork_check_input_scales(const struct ork_source *source, int code, struct ork
 /* Lengthens @b's slices as far as @source allows, which checks all its values. Gives one part. */
 int ork_choose_slices(struct ork_packed_b *b, const struct ork_source *source,
 		      const struct ork_threads *threads, struct ork_error *err);
-/* Sets those of @sums, unless that is NULL. False if a slice's narrow sums could overflow. */
-bool ork_sum_columns(const struct ork_layout *layout, const struct ork_part *part,
-		     struct ork_range columns, int16_t *sums);
 
 /* saved.c */
 

@@ -5,55 +5,9 @@
  */
 #include "format/pack_b.h"
 
-/* For each column of a cell, the sizes so far of its positive and its negative values. */
-struct weighed {
-	int32_t positive[ORK_I4_COLUMNS];
-	int32_t negative[ORK_I4_COLUMNS];
-};
-
-/* Whatever the activations are. */
-static bool within_int16(const struct weighed *from, const struct weighed *to)
-{
-	bool within = true;
-
-	for (size_t n = 0; n < ORK_I4_COLUMNS; n++) {
-		int32_t positive = to->positive[n] - from->positive[n];
-		int32_t negative = to->negative[n] - from->negative[n];
-
-		within &= 7 * positive + 8 * negative <= INT16_MAX &&
-			  8 * positive + 7 * negative <= -INT16_MIN;
-	}
-	return within;
-}
-
-bool ork_sum_columns(const struct ork_layout *layout, const struct ork_part *part,
-		     struct ork_range columns, int16_t *sums)
-{
-	static const struct weighed nothing;
-	bool safe = true;
-
-	if (!ork_layout_type(layout)->narrow_sums)
-		return true;
-	for (uint32_t s = part->rect.slices.first; ork_range_has(part->rect.slices, s); s++) {
-		const uint8_t *cell = ork_part_at(layout, part, s, columns.first);
-
-		for (uint32_t n = columns.first; ork_range_has(columns, n); n += ORK_I4_COLUMNS) {
-			struct weighed w = nothing;
-
-			for (uint32_t k = ork_slice_k(layout, s); k;
-			     k -= ORK_K_ALIGN, cell += ORK_CELL_BYTES)
-				ork_kernels()->weigh_i4(w.positive, w.negative, cell);
-			safe &= within_int16(&nothing, &w);
-			for (size_t i = 0; sums && i < ORK_I4_COLUMNS; i++)
-				sums[(size_t)s * layout->n_padded + n + i] =
-					(int16_t)(w.positive[i] - w.negative[i]);
-		}
-	}
-	return safe;
-}
-
 /* Each length needs its own test: a longer slice can be safe where a shorter one is not. */
-static bool length_safe(const struct ork_layout *layout, size_t cells, const struct weighed *before)
+static bool length_safe(const struct ork_layout *layout, size_t cells,
+			const struct ork_weighed *before)
 {
 	size_t all = layout->k_padded / ORK_K_ALIGN, group = layout->group_k / ORK_K_ALIGN;
 
@@ -61,7 +15,7 @@ static bool length_safe(const struct ork_layout *layout, size_t cells, const str
 		size_t end = MIN(first + group, all);
 
 		for (size_t at = first; at < end; at += cells)
-			if (!within_int16(&before[at], &before[MIN(at + cells, end)]))
+			if (!ork_within_int16(&before[at], &before[MIN(at + cells, end)]))
 				return false;
 	}
 	return true;
@@ -81,7 +35,7 @@ static int weigh_share(void *arg, size_t share, struct ork_error *err)
 	const struct ork_layout *layout = &c->b->layout;
 	struct ork_range columns = ork_share(layout->n_padded, ORK_I4_COLUMNS, share, c->shares);
 	size_t cells = layout->k_padded / ORK_K_ALIGN;
-	struct weighed *before = calloc(cells + 1, sizeof(*before) + ORK_CELL_BYTES);
+	struct ork_weighed *before = calloc(cells + 1, sizeof(*before) + ORK_CELL_BYTES);
 	int ret = before ? 0 : ork_out_of_memory(err);
 
 	for (uint32_t n = columns.first; !ret && ork_range_has(columns, n); n += ORK_I4_COLUMNS) {

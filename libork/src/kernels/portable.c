@@ -106,6 +106,20 @@ static uint32_t largest(const float *in, size_t count)
 	return most;
 }
 
+void ork_hadamard(float *values, size_t count)
+{
+	for (size_t distance = 1; distance < count; distance *= 2) {
+		for (float *v = values; v < values + count; v += 2 * distance) {
+			for (size_t i = 0; i < distance; i++) {
+				float sum = v[i] + v[i + distance];
+
+				v[i + distance] = v[i] - v[i + distance];
+				v[i] = sum;
+			}
+		}
+	}
+}
+
 static uint32_t rotate(float *out, const float *in, const float *gains, size_t count)
 {
 	for (size_t i = 0; i < count; i++)

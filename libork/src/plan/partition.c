@@ -13,6 +13,7 @@ struct ork_limits ork_limits_of(const struct drm_ork_query *query)
 {
 	static const struct drm_ork_query usual = {
 		.core_count = ORK_MAX_CORES,
+		.space_count = DRM_ORK_MAX_SPACES,
 		.max_tasks = 4095,
 		.max_buffer_size = 2048 * MIB,
 		.space_size = 4096 * MIB,
@@ -27,6 +28,7 @@ struct ork_limits ork_limits_of(const struct drm_ork_query *query)
 		part /= 2;
 	return (struct ork_limits){
 		.cores = MIN(q->core_count, ORK_MAX_CORES),
+		.spaces = MIN(q->space_count, DRM_ORK_MAX_SPACES),
 		.programs = q->max_tasks,
 		.staging_bytes = staging,
 		.part_bytes = part,
@@ -137,6 +139,8 @@ static int start_block(const struct ork_planner *planner, const struct ork_posit
 	};
 	if (gemm->b->parts)
 		block->part = gemm->b->parts[part];
+	else if (ork_goes_anywhere(gemm))
+		block->part.space = planner->own_space;
 	return ork_tile(block, &planner->goal, err);
 }
 

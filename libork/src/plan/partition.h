@@ -17,6 +17,7 @@
 
 struct ork_limits {
 	uint32_t cores;
+	uint32_t spaces;
 	uint32_t programs; /* in a chain */
 	size_t staging_bytes; /* for a pack, and for a chain's C */
 	size_t part_bytes;
@@ -31,8 +32,15 @@ struct ork_planner {
 	struct ork_limits limits;
 	struct ork_tiling_goal goal;
 	bool ordered; /* results overlap, so each op must end before the next begins */
+	uint32_t own_space; /* for a run's own Bs */
 	struct ork_position at;
 };
+
+/* Nothing ties it to an address space. With a device buffer, a run's own B takes space 0. */
+static inline bool ork_goes_anywhere(const struct ork_gemm *gemm)
+{
+	return gemm->b->source && !gemm->a_buffer && !gemm->c_buffer;
+}
 
 /* Rows that keep changing are padded, so that they need few chains. */
 uint32_t ork_padded_rows(uint32_t rows);
@@ -69,6 +77,7 @@ struct ork_chain_plan {
 	struct ork_block *blocks;
 	uint32_t count;
 	uint32_t cores;
+	uint32_t spaces;
 	uint32_t programs; /* at most */
 	uint32_t slot_count;
 	size_t a_first; /* slot 0's place in the packed A */

@@ -11,7 +11,8 @@ $(O)/selftests/libork-%: $(O)/obj/selftests/host/libork/test_%.o $(LIBORK_FIXTUR
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBORK_LIBS) -lcmocka $(LIBORK_WRAPS)
 
-METERED_TESTS := $(call libork_tests,attention attention_faults batches linear memory own_b threads)
+METERED_TESTS := $(call libork_tests,attention attention_faults batches linear memory own_b \
+	sharing threads)
 $(METERED_TESTS): $(call objects,selftests/host/libork/meter.c)
 $(METERED_TESTS): LIBORK_WRAPS := \
 	$(foreach f,drmIoctl malloc calloc aligned_alloc realloc reallocarray free,-Wl,--wrap=$(f))
@@ -23,12 +24,12 @@ $(O)/selftests/fuzz-saved: $(call objects,selftests/host/libork/fuzz_saved.c) $(
 UNIT_TESTS += $(call libork_tests,fallback saved) selftests/host/libork/small-spaces
 tests: $(call libork_tests,spaces)
 EMULATED_TESTS += $(call libork_tests,batches check linear memory overlap own_b patterns plan \
-	recovery saved_layers scales shapes threads)
+	recovery saved_layers scales shapes sharing threads)
 SOAK_TESTS += $(call libork_tests,soak) $(addprefix selftests/host/libork/,check-soak patterns-soak)
 selftests/host/libork/check-soak: | $(call libork_tests,check)
 selftests/host/libork/patterns-soak: | $(call libork_tests,patterns)
 FUZZERS += $(O)/selftests/fuzz-saved
 THREADED_TESTS += $(call libork_tests,attention_faults threads)
-ARM64_TESTS += $(call libork_tests,shapes recovery batches linear own_b saved_layers scales)
+ARM64_TESTS += $(call libork_tests,shapes recovery batches linear own_b saved_layers scales sharing)
 EMULATED_TESTS += $(call libork_tests,attention attention_faults fusion)
 ARM64_TESTS += $(call libork_tests,attention attention_faults fusion)

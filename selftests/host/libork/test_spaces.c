@@ -178,21 +178,47 @@ static void tiny_weights_are_cheap(void **state)
 	free(trials);
 }
 
+static size_t fill_space(uint32_t space, struct ork_buffer **buffers)
+{
+	size_t count = 0;
+
+	for (size_t size = 16 * MIB; size >= 4 * KIB;)
+		if (ork_buffer_create(ork_context_device(context), size, space,
+				      DRM_ORK_BUFFER_OUTPUT, &buffers[count], NULL))
+			size /= 2;
+		else
+			count++;
+	return count;
+}
+
+static void an_own_b_finds_a_space_with_room(void **state)
+{
+	struct ork_buffer *buffers[3 * 64];
+	size_t count = 0;
+
+	for (uint32_t type = 0; type < 3; type++) {
+		struct trial t = TRIAL(type, 20, 1024, 256);
+
+		trial_fill(&t);
+		count += fill_space(type, buffers + count);
+		assert_int_equal(run_own(&t), 0);
+		assert_int_equal(trial_wrong(&t), 0);
+		trial_free(&t);
+	}
+	while (count)
+		ork_buffer_destroy(buffers[--count]);
+}
+
 /* All that is left is what a context keeps for its weights' sake. */
 static void attention_runs_in_a_full_space(void **state)
 {
 	struct attention t = ATTENTION(2, 1, 20, 100, 128, .mask = MASK_TRIANGLE);
 	struct trial weight = TRIAL(ORK_I8, 1, 32, 32);
 	struct ork_buffer *buffers[64];
-	size_t count = 0;
+	size_t count;
 
 	trial_pack(&weight, context);
-	for (size_t size = 16 * MIB; size >= 4 * KIB;)
-		if (ork_buffer_create(ork_context_device(context), size, 0, DRM_ORK_BUFFER_OUTPUT,
-				      &buffers[count], NULL))
-			size /= 2;
-		else
-			count++;
+	count = fill_space(0, buffers);
 	assert_true(attention_passes(&t, context));
 	assert_int_equal(t.report.staging_bytes, 128 * KIB);
 	t = ATTENTION(1, 1, 20, 100, 1024);
@@ -209,6 +235,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(random_shapes_in_pieces),
 		FIXTURE_TEST(attention_runs_in_a_full_space),
+		FIXTURE_TEST(an_own_b_finds_a_space_with_room),
 		LARGE_TEST(sums_across_chains_survive_faults),
 		FIXTURE_TEST(a_late_step_down_starts_over),
 		LARGE_TEST(weights_fill_three_spaces),
