@@ -157,7 +157,9 @@ static bool run(struct pass *pass, const struct ggml_tensor *node)
 	/* None of these says anything against the matmuls. */
 	if (is_refusal(ret) || ret == -EOPNOTSUPP)
 		return false;
-	failures = matmul_passed(ret, &report, &err) ? 0 : failures + 1;
+	/* While nothing else works either, a failure says nothing against attention. */
+	failures = ret ? failures + !npu.failing : 0;
+	matmul_passed(ret, &report, &err);
 	if (failures == MAX_FAILURES)
 		say("attention stays on the CPU: %s", err.message);
 	return !ret;

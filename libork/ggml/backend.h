@@ -92,6 +92,7 @@ extern struct npu {
 	uint32_t precision, weight_bytes;
 	bool int4; /* is asked for; what does not suit it has @precision */
 	bool has_run;
+	bool failing; /* no job has passed since one failed */
 } npu;
 
 /* abi.c fills in `ggml`, from the library that @caller lies in. */
@@ -163,11 +164,11 @@ void homes_look_at_files(void);
 /* Whether a copy of @bytes fits, if it spares the CPU reading @freed bytes of the files. */
 bool homes_have_room(uint64_t bytes, uint64_t freed, struct ork_error *err);
 
-/* imatrix.c. It also drops the copies of a model that turns out not to fit it. */
+/* imatrix.c */
 struct pass;
 void imatrix_open(void);
-/* Settles which homes are calibrated, before the graph's weights are packed. */
-void imatrix_judge(const struct pass *pass);
+/* Settles which homes are calibrated, before the graph is packed. False if it refuses any. */
+bool imatrix_judge(const struct pass *pass);
 /* The sum of the squares of each of a @matrix's inputs, or NULL if it is not to be int4. */
 const float *imatrix_sums(const struct home *home, const struct ggml_tensor *weight,
 			  int64_t matrix);
@@ -193,7 +194,8 @@ struct batch { /* matmuls on one input, like Q, K and V, which make one run */
 	size_t count;
 };
 void weights_free(struct home *home);
-void weights_drop(struct home *home);
+/* Of the homes whose calibration was refused. */
+void weights_drop_refused(void);
 void weights_lose_npu(const char *reason);
 bool weight_is_new(const struct ggml_tensor *tensor);
 /*

@@ -4,7 +4,9 @@
 
 /* Four big cores take the longer of their bytes of weights and their multiply-adds. */
 #define CPU_BYTE 50.0
-#define CPU_PRODUCT(type) ((type) == GGML_TYPE_Q4_0 ? 8.5 : 17)
+#define CPU_PRODUCT 17.0
+/* Of Q4_0 in the CPU's own layout, which a weight that has no room does not get. */
+#define CPU_REPACKED_PRODUCT 8.5
 /* The NPU, in int8, takes the sum of these. */
 #define NPU_JOB 61e6
 #define NPU_BYTE 34.5
@@ -58,9 +60,10 @@ static bool npu_is_faster(const struct batch *batch, int64_t tokens, bool expand
 		/* A token meets all the weights, or else its experts'. */
 		double share = node->src[2] ? (double)node->ne[1] / (double)weight->ne[2] : 1;
 		double products = (double)tokens * values * share, read = MIN(products, values);
+		bool repacked = weight->type == GGML_TYPE_Q4_0 && !expands;
 
-		on_cpu +=
-			MAX(read / values * bytes * CPU_BYTE, products * CPU_PRODUCT(weight->type));
+		on_cpu += MAX(read / values * bytes * CPU_BYTE,
+			      products * (repacked ? CPU_REPACKED_PRODUCT : CPU_PRODUCT));
 		on_npu += (read * NPU_BYTE + products * NPU_PRODUCT) * npu.weight_bytes;
 		if (expands)
 			on_npu += read * expansion(weight);

@@ -24,12 +24,21 @@ static void dispatch(struct pass *pass, int at)
 	cpu_queue(pass->cpu, node, NULL);
 }
 
+static void survey(struct pass *pass)
+{
+	homes_look_at_files();
+	pass->narrow = cost_is_narrow(pass->graph);
+	/* A model may come in several graphs, so some of it may be int4 already. */
+	if (!imatrix_judge(pass))
+		weights_drop_refused();
+}
+
 enum ggml_status graph_compute(struct cpu *cpu, struct ggml_cgraph *graph)
 {
 	struct pass pass = { cpu, graph, checked(calloc(graph->n_nodes + 1, sizeof(void *))),
 			     .narrow = false };
 
-	LOCKED(homes_look_at_files(), pass.narrow = cost_is_narrow(graph), imatrix_judge(&pass));
+	LOCKED(survey(&pass));
 	cpu_begin(cpu, graph);
 	for (int i = 0; i < graph->n_nodes; i++) {
 		const struct ggml_tensor *node = graph->nodes[i];

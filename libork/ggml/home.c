@@ -111,6 +111,7 @@ void homes_look_at_files(void)
 			continue;
 		/* Whoever has written to it may go on through a mapping, which leaves no trace. */
 		if (home->version && home->modified != nanoseconds(file.st_mtim)) {
+			say("a model file has changed, so it decodes on the CPU until it is loaded again");
 			close(home->file);
 			home->file = -1;
 		}

@@ -155,21 +155,18 @@ static struct home *candidate(const struct ggml_tensor *node)
 		       : NULL;
 }
 
-/* A model may come in several graphs, so some of it may be int4 already. */
 static void refuse(const struct ggml_cgraph *graph, const char *reason)
 {
 	report_no_int4(reason);
 	for (int i = 0; i < graph->n_nodes; i++) {
 		struct home *home = candidate(graph->nodes[i]);
 
-		if (home) {
+		if (home)
 			home->calibration = CALIBRATION_REFUSED;
-			weights_drop(home);
-		}
 	}
 }
 
-void imatrix_judge(const struct pass *pass)
+bool imatrix_judge(const struct pass *pass)
 {
 	bool has_weights = false, known = false;
 	struct ork_error err;
@@ -182,14 +179,14 @@ void imatrix_judge(const struct pass *pass)
 		if (entry && pass->narrow) {
 			refuse(pass->graph,
 			       "the model has few bits already, and the errors would add; take its Q8_0, BF16 or F16 file");
-			return;
+			return false;
 		}
 		if (entry && !fits(entry, weight)) {
 			(void)fail(&err,
 				   SETTING " is another model's: it does not fit '%s'; " REMEDY,
 				   weight->name);
 			refuse(pass->graph, err.message);
-			return;
+			return false;
 		}
 		if (entry)
 			home->calibration = CALIBRATED;
@@ -200,6 +197,7 @@ void imatrix_judge(const struct pass *pass)
 	if (has_weights && !known)
 		report_no_int4(SETTING
 			       " is another model's: it names none of these weights; " REMEDY);
+	return true;
 }
 
 static bool is_delicate(const struct ggml_tensor *weight)

@@ -23,7 +23,6 @@ static struct {
 } weights;
 
 static uint64_t jobs, reruns;
-static bool failing;
 static char why_idle[sizeof(weights.to_cpu.reason)];
 
 /* Not through ggml's log, which programs hide. */
@@ -37,16 +36,16 @@ void report_no_npu(const char *reason)
 
 void report_failure(const char *reason)
 {
-	if (!failing)
+	if (!npu.failing)
 		fprintf(stderr, "ork: the CPU takes over until the NPU works again: %s\n", reason);
-	failing = true;
+	npu.failing = true;
 	end_if_required();
 }
 
 /* Once more, since Python's packages close standard error while they load a model. */
 __attribute__((destructor)) static void say_if_idle(void)
 {
-	if (!npu.has_run && !failing && *why_idle)
+	if (!npu.has_run && !npu.failing && *why_idle)
 		fprintf(stderr, "ork: ran no job: %s\n", why_idle);
 }
 
@@ -89,10 +88,10 @@ void report_run(const struct ork_report *report)
 {
 	jobs += report->submits;
 	reruns += report->reruns;
-	if (failing)
+	if (npu.failing)
 		fputs("ork: the NPU works again\n", stderr);
 	npu.has_run = true;
-	failing = false;
+	npu.failing = false;
 }
 
 static void say_left(const struct left *left, const char *fate)

@@ -70,15 +70,17 @@ static void drop_under(const void *link, VISIT visit, void *other)
 		drop_layers(weight);
 }
 
-void weights_drop(struct home *home)
+void weights_drop_refused(void)
 {
-	twalk_r(home->weights, drop_under, NULL);
+	for (struct home *home = homes; home; home = home->next)
+		if (home->calibration == CALIBRATION_REFUSED)
+			twalk_r(home->weights, drop_under, NULL);
 }
 
 void weights_lose_npu(const char *reason)
 {
 	for (struct home *home = homes; home; home = home->next)
-		weights_drop(home);
+		twalk_r(home->weights, drop_under, NULL);
 	npu_lose(reason);
 }
 

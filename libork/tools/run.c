@@ -108,8 +108,10 @@ int run_main(int argc, char **argv)
 		return cli_fail("%s has no " LOADER ", which 'make' builds", directory);
 	if (strpbrk(directory, ":;"))
 		return cli_fail("cannot load from %s: it has a colon or a semicolon", directory);
-	/* By name, since LD_PRELOAD cannot hold a path with a space in it. */
-	if (append_to("LD_LIBRARY_PATH", directory) || append_to("LD_PRELOAD", LOADER))
+	/* A script may replace LD_LIBRARY_PATH, but LD_PRELOAD cannot hold a path with a space. */
+	if (strchr(loader, ' ')
+		    ? append_to("LD_LIBRARY_PATH", directory) || append_to("LD_PRELOAD", LOADER)
+		    : append_to("LD_PRELOAD", loader))
 		return cli_fail("cannot set the environment: %s", strerror(errno));
 
 	signal(SIGXFSZ, SIG_DFL);

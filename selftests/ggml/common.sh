@@ -57,10 +57,10 @@ npu_jobs() {
 	echo $((kicks > PROBES ? kicks - PROBES : 0))
 }
 
-# holds EXPRESSION, in awk's arithmetic.
+# holds EXPRESSION, in awk's arithmetic, where nan and inf would be variables that hold 0.
 holds() {
 	echo "must hold: $1"
-	awk "BEGIN { exit !($1) }"
+	[[ ! $1 =~ nan|inf ]] && awk "BEGIN { exit !($1) }"
 }
 
 # A program that ignored the NPU would give the right answers too.

@@ -402,6 +402,28 @@ static void the_cpu_stands_in_after_a_fork_and_for_a_dead_npu(void **state)
 	finish(&rig);
 }
 
+/* Each try after the failure falls on attention. */
+static void attention_outlasts_an_outage(void **state)
+{
+	struct rig rig = start(NULL);
+	struct ggml_tensor *q = ggml_new_tensor_2d(rig.context, GGML_TYPE_F32, 64, 512);
+	struct ggml_tensor *node = ggml_flash_attn_ext(rig.context, q, q, q, NULL, 0.125F, 0, 0);
+	ggml_backend_buffer_t more = ggml_backend_alloc_ctx_tensors(rig.context, rig.backend);
+
+	randomise(&rig, q);
+	assert_true(COMPUTE(&rig, node) > 0);
+	sim_command("fault corrupt how=zero times=always");
+	COMPUTE(&rig, node);
+	sleep(PAUSE_SECONDS + 1);
+	assert_true(COMPUTE(&rig, node) > 0);
+	sim_command("clear");
+	sleep(2 * PAUSE_SECONDS + 1);
+	right_on_npu(&rig, rig.c);
+	assert_true(COMPUTE(&rig, node) > 0);
+	ggml_backend_buffer_free(more);
+	finish(&rig);
+}
+
 static void say_place(struct ggml_tensor *node, int thread, int threads, void *unused)
 {
 	cpu_set_t cores;
@@ -448,6 +470,7 @@ int main(int argc, char **argv)
 		cmocka_unit_test(threads_share_the_npu),
 		cmocka_unit_test(the_cpu_stands_in_after_a_fork_and_for_a_dead_npu),
 	};
+	const struct CMUnitTest outage[] = { cmocka_unit_test(attention_outlasts_an_outage) };
 
 	device = ggml_backend_dev_by_name("ORK");
 	if (!device) {
@@ -456,6 +479,9 @@ int main(int argc, char **argv)
 	}
 	if (argc > 1 && !strcmp(argv[1], "threads"))
 		return show_threads();
+	/* Alone, since each failure makes the next pause longer. */
+	if (argc > 1 && !strcmp(argv[1], "outage"))
+		return cmocka_run_group_tests(outage, NULL, NULL);
 	if (argc > 1)
 		cmocka_set_test_filter(argv[1]);
 	return cmocka_run_group_tests(tests, NULL, NULL);
