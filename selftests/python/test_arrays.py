@@ -72,6 +72,24 @@ def test_layers_save_and_load(precision, rng, tmp_path):
         assert other.precision == precision and np.array_equal(other(x), layer(x))
 
 
+def test_saving_keeps_what_is_at_the_path(tmp_path):
+    layer, private, pipe = ork.Linear(np.eye(4)), tmp_path / "private", tmp_path / "pipe"
+    private.touch(0o600)
+    layer.save(private)
+    assert private.stat().st_mode & 0o777 == 0o600 and ork.Linear.load(private).precision == "int8"
+    os.mkfifo(pipe)
+    for path in pipe, tmp_path, private / "below":
+        with pytest.raises(OSError) as raised:
+            layer.save(path)
+        assert raised.value.filename == str(path)
+    assert pipe.is_fifo() and len(list(tmp_path.iterdir())) == 2
+
+
+def test_grouped_heads_must_be_asked_for():
+    with pytest.raises(ValueError, match="4 heads.*enable_gqa"):
+        ork.attention(np.ones((4, 3, 8)), np.ones((2, 5, 8)), np.ones((2, 5, 8)))
+
+
 def test_damaged_files_are_named(rng, tmp_path):
     path = tmp_path / "layer"
     ork.Linear(rng.normal(size=(64, 64))).save(path)

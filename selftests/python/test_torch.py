@@ -2,18 +2,23 @@
 """Accelerated models, against themselves on the CPU."""
 
 import copy
+import errno
+import gc
 import io
 import os
 import subprocess
 import wave
+import weakref
 from pathlib import Path
 
 import numpy as np
+import ork.torch
 import pytest
 import torch
 import transformers
 from ork.torch import accelerate
 from torch import nn
+from torch.utils.checkpoint import checkpoint
 
 FAULTS = "fault random seed=1 rate=20 kinds=drop,hole,late,stall,noirq,corrupt,reset"
 
@@ -59,6 +64,40 @@ def test_parameters_stay_the_truth(change, mode, sim):
         assert jobs and error(y, exact(layer, x)) < 0.03
 
 
+@pytest.mark.parametrize("kind", [torch.optim.SGD, torch.optim.AdamW, torch.optim.Adagrad])
+@pytest.mark.parametrize("way", ["foreach", "fused"])
+def test_frozen_layers_see_optimizers(kind, way, sim):
+    layer, x = nn.Linear(64, 48), torch.randn(20, 64)
+    accelerate(layer, frozen=True)
+    layer(x).square().sum().backward()
+    with torch.no_grad():
+        layer(x)
+        kind(layer.parameters(), lr=0.1, **{way: True}).step()
+        layer.zero_grad()
+        y, jobs = sim.jobs(layer, x)
+        assert jobs and error(y, exact(layer, x)) < 0.03
+
+
+@torch.no_grad()
+def test_a_deleted_model_makes_room(monkeypatch):
+    def one_at_a_time(*args, **kwargs):
+        if first() is not None:
+            raise ork.Error(errno.ENOSPC, "no room")
+        return ork.Linear(*args, **kwargs)
+
+    gc.disable()
+    try:
+        layer = nn.Linear(64, 48)
+        accelerate(layer)
+        first = weakref.ref(ork.torch.copies[layer.weight].layer)
+        del layer
+        monkeypatch.setattr(ork.torch, "Linear", one_at_a_time)
+        was_held = first() is not None
+        assert was_held and accelerate(nn.Linear(64, 48)) == [""]
+    finally:
+        gc.enable()
+
+
 @torch.no_grad()
 def test_tied_layers_and_copies(sim):
     model, x = nn.Sequential(nn.Linear(64, 64), nn.Linear(64, 64)), torch.randn(1, 64)
@@ -82,6 +121,7 @@ def test_what_pytorch_must_see_runs_as_before(sim):
     before = sim.stat("kicks")
     for each in layer, plain:
         each(x).square().sum().backward()
+        checkpoint(each, x.clone().requires_grad_(), use_reentrant=True).square().sum().backward()
     assert torch.equal(layer.weight.grad, plain.weight.grad)
     with torch.no_grad():
         assert torch.equal(torch.jit.trace(layer, x, check_trace=False)(-x), plain(-x))

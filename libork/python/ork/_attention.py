@@ -80,7 +80,9 @@ def attention(
     query, key, value = (array[(None,) * (4 - array.ndim)] for array in arrays)
     outer = np.broadcast_shapes(query.shape[:-3], key.shape[:-3], value.shape[:-3])
     (kv_heads,) = np.broadcast_shapes(key.shape[-3:-2], value.shape[-3:-2])
-    (heads,) = query.shape[-3:-2] if enable_gqa else np.broadcast_shapes(query.shape[-3], kv_heads)
+    heads = query.shape[-3] if enable_gqa or query.shape[-3] != 1 else kv_heads
+    if not enable_gqa and kv_heads not in (1, heads):
+        raise ValueError(f"q has {heads} heads, but k and v have {kv_heads}; set enable_gqa=True")
     (tokens, width), (keys, value_width) = query.shape[-2:], value.shape[-2:]
 
     inputs = {

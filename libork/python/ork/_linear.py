@@ -4,8 +4,10 @@
 import errno
 import math
 import os
+import shutil
 import weakref
 import zipfile
+from contextlib import suppress
 from ctypes import byref, c_size_t, c_void_p
 from pathlib import Path
 from typing import Any, Literal
@@ -100,7 +102,11 @@ class Linear:
         partial = target.with_name(f".ork-{os.urandom(8).hex()}")
         state: dict[str, Any] = self.__getstate__()
         try:
+            if target.exists() and not target.is_file():
+                raise OSError(errno.EINVAL, "Not a regular file")
             with partial.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, partial)
                 np.savez(file, **state)
                 file.flush()
                 os.fsync(file.fileno())
@@ -108,7 +114,8 @@ class Linear:
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(path)) from None
         finally:
-            partial.unlink(missing_ok=True)
+            with suppress(OSError):
+                partial.unlink()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Linear":

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.autograd.forward_ad import unpack_dual
+from torch.optim.optimizer import Optimizer, register_optimizer_step_post_hook
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
@@ -38,9 +39,22 @@ copies: Any = WeakIdKeyDictionary()
 os.register_at_fork(after_in_child=copies.clear)
 
 
+def forget(optimizer: Optimizer, *args: object) -> None:
+    """PyTorch does not count the changes that its fused optimizers make."""
+    for group in optimizer.param_groups:
+        for weight in group["params"]:
+            copies.pop(weight, None)
+
+
+register_optimizer_step_post_hook(forget)
+
+
 def is_plain(*tensors: Tensor | None) -> bool:
     """Whether nothing would notice that PyTorch did not compute with them."""
     if torch.is_autocast_enabled("cpu") or torch._C._is_tracing() or torch.compiler.is_compiling():
+        return False
+    # Inside an autograd Function, such as a checkpoint, whose results may get a gradient later.
+    if not torch._C._is_fwd_grad_enabled() and not torch.is_inference_mode_enabled():
         return False
     return all(
         type(tensor) in (Tensor, nn.Parameter)
