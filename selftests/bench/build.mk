@@ -14,6 +14,7 @@ $(BENCH): $(ARM_OBJECTS) $(call objects,selftests/bench/board.c) $(LIBORK) $(TES
 PROBE_FLAGS := -march=armv8.2-a+dotprod -DCONFIG_KERNEL_MODE_NEON -Iselftests/kselftest/lines
 BUILD_PROBE = aarch64-linux-gnu-gcc $(ORK_CPPFLAGS) $(CPPFLAGS) -iquote selftests -iquote . -std=gnu11 -O2 \
 	-ffp-contract=off -fno-strict-aliasing $(PROBE_FLAGS) -static -o $@ $(filter %.c,$^) -lm
+$(O)/bench/probe $(O)/bench/attention_probe: selftests/bench/estimate/probe.h
 $(O)/bench/probe: selftests/bench/estimate/probe.c $(wildcard libork/src/kernels/*) \
 		  selftests/bench/estimate/cycles.h selftests/bench/swiglu.c module/ork_lines.h
 	@mkdir -p $(@D)

@@ -1,35 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Like probe.c, for attention: first its loops, and then its own code with loops of no length. */
-#include <stdio.h>
-
 #include "attention_cycles.h"
 #include "nn/attention.h"
+#include "probe.h"
 #include "wrap.h"
 
 #define ROWS 16
 #define WIDTH 128
 #define KEYS 256
 
-#define PROBE(index, units, call)                                 \
-	do {                                                      \
-		printf("%d %d %s\n", (int)(index), units, #call); \
-		probe_mark();                                     \
-		call;                                             \
-		probe_mark();                                     \
-	} while (0)
-
-void probe_mark(void);
-
 static _Alignas(64) float zeros[1 << 16], out[1 << 16];
 static const struct ork_kernels *real;
 static const struct ork_softmax_kernels *softmax;
 static struct ork_kernels hollow;
 static struct ork_softmax_kernels hollow_softmax;
-
-__attribute__((noinline)) void probe_mark(void)
-{
-	__asm__ volatile("" : : : "memory");
-}
 
 WRAP(const struct ork_kernels *, ork_kernels, (void))
 {

@@ -1,37 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Runs each inner loop once, between two calls of probe_mark(), for the script "cycles" to trace.
- * It prints a line for each: its index, the units of work that it did, and its name.
- */
-#include <stdio.h>
-
+/* Runs each inner loop once, for the script "cycles" to trace. */
 #include "bench/lines.h"
 #include "bench/swiglu.h"
 #include "cycles.h"
 #include "kernels/expand.h"
 #include "kernels/rows.h"
+#include "probe.h"
 
 #define VALUES 1024
 #define COLUMNS 128
 #define LONG_BYTES 8192
 #define SEED (7ULL << 60)
 
-#define PROBE(index, units, call)                                 \
-	do {                                                      \
-		printf("%d %d %s\n", (int)(index), units, #call); \
-		probe_mark();                                     \
-		call;                                             \
-		probe_mark();                                     \
-	} while (0)
-
-void probe_mark(void);
-
 static _Alignas(64) float in[MANY_SLICES * MANY_ROWS * COLUMNS], out[MANY_ROWS * COLUMNS];
-
-__attribute__((noinline)) void probe_mark(void)
-{
-	__asm__ volatile("" : : : "memory");
-}
 
 static void probe_unpack(enum ork_sums sums, const struct ork_kernels *k)
 {
