@@ -30,7 +30,7 @@ bool sim_widen(enum sim_type type, void *wide, const u8 *from, u32 count, u32 at
 		const u64 *words = (const u64 *)from;
 
 		if (type == SIM_FP16) {
-			finite &= widen_fp16(to, (const u16 *)from, atoms * 8);
+			finite &= widen_fp16((s64 *)to, (const u16 *)from, atoms * 8);
 			to += atoms * 8;
 			continue;
 		}
