@@ -6,7 +6,7 @@ import time
 from urllib.error import URLError
 from urllib.request import Request, urlopen
 
-SERVER = "http://localhost:8080"
+SERVER = "http://127.0.0.1:8080"
 QUESTION = {
     "messages": [{"role": "user", "content": "What is the capital of France?"}],
     "temperature": 0,
@@ -24,7 +24,7 @@ def wait(seconds: int) -> None:
     raise SystemExit("llama-server did not become ready")
 
 
-wait(600)
+wait(300)
 request = Request(
     f"{SERVER}/v1/chat/completions",
     json.dumps(QUESTION).encode(),
