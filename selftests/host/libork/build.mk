@@ -26,8 +26,6 @@ tests: $(call libork_tests,spaces)
 EMULATED_TESTS += $(call libork_tests,batches check linear memory overlap own_b patterns plan \
 	recovery saved_layers scales shapes sharing threads)
 SOAK_TESTS += $(call libork_tests,soak) $(addprefix selftests/host/libork/,check-soak patterns-soak)
-selftests/host/libork/check-soak: | $(call libork_tests,check)
-selftests/host/libork/patterns-soak: | $(call libork_tests,patterns)
 FUZZERS += $(O)/selftests/fuzz-saved
 THREADED_TESTS += $(call libork_tests,attention_faults threads)
 ARM64_TESTS += $(call libork_tests,shapes recovery batches linear own_b saved_layers scales sharing)
