@@ -19,7 +19,7 @@ struct subject {
 	struct trial *trial;
 	struct layer *layer;
 	bool fp16;
-	bool may_cancel; /* it has one row, whose errors the check sees only as a sum */
+	const struct ork_packed_b *b;
 	size_t cells;
 	void *c;
 	float *clean;
@@ -38,6 +38,7 @@ static struct subject trial_subject(struct trial *t)
 	assert_int_equal(trial_run(t, context), 0);
 	return (struct subject){ .trial = t,
 				 .fp16 = t->type == ORK_F16,
+				 .b = &t->weight->b,
 				 .cells = cells,
 				 .c = t->c,
 				 .clean = copy_of(t->c, 4 * cells) };
@@ -51,6 +52,7 @@ static struct subject layer_subject(struct layer *l)
 	assert_close(l);
 	return (struct subject){ .layer = l,
 				 .fp16 = l->precision == ORK_PRECISION_FP16,
+				 .b = &((struct ork_weight *)l->linear)->b,
 				 .cells = cells,
 				 .c = l->c,
 				 .clean = copy_of(l->c, 4 * cells) };
@@ -65,37 +67,62 @@ static void subject_free(struct subject *s)
 	free(s->clean);
 }
 
+static double rms_of(const struct subject *s)
+{
+	double squares = 0, finite = 0;
+
+	for (size_t i = 0; i < s->cells; i++) {
+		finite += isfinite(s->clean[i]) != 0;
+		squares += isfinite(s->clean[i]) ? (double)s->clean[i] * s->clean[i] : 0;
+	}
+	return sqrt(squares / finite);
+}
+
+/* 0 where the right result is not finite. */
+static double error_at(const struct subject *s, size_t i)
+{
+	float found = ((const float *)s->c)[i];
+
+	return !isfinite(s->clean[i]) ? 0
+	       : isfinite(found)      ? (double)found - s->clean[i]
+				      : INFINITY;
+}
+
 /* The largest error among the finite results, over their RMS. Any wrong integer is infinite. */
 static double damage(const struct subject *s)
 {
-	double squares = 0, most = 0, finite = 0;
-	const float *c = s->c;
+	double most = 0;
 
 	if (!s->fp16)
 		return memcmp(s->c, s->clean, 4 * s->cells) ? INFINITY : 0;
-	for (size_t i = 0; i < s->cells; i++) {
-		if (!isfinite(s->clean[i]))
-			continue;
-		finite++;
-		squares += (double)s->clean[i] * s->clean[i];
-		most = isfinite(c[i]) ? fmax(most, fabs((double)c[i] - s->clean[i])) : INFINITY;
-	}
-	return most / sqrt(squares / finite);
+	for (size_t i = 0; i < s->cells; i++)
+		most = fmax(most, fabs(error_at(s, i)));
+	return most / rms_of(s);
 }
 
-/* Of a run that passed: whether it has a large error, which others offset in the row's checksum. */
+/* Whether others in its row offset the error at @at, in the checksum of the NPU's own sums. */
+static bool is_offset(const struct subject *s, size_t at)
+{
+	const size_t n = s->b->desc.n;
+	const float *scales = s->b->scales;
+	double sum = 0;
+
+	for (size_t i = 0; i < n; i++)
+		sum += ork_bits_float(s->b->factors[i]) * error_at(s, at / n * n + i) *
+		       (scales ? scales[at % n] / scales[i] : 1);
+	/* No factor is below 1, so a lone error never counts. */
+	return fabs(sum) < CAUGHT * rms_of(s);
+}
+
+/* Of a run that passed: whether it has large errors, all of which are offset. */
 static bool cancelled(const struct subject *s)
 {
-	const uint32_t *factors = s->trial->weight->b.factors;
-	double sum = 0, squares = 0;
+	double large = s->fp16 && damage(s) >= CAUGHT ? CAUGHT * rms_of(s) : 0;
 
-	for (size_t i = 0; i < s->cells; i++) {
-		sum += ork_bits_float(factors[i]) *
-		       ((double)((const float *)s->c)[i] - s->clean[i]);
-		squares += (double)s->clean[i] * s->clean[i];
-	}
-	/* No factor is below 1, so a lone error never counts. */
-	return damage(s) >= CAUGHT && fabs(sum) < CAUGHT * sqrt(squares / (double)s->cells);
+	for (size_t i = 0; large && i < s->cells; i++)
+		if (fabs(error_at(s, i)) >= large && !is_offset(s, i))
+			return false;
+	return large;
 }
 
 /* No run returns 0 with a wrong value, and few fail. */
@@ -111,7 +138,7 @@ static void corrupt(const char *name, const struct subject *s, uint32_t times)
 
 		assert_true(!ret || ret == -EIO);
 		failed += ret != 0;
-		if (!ret && s->may_cancel && cancelled(s))
+		if (!ret && cancelled(s))
 			hidden++;
 		else if (!ret)
 			worst = fmax(worst, damage(s));
@@ -122,7 +149,8 @@ static void corrupt(const char *name, const struct subject *s, uint32_t times)
 	if (hidden)
 		printf("# and in %u runs several errors cancelled\n", hidden);
 	assert_true(worst < CAUGHT);
-	assert_in_range(hidden, 0, runs / 100);
+	/* A rerun is three kicks, each of which may be hit. With more rows, few hits share one. */
+	assert_in_range(hidden, 0, s->cells == s->b->desc.n ? runs / 100 : howmany(runs, 1000));
 	assert_in_range(failed, 0, 1 + runs / 20);
 }
 
@@ -226,7 +254,6 @@ static void small_fp16_errors_are_caught(void **state)
 		double least;
 
 		assert_int_equal(trial_wrong(&t), 0);
-		s.may_cancel = true;
 		corrupt(i ? "fp16, K = 11008" : "fp16, K = 4096", &s, 30 + 5 * scale);
 		least = least_unchecked_damage(&s, 30 + scale);
 		printf("# unchecked, the least error over the limit was %g\n", least);
