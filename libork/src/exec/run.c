@@ -153,13 +153,13 @@ static struct ork_run *attend_first(struct ork_context *context, struct ork_run_
 	return run;
 }
 
-/* A run's own B cannot shrink to the workspaces that a full space keeps. */
+/* A run's own B may not fit what a full space keeps. The last move is back to the first space. */
 static bool try_next_space(struct ork_run *run)
 {
 	struct ork_planner *planner = &run->planner;
 
 	if (ork_planner_done(planner) || !ork_goes_anywhere(&run->gemms[planner->at.gemm]) ||
-	    run->moves + 1 >= planner->limits.spaces)
+	    run->moves >= planner->limits.spaces)
 		return false;
 	run->moves++;
 	planner->own_space = (planner->own_space + 1) % planner->limits.spaces;

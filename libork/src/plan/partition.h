@@ -77,7 +77,6 @@ struct ork_chain_plan {
 	struct ork_block *blocks;
 	uint32_t count;
 	uint32_t cores;
-	uint32_t spaces;
 	uint32_t programs; /* at most */
 	uint32_t slot_count;
 	size_t a_first; /* slot 0's place in the packed A */

@@ -8,6 +8,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <search.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "../run.h"
@@ -51,6 +52,11 @@ static void *serve(const void *caller, const char *name)
 	void *(*load)(const char *path) = find_loader(caller), *ggml = library_at(load);
 	void *(*find)(const char *name) = dlsym(ggml, "ggml_backend_dev_by_name");
 
+	if (!load) {
+		fputs("ork: not using the NPU: this ggml is too old to load a backend\n", stderr);
+		end_if_required();
+		return dlsym(RTLD_NEXT, name) ?: dlsym(library_at(caller), name);
+	}
 	pthread_mutex_lock(&lock);
 	/* A program that loads its backends itself does so only if it finds none. */
 	if (!busy++ && getenv(RUN_BACKEND) && !tfind(ggml, &served, compare) && find("CPU") &&

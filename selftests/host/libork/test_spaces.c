@@ -209,6 +209,24 @@ static void an_own_b_finds_a_space_with_room(void **state)
 		ork_buffer_destroy(buffers[--count]);
 }
 
+static void a_small_own_b_runs_when_every_space_is_full(void **state)
+{
+	struct trial weight = TRIAL(ORK_I8, 1, 32, 32), t = TRIAL(ORK_I8, 2048, 64, 64);
+	struct ork_buffer *buffers[DRM_ORK_MAX_SPACES * 64];
+	size_t count = 0;
+
+	trial_pack(&weight, context);
+	trial_fill(&t);
+	for (uint32_t space = 0; space < query().space_count; space++)
+		count += fill_space(space, buffers + count);
+	assert_int_equal(run_own(&t), 0);
+	assert_int_equal(trial_wrong(&t), 0);
+	while (count)
+		ork_buffer_destroy(buffers[--count]);
+	trial_free(&t);
+	trial_free(&weight);
+}
+
 /* All that is left is what a context keeps for its weights' sake. */
 static void attention_runs_in_a_full_space(void **state)
 {
@@ -236,6 +254,7 @@ int main(void)
 		FIXTURE_TEST(random_shapes_in_pieces),
 		FIXTURE_TEST(attention_runs_in_a_full_space),
 		FIXTURE_TEST(an_own_b_finds_a_space_with_room),
+		LARGE_TEST(a_small_own_b_runs_when_every_space_is_full),
 		LARGE_TEST(sums_across_chains_survive_faults),
 		FIXTURE_TEST(a_late_step_down_starts_over),
 		LARGE_TEST(weights_fill_three_spaces),
