@@ -36,10 +36,10 @@ struct ork_planner {
 	struct ork_position at;
 };
 
-/* Nothing ties it to an address space. With a device buffer, a run's own B takes space 0. */
+/* Nothing ties it to an address space. With a C in place, a run's own B takes space 0. */
 static inline bool ork_goes_anywhere(const struct ork_gemm *gemm)
 {
-	return gemm->b->source && !gemm->a_buffer && !gemm->c_buffer;
+	return gemm->b->source && !gemm->c_buffer;
 }
 
 /* Rows that keep changing are padded, so that they need few chains. */

@@ -209,6 +209,29 @@ static void an_own_b_finds_a_space_with_room(void **state)
 		ork_buffer_destroy(buffers[--count]);
 }
 
+static void an_a_in_a_full_space_is_copied_to_its_own_b(void **state)
+{
+	struct trial t = TRIAL(ORK_I8, 20, 1024, 256);
+	struct ork_buffer *buffers[1 + 64];
+	struct ork_weight_source source;
+	struct ork_op op;
+	size_t count;
+
+	trial_fill(&t);
+	MUST(!ork_buffer_create(ork_context_device(context), MIB, 0, 0, buffers, NULL));
+	count = 1 + fill_space(0, buffers + 1);
+	source = trial_source(&t);
+	op = trial_op(&t);
+	op.b = &source;
+	op.a = memcpy(ork_buffer_data(buffers[0]), t.a, (size_t)t.m * t.k);
+	op.a_buffer = buffers[0];
+	assert_int_equal(ork_matmul_batch(context, &op, 1, NULL, NULL, NULL), 0);
+	assert_int_equal(trial_wrong(&t), 0);
+	while (count)
+		ork_buffer_destroy(buffers[--count]);
+	trial_free(&t);
+}
+
 static void a_small_own_b_runs_when_every_space_is_full(void **state)
 {
 	struct trial weight = TRIAL(ORK_I8, 1, 32, 32), t = TRIAL(ORK_I8, 2048, 64, 64);
@@ -254,6 +277,7 @@ int main(void)
 		FIXTURE_TEST(random_shapes_in_pieces),
 		FIXTURE_TEST(attention_runs_in_a_full_space),
 		FIXTURE_TEST(an_own_b_finds_a_space_with_room),
+		FIXTURE_TEST(an_a_in_a_full_space_is_copied_to_its_own_b),
 		LARGE_TEST(a_small_own_b_runs_when_every_space_is_full),
 		LARGE_TEST(sums_across_chains_survive_faults),
 		FIXTURE_TEST(a_late_step_down_starts_over),
