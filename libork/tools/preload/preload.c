@@ -48,12 +48,14 @@ static void *serve(const void *caller, const char *name)
 {
 	static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	static void *served;
-	static int busy;
+	static int busy, told;
 	void *(*load)(const char *path) = find_loader(caller), *ggml = library_at(load);
 	void *(*find)(const char *name) = dlsym(ggml, "ggml_backend_dev_by_name");
 
 	if (!load) {
-		fputs("ork: not using the NPU: this ggml is too old to load a backend\n", stderr);
+		if (!__atomic_exchange_n(&told, 1, __ATOMIC_RELAXED))
+			fputs("ork: not using the NPU: this ggml is too old to load a backend\n",
+			      stderr);
 		end_if_required();
 		return dlsym(RTLD_NEXT, name) ?: dlsym(library_at(caller), name);
 	}
