@@ -22,6 +22,11 @@ summed() {
 	counters sh -c 'examples/chain; examples/chain' | grep -x "kicks $((2 * once))"
 }
 
+with_a_space() {
+	install -D -t 'my tools' "$ORK_BUILD"/{ork-emulate,libork-emulate.so}
+	'my tools/ork-emulate' cat /dev/ork_sim | grep '^kicks '
+}
+
 ln -s "$ORK_BUILD/examples" examples
 check "--stats has the lines of /dev/ork_sim" same_as_the_device
 check "--stats adds up the processes" summed
@@ -34,4 +39,7 @@ check "a child may not use its parent's descriptor" gives 125 "VIOLATION.*parent
 	ork-emulate "$ORK_BUILD/selftests/misbehave" fork
 check "what the child of a vfork() closes stays open for its parent" \
 	ork-emulate "$ORK_BUILD/selftests/misbehave" vfork
+check "the device is there behind a script that sets its own library path" gives 0 '^kicks ' -- \
+	ork-emulate env LD_LIBRARY_PATH=/none cat /dev/ork_sim
+check "and from a folder with a space in its name" with_a_space
 finish

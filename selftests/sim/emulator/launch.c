@@ -18,6 +18,7 @@
 #include "sim/sim.h"
 #include "launch.h"
 
+#define LIBRARY "libork-emulate.so"
 /* As env(1) and timeout(1) have them. */
 #define EXIT_EMULATOR 125
 #define EXIT_CANNOT_RUN 126
@@ -118,15 +119,19 @@ static void parse_options(int argc, char **argv, struct sim *sim, struct launch_
 static void preload_library(void)
 {
 	char *self = realpath("/proc/self/exe", NULL), *beside;
-	const char *directory = self ? dirname(self) : NULL;
+	const char *directory = self ? dirname(self) : NULL, *below;
 
-	if (!self || asprintf(&beside, "%s/libork-emulate.so", directory) < 0)
-		err(EXIT_EMULATOR, "cannot find libork-emulate.so");
-	/* By name, since LD_PRELOAD cannot hold a path with a space in it. */
+	if (!self || asprintf(&beside, "%s/" LIBRARY, directory) < 0)
+		err(EXIT_EMULATOR, "cannot find " LIBRARY);
+	below = access(beside, F_OK) ? "/../lib/ork" : "";
 	set_variable("LD_LIBRARY_PATH", "%s%s%s%s", variable("LD_LIBRARY_PATH"),
-		     *variable("LD_LIBRARY_PATH") ? ":" : "", directory,
-		     access(beside, F_OK) ? "/../lib/ork" : "");
-	set_variable("LD_PRELOAD", "%s libork-emulate.so", variable("LD_PRELOAD"));
+		     *variable("LD_LIBRARY_PATH") ? ":" : "", directory, below);
+	/* A script may replace LD_LIBRARY_PATH, but LD_PRELOAD cannot hold a path with a space. */
+	if (strchr(directory, ' '))
+		set_variable("LD_PRELOAD", "%s " LIBRARY, variable("LD_PRELOAD"));
+	else
+		set_variable("LD_PRELOAD", "%s %s%s/" LIBRARY, variable("LD_PRELOAD"), directory,
+			     below);
 	/* AddressSanitizer would insist on being loaded first. */
 	set_variable("ASAN_OPTIONS", "verify_asan_link_order=0:%s", variable("ASAN_OPTIONS"));
 	free(beside);
