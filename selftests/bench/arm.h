@@ -16,10 +16,7 @@ struct arm {
 	void *(*open)(const struct workload *work);
 	void (*call)(void *state, struct use *use);
 	void (*close)(void *state);
-	/*
-	 * For an arm that feeds a gated batch's result to the next batch, and never stores it as
-	 * floats: computes it apart, so that both can be graded.
-	 */
+	/* For an arm that never stores a gated result as floats: computes it, to be graded. */
 	void (*reveal)(void *state);
 };
 

@@ -49,11 +49,11 @@ static void grade(const struct workload *work, const struct arm *arm, void *stat
 	struct use use = { 0 };
 
 	workload_spoil(work);
-	MUST(!workload_grade(work, false));
+	MUST(!workload_grade(work));
 	arm->call(state, &use);
 	if (arm->reveal)
 		arm->reveal(state);
-	if (!workload_grade(work, arm->reveal))
+	if (!workload_grade(work))
 		errx(EXIT_FAILURE, "%s: the results of `%s` are wrong", work->recipe->name,
 		     report_arm_name(work->recipe, id));
 }

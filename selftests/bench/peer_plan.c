@@ -12,6 +12,8 @@
 #define MAX_FP16_PROGRAMS 512
 /* From here on its tuner has chosen panels. */
 #define PANEL_TOKENS 64
+/* The most that it has streamed weights past on a board. */
+#define PANEL_ROWS 256
 
 /* A gate lies in the same tile as what it gates. */
 static uint32_t column_unit(const struct peer_plan *plan)
@@ -25,7 +27,8 @@ static bool fits(const struct peer_plan *plan, uint32_t rows)
 	struct drm_ork_refusal why;
 
 	program.k = peer_wave_k(plan, 0);
-	if (!ork_form_admits(&program, &why))
+	if (!ork_form_admits(&program, &why) ||
+	    (plan->form == ORK_FORM_I4_PANEL && rows > PANEL_ROWS))
 		return false;
 	program.k = peer_wave_k(plan, plan->waves - 1);
 	return ork_form_admits(&program, &why);

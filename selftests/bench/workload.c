@@ -94,12 +94,13 @@ static void *allocate(size_t bytes)
 	return memset(memory, 0, bytes);
 }
 
-static void fill(struct batch *batch, enum kind kind)
+/* @fed is the result that serves as its A, or NULL. */
+static void fill(struct batch *batch, enum kind kind, float *fed)
 {
 	size_t values = batch->c_rows * batch->k_padded;
 	struct rng rng = { 3 };
 
-	batch->a = allocate(values * sizeof(float));
+	batch->a = fed ?: allocate(values * sizeof(float));
 	batch->c = allocate(batch->c_rows * batch->n * sizeof(float));
 	if (batch->shape->gated)
 		batch->gated = allocate(batch->c_rows * batch->n / 2 * sizeof(float));
@@ -132,7 +133,7 @@ void workload_create(struct workload *work, const struct bench_case *recipe)
 		route(batch, recipe, !work->count);
 		for (uint32_t i = 0; i < batch->count; i++, columns += batch->n)
 			batch->matmuls[i].first_column = columns;
-		fill(batch, recipe->kind);
+		fill(batch, recipe->kind, work->count ? batch[-1].gated : NULL);
 	}
 }
 
@@ -143,7 +144,8 @@ void workload_destroy(struct workload *work)
 			free(batch->matmuls[i].a_rows);
 			free(batch->matmuls[i].c_rows);
 		}
-		free(batch->a);
+		if (batch == work->batches || !batch[-1].gated)
+			free(batch->a);
 		free(batch->c);
 		free(batch->gated);
 		free(batch->a_codes);
@@ -202,17 +204,14 @@ static bool is_right(const struct workload *work, const struct batch *batch,
 	       slack * (fabs(gate) + SILU_SLOPE * (fabs(up) + slack));
 }
 
-bool workload_grade(const struct workload *work, bool chained)
+bool workload_grade(const struct workload *work)
 {
 	for (const struct batch *b = work->batches; b < work->batches + work->count; b++) {
 		uint32_t n = b->gated ? b->n / 2 : b->n;
-		struct batch fed = *b;
 
-		if (chained && b > work->batches && b[-1].gated)
-			fed.a = b[-1].gated;
 		for (const struct matmul *m = b->matmuls; m < b->matmuls + b->count; m++) {
 			for (uint32_t i = 0; m->m && i < MAX(m->m, n); i++) {
-				if (!is_right(work, &fed, m, i % m->m, i % n))
+				if (!is_right(work, b, m, i % m->m, i % n))
 					return false;
 			}
 		}

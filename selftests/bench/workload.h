@@ -31,7 +31,7 @@ struct batch {
 	uint32_t count;
 	struct matmul matmuls[MAX_EXPERTS];
 	size_t c_rows;
-	float *a; /* [][k_padded] */
+	float *a; /* [][k_padded]; after a gated batch, its result */
 	float *c; /* [c_rows][n] */
 	float *gated; /* [c_rows][n / 2]: the result of such a batch, whose C is scratch */
 	int8_t *a_codes; /* for BATCHED_INT4, whose C is int32_t */
@@ -57,10 +57,7 @@ int8_t workload_int4(float value);
 
 /* Fills C with what no arm would write. */
 void workload_spoil(const struct workload *work);
-/*
- * Whether C is right, by a sample that has every row and every column. If @chained, a gated
- * batch's result has been the next one's A.
- */
-bool workload_grade(const struct workload *work, bool chained);
+/* Whether C is right, by a sample that has every row and every column. */
+bool workload_grade(const struct workload *work);
 
 #endif /* BENCH_WORKLOAD_H */

@@ -7,7 +7,7 @@
 #include "kernels/expand.h"
 #include "wrap.h"
 
-/* Scalar loops, counted by hand: a hash for each column, and four divisions for each input. */
+/* Assumed, for scalar loops: a hash for each column, and four divisions for each input. */
 #define COLUMN_CYCLES 30
 #define INPUT_CYCLES 30
 

@@ -43,7 +43,7 @@ $(O)/obj/counted/%.o: %.c
 	$(COMPILE) -Wno-unused-parameter -DCOUNT_CALLS -include selftests/bench/model/estimate/counted.h
 
 $(O)/bench/node_cycles.c: $(addprefix selftests/bench/model/estimate/,trace probe.c cycles.h) \
-			  selftests/bench/estimate/cycles
+			  $(addprefix selftests/bench/estimate/,cycles probe.h)
 	@mkdir -p $(@D)
 	$< >$@
 

@@ -23,6 +23,7 @@ struct setup {
 	struct task tasks[MAX_TASKS];
 	bool calibrated; /* it is given an importance matrix */
 	bool crowded; /* the memory has no room beside its file */
+	bool large; /* too much so for most boards: it runs only when it is named */
 };
 
 /* Ends with one that has no name. */

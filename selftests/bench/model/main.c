@@ -53,8 +53,11 @@ static size_t choose(struct result *results, const struct result *end, const cha
 	size_t count = 0;
 
 	for (struct result *r = results; r < end; r++) {
-		r->chosen |= case_is_called(r->name, words);
-		count += case_is_called(r->name, words);
+		bool called = case_is_called(r->name, words) &&
+			      (!r->setup->large || strlen(words) > strlen("model"));
+
+		r->chosen |= called;
+		count += called;
 	}
 	if (count)
 		return count;

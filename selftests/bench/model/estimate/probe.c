@@ -4,21 +4,15 @@
 #include <ggml-cpu.h>
 #include <math.h>
 
+#include "bench/estimate/probe.h"
 #include "cycles.h"
 #include "lib/must.h"
 
 #define HALF_MINUS_INFINITY 0xfc00
 #define SOME_POSITION 300
 
-void probe_mark(void);
-
 static struct ggml_context *context;
 static struct ggml_threadpool *pool;
-
-__attribute__((noinline)) void probe_mark(void)
-{
-	__asm__ volatile("" : : : "memory");
-}
 
 /* Only ggml's table of GELU is made with it, which would be most of the trace. */
 float tanhf(float x)
