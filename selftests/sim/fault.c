@@ -142,7 +142,7 @@ int sim_fault_arm(struct sim *sim, char *spec)
 
 u32 sim_faults_armed(const struct sim *sim)
 {
-	u32 i, armed = 0;
+	u32 i, armed = !!sim->lag_ns + !!sim->tables_denied;
 
 	for (i = 0; i < sim->fault_count; i++)
 		armed += !sim->faults[i].fired;

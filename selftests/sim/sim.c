@@ -96,6 +96,9 @@ int sim_command(struct sim *sim, const char *command)
 		if (strcmp(verb, "clear") != 0)
 			return -EINVAL;
 		sim->fault_count = 0;
+		sim->lag_ns = 0;
+		sim->tables_granted = 0;
+		sim->tables_denied = 0;
 		return 0;
 	}
 	if (!strcmp(verb, "fault"))

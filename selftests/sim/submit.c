@@ -168,9 +168,14 @@ static int run(struct sim *sim, struct sim_submit *args, u64 queued_at, bool nei
 	return result;
 }
 
+static u32 busy_cores(const struct sim *sim)
+{
+	return sim->running_cores | (sim->now < sim->held_until ? sim->held_cores : 0);
+}
+
 static bool is_occupied(const struct sim *sim, const struct sim_submit *args)
 {
-	return sim->running_cores || (args->core_mask & sim->held_cores && sim->now < sim->held_until);
+	return sim->running_cores || args->core_mask & busy_cores(sim);
 }
 
 /* The model has finished a neighbour's job, which keeps its cores and its domain a while longer. */
@@ -181,7 +186,7 @@ static void lag(struct sim *sim, const struct sim_submit *args)
 	if (!sim->lag_ns)
 		return;
 	sim->lag_ns = 0;
-	sim->held_cores = args->core_mask | (sim->now < sim->held_until ? sim->held_cores : 0);
+	sim->held_cores = args->core_mask | busy_cores(sim);
 	sim->held_until = sim_max(sim->held_until, until);
 	if (!(args->flags & SIM_JOB_NONBLOCK))
 		sim_vendor_sleep(sim, until);
@@ -202,7 +207,7 @@ static int submit(struct sim *sim, struct sim_submit *args, bool neighbour)
 		return -EINVAL;
 	}
 	/* It looks only at the cores that the caller has named. */
-	if (!blocks && args->core_mask & sim->running_cores && sim->now >= sim->reapable_at)
+	if (!blocks && args->core_mask & busy_cores(sim) && sim->now >= sim->reapable_at)
 		sim_violation(sim, "a non-blocking job reaps the one that is running");
 	if (!(args->flags & SIM_JOB_PC) || args->task_base_addr) {
 		sim_violation(sim, "a job lacks the PC flag, or has a base address");

@@ -147,6 +147,7 @@ int sim_vendor_hold(struct sim *sim, u32 domain, u64 ns)
 	sim_vendor_select(sim, domain);
 	sim->held_cores = 1;
 	sim->held_until = sim->now + ns;
+	sim->reapable_at = sim->now;
 	sim->holds_unseen = true;
 	return 0;
 }

@@ -431,6 +431,24 @@ static void a_reset_under_a_neighbours_non_blocking_job(void **state)
 	assert_int_equal(sim_faults_armed(sim), 1);
 }
 
+/* The reaper takes a job's timeout for microseconds. */
+static void a_non_blocking_job_behind_an_old_one(void **state)
+{
+	struct job *job = small_job();
+
+	(void)state;
+	assert_int_equal(job_run(job), 0);
+	job->args.flags |= SIM_JOB_NONBLOCK;
+	for (u32 old = 0; old < 2; old++) {
+		command("lag 100");
+		assert_int_equal(sim_submit_neighbour(sim, &job->args), 0);
+		sim_host_sleep_until(now + (u64)old * job->args.timeout * SIM_US);
+		assert_int_equal(sim_violations(sim), 0);
+		sim_submit_neighbour(sim, &job->args);
+	}
+	claim_violation("reaps the one that is running");
+}
+
 static void an_import_outside_domain_0(void **state)
 {
 	struct sim_mem_create args = { .size = 64 };
@@ -506,6 +524,7 @@ int main(void)
 		SIM_TEST(a_non_blocking_job),
 		SIM_TEST(a_job_for_a_high_core_behind_a_hang),
 		SIM_TEST(a_reset_under_a_neighbours_non_blocking_job),
+		SIM_TEST(a_non_blocking_job_behind_an_old_one),
 		SIM_TEST(an_import_outside_domain_0),
 		SIM_TEST(a_huge_contiguous_buffer),
 		SIM_TEST(arguments_that_the_vendor_trusts),
