@@ -57,6 +57,15 @@ npu_jobs() {
 	echo $((kicks > PROBES ? kicks - PROBES : 0))
 }
 
+write_prose() {
+	grep -vP '^%|^\s+--' /usr/share/games/fortunes/literature | tr -s '\n\t ' ' ' >prose
+}
+
+# By llama-perplexity.
+divergence() {
+	sed -n 's/.*Mean *KLD: *\([-0-9.]*\) .*/\1/p' out log | grep .
+}
+
 # holds EXPRESSION, in awk's arithmetic, where nan and inf would be variables that hold 0.
 holds() {
 	echo "must hold: $1"

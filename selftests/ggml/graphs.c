@@ -402,6 +402,23 @@ static void the_cpu_stands_in_after_a_fork_and_for_a_dead_npu(void **state)
 	finish(&rig);
 }
 
+/* Returns the jobs. */
+static uint64_t attend(struct rig *rig, struct ggml_tensor *node, const float *want)
+{
+	double error = 0, total = 0;
+	const float *got = node->data;
+	uint64_t jobs;
+
+	memset(node->data, 0x7f, ggml_nbytes(node));
+	jobs = COMPUTE(rig, node);
+	for (int64_t i = 0; i < ggml_nelements(node); i++) {
+		error += pow(got[i] - want[i], 2);
+		total += pow(want[i], 2);
+	}
+	assert_true(sqrt(error / total) < 0.005);
+	return jobs;
+}
+
 /* Each try after the failure falls on attention. */
 static void attention_outlasts_an_outage(void **state)
 {
@@ -409,17 +426,24 @@ static void attention_outlasts_an_outage(void **state)
 	struct ggml_tensor *q = ggml_new_tensor_2d(rig.context, GGML_TYPE_F32, 64, 512);
 	struct ggml_tensor *node = ggml_flash_attn_ext(rig.context, q, q, q, NULL, 0.125F, 0, 0);
 	ggml_backend_buffer_t more = ggml_backend_alloc_ctx_tensors(rig.context, rig.backend);
+	ggml_backend_t cpu = ggml_backend_init_by_name("CPU", NULL);
+	struct ggml_cgraph *graph = ggml_new_graph_custom(rig.context, 4, false);
+	static float want[512 * 64];
 
 	randomise(&rig, q);
-	assert_true(COMPUTE(&rig, node) > 0);
+	ggml_build_forward_expand(graph, node);
+	MUST(ggml_backend_graph_compute(cpu, graph) == GGML_STATUS_SUCCESS);
+	memcpy(want, node->data, sizeof(want));
+	assert_true(attend(&rig, node, want) > 0);
 	sim_command("fault corrupt how=zero times=always");
-	COMPUTE(&rig, node);
+	attend(&rig, node, want);
 	sleep(PAUSE_SECONDS + 1);
-	assert_true(COMPUTE(&rig, node) > 0);
+	assert_true(attend(&rig, node, want) > 0);
 	sim_command("clear");
 	sleep(2 * PAUSE_SECONDS + 1);
 	right_on_npu(&rig, rig.c);
-	assert_true(COMPUTE(&rig, node) > 0);
+	assert_true(attend(&rig, node, want) > 0);
+	ggml_backend_free(cpu);
 	ggml_backend_buffer_free(more);
 	finish(&rig);
 }

@@ -98,6 +98,7 @@ TEST_F(npu, a_probe_job_that_cannot_run_blames_no_core)
 static bool revives_whole(int buffers, uint32_t cores)
 {
 	struct npu_buffer buffer;
+	struct rig *rig;
 	int fd;
 
 	sim_command("fault stall times=always");
@@ -110,7 +111,10 @@ static bool revives_whole(int buffers, uint32_t cores)
 	npu_buffer_try(fd, 64, 0, 0, &buffer);
 	sim_command("no-tables 0");
 	sim_command("idle 10000");
-	return !npu_buffer_try(fd, 64, 0, 0, &buffer) && npu_query(fd).core_count == cores;
+	if (npu_buffer_try(fd, 64, 0, 0, &buffer) || npu_query(fd).core_count != cores)
+		return false;
+	rig = dut_keep(rig_build(rig_plan(fd, small[ORK_FORM_I8], cores, 2)));
+	return !rig_run(rig, 0) && rig_exact(rig);
 }
 
 TEST_F(npu, a_revival_that_is_cut_short_is_repeated)

@@ -160,7 +160,7 @@ BAD = [
     (lambda: ork.Linear([1.0, 2.0]), ValueError, r"\[N\]\[K\]"),
     (lambda: ork.Linear([[np.nan]]), ork.Error, "NaN"),
     (lambda: ork.Linear([[1e300]]), ValueError, "range of float32"),
-    (lambda: ork.Linear(np.empty((0, 4))), ork.Error, "N"),
+    (lambda: ork.Linear(np.empty((0, 4))), ork.Error, "N is 0"),
     (lambda: ork.Linear([[1]], [1, 2]), ValueError, "bias"),
     (lambda: ork.Linear([[1]], precision="int3"), ValueError, "int3"),
     (lambda: ork.Linear([[1]])([1, 2]), ValueError, r"\[\.\.\., 1\]"),

@@ -5,6 +5,8 @@ cd "$(dirname "$0")/../.." || exit
 # shellcheck source=scripts/tap.sh
 . scripts/tap.sh
 PATH=$PATH:/usr/sbin
+ORK_BUILD=$(realpath -m "${ORK_BUILD:-build}")
+export ORK_BUILD
 
 tmp=$(mktemp -d)
 trap 'rm -rf "$tmp"' EXIT

@@ -125,7 +125,7 @@ static bool cancelled(const struct subject *s)
 	return large;
 }
 
-/* No run returns 0 with a wrong value, and few fail. */
+/* Few runs fail. None returns 0 with a wrong value, but where fp16 errors in a row cancel. */
 static void corrupt(const char *name, const struct subject *s, uint32_t times)
 {
 	uint64_t start = sim_stat("faults_fired");

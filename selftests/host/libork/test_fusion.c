@@ -243,24 +243,34 @@ static void faults_change_nothing(void **state)
 
 static void only_ops_with_one_norm_share_their_a(void **state)
 {
-	struct ork_fusion fusions[3] = { { .norm.kind = ORK_NORM_RMS },
-					 { .norm.kind = ORK_NORM_LAYER } };
+	static const struct ork_fusion fusions[] = { { .norm.kind = ORK_NORM_RMS },
+						     { .norm.kind = ORK_NORM_LAYER },
+						     { .norm.kind = ORK_NORM_NONE } };
+	uint64_t synced[4] = { 0 };
 	struct ork_linear_op ops[3];
 	struct layer qkv[3];
 
 	for (size_t i = 0; i < 3; i++)
 		qkv[i] = LAYER(ORK_PRECISION_INT8, 9, 64, 32, .seed = i);
 	layer_pack(qkv, 3, context);
-	share_input(qkv, ops, 9);
-	for (size_t i = 0; i < 3; i++)
-		ops[i].fusion = &fusions[i];
-	run_ops(ops, 3);
-	for (size_t i = 0; i < 3; i++) {
-		void *together = copy_of(ops[i].c, layer_c_bytes(&qkv[i]));
+	for (size_t norms = 1; norms <= 3; norms++) {
+		share_input(qkv, ops, 9);
+		for (size_t i = 0; i < 3; i++)
+			ops[i].fusion = &fusions[i * norms / 3];
+		run_ops(ops, 3);
+		/* With its chain made, a run syncs only its results and each A that it packs. */
+		synced[norms] = sim_stat("cache_bytes");
+		run_ops(ops, 3);
+		synced[norms] = sim_stat("cache_bytes") - synced[norms];
+		assert_true(synced[norms] > synced[norms - 1]);
+		for (size_t i = 0; i < 3; i++) {
+			void *together = copy_of(ops[i].c, layer_c_bytes(&qkv[i]));
 
-		run_ops(&ops[i], 1);
-		assert_memory_equal(together, ops[i].c, layer_c_bytes(&qkv[i]));
-		free(together);
+			memset(ops[i].c, UNTOUCHED, layer_c_bytes(&qkv[i]));
+			run_ops(&ops[i], 1);
+			assert_memory_equal(together, ops[i].c, layer_c_bytes(&qkv[i]));
+			free(together);
+		}
 	}
 	for (size_t i = 0; i < 3; i++)
 		layer_free(&qkv[i]);
@@ -321,6 +331,7 @@ static struct ork_report run_block(const struct block *b)
 	struct ork_report report;
 	struct ork_error err;
 
+	memset(op->c, UNTOUCHED, layer_c_bytes(&b->l[DOWN]));
 	if (ork_ffn_run(context, op, &threads, &report, &err))
 		fail_msg("%s", err.message);
 	for (size_t i = 0; i < op->m; i++) {
@@ -334,13 +345,14 @@ static struct ork_report run_block(const struct block *b)
 			hidden[j] = op->gate.layer ? activated(gate, op->activation) * up
 						   : activated(up, op->activation);
 		}
-		for (size_t j = 0; j < k; j++)
-			row[j] = product(hidden, &b->l[DOWN], op->down.bias, j);
-		finish(row, k, f, i, i);
 		for (size_t j = 0; j < k; j++) {
-			error += pow(op->c[i * k + j] - row[j], 2);
-			total += row[j] * row[j];
+			/* A bias or a residual would drown the product. */
+			total += pow(product(hidden, &b->l[DOWN], NULL, j), 2);
+			row[j] = product(hidden, &b->l[DOWN], op->down.bias, j);
 		}
+		finish(row, k, f, i, i);
+		for (size_t j = 0; j < k; j++)
+			error += pow(op->c[i * k + j] - row[j], 2);
 		free(row);
 	}
 	free(hidden);

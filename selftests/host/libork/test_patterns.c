@@ -149,6 +149,7 @@ static uint32_t swaps_passed(struct trial t, uint32_t weights, uint32_t each)
 {
 	struct rng rng = { 2 };
 	uint32_t passed = 0;
+	int ret;
 
 	trial_fill(&t);
 	fill_halves(&rng, t.a, (size_t)t.m * t.k, 1);
@@ -160,8 +161,12 @@ static uint32_t swaps_passed(struct trial t, uint32_t weights, uint32_t each)
 			trial_pack(&t, context);
 		}
 		sim_command("fault corrupt how=swap%s", each == 1 ? " columns=314,332" : "");
-		passed += !trial_run(&t, context);
+		ret = trial_run(&t, context);
+		assert_true(!ret || (ret == -EIO && t.report.failed_checks == 1));
+		passed += !ret;
 	}
+	/* The control: the check does not just fail every run. */
+	assert_exact(&t);
 	printf("# fp16 %ux%ux%u: %u of %u swaps passed\n", t.m, t.k, t.n, passed, weights * each);
 	trial_free(&t);
 	return passed;

@@ -73,7 +73,10 @@ static void reuse_needs_the_same_weights_still_on_chip(void **state)
 				 cases[i].reuses);
 }
 
-/* The most rows that gave right sums on a board. One more gave wrong ones, or may hang. */
+/*
+ * The most rows that gave right sums on a board. One more gave wrong ones, or may hang.
+ * Those of int8 at K = 512 and 2560 are deduced from the weight banks that boards have needed.
+ */
 static void row_limits_are_the_measured_ones(void **state)
 {
 	static const struct ork_program limits[] = {

@@ -2,26 +2,12 @@
 /* The accuracy of attention against float64, for the VM and for boards. */
 #include <ork/chain.h>
 
+#include "fixture.h"
 #include "lib/attention.h"
-#include "lib/harness.h"
 #include "lib/npu.h"
 #include "lib/sim.h"
 
 /* The harness's checks end in an empty loop. NOLINTBEGIN(bugprone-suspicious-semicolon) */
-
-/* clang-format off */
-FIXTURE(npu) { struct ork_context *context; };
-/* clang-format on */
-
-FIXTURE_SETUP(npu)
-{
-	ASSERT_EQ(0, ork_context_create(NULL, &self->context, NULL));
-}
-
-FIXTURE_TEARDOWN(npu)
-{
-	ork_context_destroy(self->context);
-}
 
 TEST_F(npu, random_shapes)
 {

@@ -4,9 +4,7 @@ LIBORK_KSELFTEST_SOURCES := $(wildcard selftests/kselftest/libork/*_test.c)
 LIBORK_KSELFTEST_OBJECTS := $(call objects,$(LIBORK_KSELFTEST_SOURCES))
 LIBORK_KSELFTESTS := $(addprefix $(O)/selftests/,$(notdir $(LIBORK_KSELFTEST_SOURCES:.c=)))
 
-# The harness's macros expand in our files, and were not written for these warnings.
-$(LIBORK_KSELFTEST_OBJECTS): ORK_CFLAGS += -Wno-missing-prototypes -Wno-sign-compare \
-	-Wno-unused-parameter
+$(LIBORK_KSELFTEST_OBJECTS): ORK_CFLAGS += $(KSELFTEST_CFLAGS)
 $(LIBORK_KSELFTEST_OBJECTS): ORK_CPPFLAGS += -isystem $(KSELFTEST_INCLUDE)
 $(LIBORK_KSELFTEST_OBJECTS): | $(KSELFTEST_HARNESS)
 

@@ -2,8 +2,8 @@
 /* Weights in GGUF's formats, as layers and as a run's own, against float64. */
 #include <math.h>
 
+#include "fixture.h"
 #include "lib/gguf.h"
-#include "lib/harness.h"
 #include "lib/layer.h"
 #include "lib/npu.h"
 #include "lib/sim.h"
@@ -13,20 +13,6 @@
 /* Between columns, so that none is aligned. */
 #define GAP 3
 #define MOST_BYTES (1 << 18)
-
-/* clang-format off */
-FIXTURE(npu) { struct ork_context *context; };
-/* clang-format on */
-
-FIXTURE_SETUP(npu)
-{
-	ASSERT_EQ(0, ork_context_create(NULL, &self->context, NULL));
-}
-
-FIXTURE_TEARDOWN(npu)
-{
-	ork_context_destroy(self->context);
-}
 
 static uint8_t bytes[MOST_BYTES];
 

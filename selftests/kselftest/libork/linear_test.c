@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The accuracy of float layers against float64, for the VM and for boards. */
-#include "lib/harness.h"
+#include "fixture.h"
 #include "lib/layer.h"
 #include "lib/npu.h"
 #include "lib/sim.h"
@@ -8,20 +8,6 @@
 /* The harness's checks end in an empty loop. NOLINTBEGIN(bugprone-suspicious-semicolon) */
 
 static const uint32_t ks[] = { 576, 896, 2080, 4864 };
-
-/* clang-format off */
-FIXTURE(npu) { struct ork_context *context; };
-/* clang-format on */
-
-FIXTURE_SETUP(npu)
-{
-	ASSERT_EQ(0, ork_context_create(NULL, &self->context, NULL));
-}
-
-FIXTURE_TEARDOWN(npu)
-{
-	ork_context_destroy(self->context);
-}
 
 TEST_F(npu, accuracy_at_any_scale)
 {

@@ -4,28 +4,13 @@
 #include <sys/sysmacros.h>
 #include <ork/chain.h>
 
-#include "lib/harness.h"
+#include "fixture.h"
 #include "lib/npu.h"
 #include "lib/sim.h"
 #include "lib/text.h"
 #include "lib/trial.h"
 
 /* The harness's checks end in an empty loop. NOLINTBEGIN(bugprone-suspicious-semicolon) */
-
-/* clang-format off */
-FIXTURE(npu) { struct ork_context *context; };
-/* clang-format on */
-
-FIXTURE_SETUP(npu)
-{
-	ASSERT_EQ(0, ork_context_create(&(struct ork_options){ .check = ORK_CHECK_ALWAYS },
-					&self->context, NULL));
-}
-
-FIXTURE_TEARDOWN(npu)
-{
-	ork_context_destroy(self->context);
-}
 
 static bool is_shared(struct ork_context *context)
 {
@@ -57,7 +42,7 @@ TEST_F(npu, every_form_that_needs_no_reset)
 		EXPECT_EQ(0, trial_run(&t, self->context));
 		EXPECT_EQ(0, trial_wrong(&t));
 		/* A board may have to fall back from one. */
-		forms |= t.report.stepped_down ? ~0U : 1U << t.report.form;
+		forms |= t.report.stepped_down && !sim_present() ? ~0U : 1U << t.report.form;
 		trial_free(&t);
 	}
 	EXPECT_EQ(0, ~forms & ((1U << ORK_FORM_COUNT) - 1));

@@ -143,6 +143,18 @@ TEST_F(npu, a_neighbour_may_have_come_before_the_gate)
 	expect_the_close_to_wait(_metadata, &rknn);
 }
 
+static bool waits_at_the_gate(pid_t pid)
+{
+	char path[32], *place;
+	bool waits;
+
+	snprintf(path, sizeof(path), "/proc/%d/wchan", pid);
+	place = text_read(path, NULL);
+	waits = place && strstr(place, "ork_gate");
+	free(place);
+	return waits;
+}
+
 TEST_F(npu, a_killed_waiter_leaves_nothing_behind)
 {
 	struct rig *rig = rig_in(0);
@@ -158,7 +170,7 @@ TEST_F(npu, a_killed_waiter_leaves_nothing_behind)
 	hang(rig);
 	kicks = sim_stat("kicks");
 	kill(child, SIGCONT);
-	sleep_ms(100);
+	ASSERT_TRUE(EVENTUALLY(waits_at_the_gate(child)));
 	kill(child, SIGKILL);
 	EXPECT_EQ(-SIGKILL, dut_reap(child));
 	EXPECT_ENDS_WELL(rig);
@@ -194,13 +206,13 @@ TEST_F(npu, a_long_non_blocking_job_does_not_keep_the_gate_shut)
 {
 	struct rig *rig = dut_rig(small[ORK_FORM_I8], 1, 2);
 	struct rknn rknn = rknn_open(0);
-	uint64_t kicks;
+	uint64_t kicks, waits = our_stat("waits");
 
 	sim_command("lag 7000");
 	EXPECT_TRUE(rknn_run(&rknn, 1, SIM_JOB_NONBLOCK));
 	kicks = sim_stat("kicks");
 	ASSERT_EQ(0, rig_submit(rig, 0, 0));
-	sleep_ms(100);
+	ASSERT_TRUE(EVENTUALLY(our_stat("waits") > waits));
 	rknn_action(&rknn, SIM_SET_DOMAIN, 0);
 	EXPECT_EQ(kicks, sim_stat("kicks"));
 	EXPECT_ENDS_WELL(rig);

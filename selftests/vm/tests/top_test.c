@@ -59,6 +59,7 @@ int main(void)
 	sim_command("fault drop times=2");
 	MUST(!layer_run(&layer, contexts[0]));
 	child = fork();
+	MUST(child >= 0);
 	if (!child)
 		pause();
 	shows("an idle client", "ork top",
