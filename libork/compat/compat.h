@@ -35,6 +35,8 @@ void *ork_compat_alloc(const char *call, size_t count, size_t size);
 /* 0, or RC_ARGUMENT for a null pointer or a size below 1. */
 int ork_compat_check_pointer(const char *call, const char *name, const void *pointer);
 int ork_compat_check_size(const char *call, const char *name, int size);
+/* 0, unless @ctx is NULL or offline. */
+int ork_compat_check_device(const char *call, const ork_npu *ctx);
 uint64_t ork_compat_now_ns(void);
 /* Adds a run that began at @start_ns, and had its arguments checked at @checked_ns. */
 void ork_compat_account(uint64_t start_ns, uint64_t checked_ns, const struct ork_report *report);
@@ -56,11 +58,6 @@ struct ork_npu {
 	LIST_HEAD(, ork_async) started;
 	LIST_HEAD(, weight) weights; /* under weight.c's lock */
 };
-
-/* For a run on the fewest cores of @bound, the budget and ORK_CORES; below 1 is no bound. */
-struct ork_options ork_compat_options(const ork_npu *ctx, int bound);
-/* 0, unless @ctx is NULL or offline. */
-int ork_compat_check_device(const char *call, const ork_npu *ctx);
 
 /* view.c */
 
@@ -186,6 +183,8 @@ ork_w *ork_compat_pack_quantised(const char *call, ork_npu *ctx, struct quantise
 
 /* run.c */
 
+/* For a run on the fewest cores of @bound, the budget and ORK_CORES; below 1 is no bound. */
+struct ork_options ork_compat_options(const ork_npu *ctx, int bound);
 /* Makes the waits that come after @ctx is gone fail. */
 void ork_compat_abandon_runs(ork_npu *ctx);
 

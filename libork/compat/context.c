@@ -147,15 +147,6 @@ void ork_npu_free(ork_npu *ctx)
 	free(ctx);
 }
 
-int ork_compat_check_device(const char *call, const ork_npu *ctx)
-{
-	if (ork_compat_check_pointer(call, "the context", ctx))
-		return RC_ARGUMENT;
-	if (!ctx->native)
-		return ork_compat_fail(call, RC_UNSUPPORTED, "an offline context cannot run");
-	return 0;
-}
-
 const char *ork_npu_version(void)
 {
 	return ORK_NPU_VERSION "+libork." ORK_VERSION;
@@ -181,18 +172,6 @@ int ork_npu_busy(ork_npu *ctx)
 	struct drm_ork_query answer;
 
 	return ctx && ctx->native && !query(__func__, ctx, &answer) && answer.jobs_pending;
-}
-
-static int at_most(int cores, int bound)
-{
-	return bound > 0 && bound < cores ? bound : cores;
-}
-
-struct ork_options ork_compat_options(const ork_npu *ctx, int bound)
-{
-	int cores = at_most(at_most(ctx->cores, ctx->core_limit), ctx->core_budget);
-
-	return (struct ork_options){ .cores = at_most(cores, bound), .check = ctx->check };
 }
 
 void ork_npu_set_core_budget(ork_npu *ctx, int n)

@@ -57,6 +57,15 @@ int ork_compat_check_pointer(const char *call, const char *name, const void *poi
 	return pointer ? 0 : ork_compat_fail(call, RC_ARGUMENT, "%s is NULL", name);
 }
 
+int ork_compat_check_device(const char *call, const ork_npu *ctx)
+{
+	if (ork_compat_check_pointer(call, "the context", ctx))
+		return RC_ARGUMENT;
+	if (!ctx->native)
+		return ork_compat_fail(call, RC_UNSUPPORTED, "an offline context cannot run");
+	return 0;
+}
+
 int ork_compat_check_size(const char *call, const char *name, int size)
 {
 	if (size < 1)

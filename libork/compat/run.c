@@ -44,6 +44,18 @@ struct ork_async {
 	struct ork_op ops[];
 };
 
+static int at_most(int cores, int bound)
+{
+	return bound > 0 && bound < cores ? bound : cores;
+}
+
+struct ork_options ork_compat_options(const ork_npu *ctx, int bound)
+{
+	int cores = at_most(at_most(ctx->cores, ctx->core_limit), ctx->core_budget);
+
+	return (struct ork_options){ .cores = at_most(cores, bound), .check = ctx->check };
+}
+
 static struct task read_task(const void *tasks, int index)
 {
 	return ((const struct task *)tasks)[index];
