@@ -85,7 +85,7 @@ TEST_F(npu, reruns_stop_at_the_kernels_bound)
 	EXPECT_EQ(-EIO, rig_run(rig, RIG_ALL_RERUNS));
 	EXPECT_EQ(dut.limits.max_reruns, rig->submit.drain.attempt);
 	EXPECT_GE(rig->submit.drain.resets, dut.limits.max_reruns + 1);
-	EXPECT_NE(DRM_ORK_DEAD, npu_query(dut.fd).health);
+	EXPECT_EQ(DRM_ORK_HEALTHY, npu_query(dut.fd).health);
 }
 
 TEST_F(npu, the_third_timeout_ends_a_job)
@@ -150,9 +150,9 @@ TEST_F(npu, a_timed_out_job_does_not_wait_for_the_probes)
 	REQUIRE_SIMULATOR();
 	sim_command("fault stall times=4");
 	EXPECT_EQ(-EIO, rig_run(rig, 0));
-	EXPECT_NE(DRM_ORK_DEAD, npu_query(dut.fd).health);
+	EXPECT_EQ(DRM_ORK_HEALTHY, npu_query(dut.fd).health);
 	EXPECT_EQ(-ENOTRECOVERABLE, rig_run(rig, 0));
-	EXPECT_NE(DRM_ORK_DEAD, health_after_open());
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
 }
 
 TEST_F(npu, a_dead_device_fails_at_once_and_revives)
@@ -177,7 +177,7 @@ TEST_F(npu, a_dead_device_fails_at_once_and_revives)
 	EXPECT_EQ(DRM_ORK_DEAD, health_after_open());
 	sim_command("clear");
 	EXPECT_EQ(DRM_ORK_DEAD, npu_query(dut.fd).health);
-	EXPECT_NE(DRM_ORK_DEAD, health_after_open());
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
 	EXPECT_EQ(dut.cores, npu_query(dut.fd).core_count);
 	EXPECT_RUNS(rig);
 }
@@ -234,7 +234,7 @@ TEST_F(npu, any_call_that_needs_the_npu_revives_it)
 		sim_command("idle 5000");
 		ASSERT_EQ(0, call ? npu_buffer_try(dut.fd, 64, 0, 0, &buffer)
 				  : rig_create_chain(later));
-		EXPECT_NE(DRM_ORK_DEAD, npu_query(dut.fd).health);
+		EXPECT_EQ(DRM_ORK_HEALTHY, npu_query(dut.fd).health);
 		EXPECT_RUNS(rig);
 	}
 	npu_buffer_free(dut.fd, &buffer);
@@ -267,7 +267,7 @@ TEST_F(npu, a_core_that_is_stuck_for_good_is_given_up)
 	EXPECT_EQ(-ENOTRECOVERABLE, rig_run(rig, RIG_ALL_RERUNS));
 	EXPECT_EQ(resets, sim_stat("resets"));
 	sim_command("clear");
-	EXPECT_NE(DRM_ORK_DEAD, health_after_open());
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
 }
 
 TEST_F(npu, a_tentative_failure_starts_no_probe)
@@ -282,7 +282,7 @@ TEST_F(npu, a_tentative_failure_starts_no_probe)
 			  rig_submit(rig, DRM_ORK_SUBMIT_DRAIN | DRM_ORK_SUBMIT_TENTATIVE, 0));
 		EXPECT_EQ(1, rig->submit.drain.resets);
 	}
-	EXPECT_NE(DRM_ORK_DEAD, health_after_open());
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
 	EXPECT_EQ(kicks + 4, sim_stat("kicks"));
 	sim_command("clear");
 	EXPECT_RUNS(rig);
@@ -309,7 +309,7 @@ TEST_F(npu, a_probe_checks_its_values)
 	EXPECT_EQ(-EIO, rig_run(rig, 0));
 	EXPECT_EQ(-ENOTRECOVERABLE, rig_run(rig, 0));
 	sim_command("clear");
-	EXPECT_NE(DRM_ORK_DEAD, health_after_open());
+	EXPECT_EQ(DRM_ORK_HEALTHY, health_after_open());
 }
 
 /* On the emulator's virtual clock, which no load on the host can disturb. */
